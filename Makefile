@@ -1,0 +1,46 @@
+# Each target installs what it needs into .venv.
+PYTHON ?= python3
+VENV ?= .venv
+OUTPUT_DIR ?= out
+EXAMPLE := out/example.onnx
+MODEL ?= $(EXAMPLE)
+BIN := $(VENV)/bin
+
+.PHONY: convert test lint format benchmark
+.NOTPARALLEL:
+.DELETE_ON_ERROR:
+
+# make convert [MODEL=path] [OUTPUT_DIR=path] [ARGS="more flags"]
+convert: $(VENV)/.installed $(filter $(EXAMPLE),$(MODEL))
+	$(BIN)/python mo.py --input_model "$(MODEL)" --output_dir "$(OUTPUT_DIR)" $(ARGS)
+
+# make test [ARGS="-k pad"]
+test: $(VENV)/.installed-test
+	$(BIN)/python -m pytest --numprocesses auto --dist worksteal $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: $(VENV)/.installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+# make benchmark [ARGS="magika --runs 5"]
+benchmark: $(VENV)/.installed-benchmarks
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(EXAMPLE): examples/make_model.py | $(VENV)/.installed
+	$(BIN)/python examples/make_model.py $@
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/.installed-%: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	touch $@ $(VENV)/.installed $(if $(filter dev,$*),$(VENV)/.installed-test)

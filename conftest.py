@@ -1,0 +1,6 @@
+"""Settings for every test, and for the processes that tests start."""
+
+import os
+
+# `import openvino` reports usage unless this is set. Its only other switch is a file in the user's home folder.
+os.environ["CI"] = "true"

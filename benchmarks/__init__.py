@@ -1,0 +1,1 @@
+"""Compare mo with other converters on real models. See docs/benchmarks.md."""

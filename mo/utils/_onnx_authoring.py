@@ -136,7 +136,7 @@ def make_attributes(values: Mapping[str, Any], schema: OpSchema | None = None) -
     for name, value in values.items():
         if value is None:
             continue
-        kind: Any = int(declared[name].type) if name in declared else None
+        kind: Any = declared[name].type.value if name in declared else None
         if isinstance(value, type | np.dtype):
             value = _element_code(value)
         elif kind == AttributeProto.TENSOR or (kind is None and isinstance(value, np.ndarray)):

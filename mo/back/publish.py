@@ -1,0 +1,297 @@
+"""Output files that appear whole or not at all.
+
+A run writes into a hidden folder of its own inside the output folder, so that publishing is only renaming:
+
+    .mo-staging-*/lock    locked for as long as the run lives
+    .mo-staging-*/new/    the files being written
+    .mo-staging-*/old/    exists once publishing has begun, and takes the files that are being replaced
+"""
+
+from __future__ import annotations
+
+import errno
+import itertools
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from types import FrameType, TracebackType
+from typing import BinaryIO
+
+from mo.utils.error import Error
+
+_PREFIX = ".mo-staging-"
+_TERMINATING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_NO_ROOM = errno.ENOSPC, errno.EFBIG, getattr(errno, "EDQUOT", errno.ENOSPC)
+_TURN_SECONDS = 5
+_START_SECONDS = 60
+
+
+class Staging:
+    """A context in which files are written for `folder`. None of them may replace one of the `protected` files."""
+
+    def __init__(self, folder: str | os.PathLike[str], protected: Iterable[str]) -> None:
+        self._folder = os.fspath(folder)
+        self._protected = list(protected)
+        self._root = os.path.join(self._folder, _PREFIX + os.urandom(6).hex())
+        self._files: dict[str, BinaryIO] = {}
+        self._made_folders: list[str] = []
+        self._lock: BinaryIO | None = None
+        self._handlers = ExitStack()
+        self._holds_earlier_outputs = False
+
+    def __enter__(self) -> Staging:
+        try:
+            unhandled = [number for number in _TERMINATING if signal.getsignal(number) == signal.SIG_DFL]
+            self._handlers.enter_context(_handling(unhandled, _exit_on_signal))
+            with _signals_deferred():
+                self._make_root()
+            with _turn_in(self._folder):
+                self._lock = open(os.path.join(self._root, "lock"), "wb")
+                _try_lock(self._lock.fileno())
+                _clear_leftovers(self._folder, self._root)
+        except BaseException as error:
+            self._clean_up()
+            if isinstance(error, OSError):
+                raise self._explain(error) from None
+            raise
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._clean_up()
+        if isinstance(error, OSError) and error.errno in (*_NO_ROOM, errno.EIO, errno.EROFS):
+            raise self._explain(error) from None
+
+    def open(self, name: str) -> BinaryIO:
+        """A new file that will be `folder/name`. It need not be closed, but must be flushed for others to read it."""
+        path = self.path(name)
+        self._check_target(name)
+        try:
+            if name in self._files:
+                self._files[name].close()
+            self._files[name] = open(path, "wb")  # noqa: SIM115
+        except OSError as error:
+            raise self._explain(error, name) from None
+        return self._files[name]
+
+    def path(self, name: str) -> str:
+        """Where `name` is until it is published, beside the other staged files."""
+        if name in ("", ".", "..") or "\0" in name or os.path.basename(name) != name:
+            raise Error(f"{name!r} cannot name an output file. Choose a plain name, without a folder.")
+        return os.path.join(self._root, "new", name)
+
+    def publish(self) -> list[str]:
+        """Move the files into place in the order in which they were opened, and return their paths."""
+        try:
+            for name, file in self._files.items():
+                file.close()
+                self._check_target(name)
+            with _turn_in(self._folder), _signals_deferred():
+                self._swap()
+        except OSError as error:
+            raise self._explain(error) from None
+        self._made_folders.clear()
+        published, self._files = list(map(self._target, self._files)), {}
+        return published
+
+    def _target(self, name: str) -> str:
+        return os.path.join(self._folder, name)
+
+    def _check_target(self, name: str) -> None:
+        target = self._target(name)
+        if _identity(target) in _identities(self._protected):
+            raise Error(
+                f"writing {target} would overwrite a file that the model is read from. "
+                "Choose another --output_dir or --model_name."
+            )
+        if os.path.isdir(target):
+            raise Error(f"cannot write {target}, as a folder has that name. Choose another --model_name.")
+
+    def _swap(self) -> None:
+        """All old files leave before any new one comes, so the two are never seen together."""
+        moves = [(self.path(name), self._target(name)) for name in self._files]
+        old = os.path.join(self._root, "old")
+        if len(moves) > 1:
+            os.makedirs(old, exist_ok=True)
+            replaced = [name for name in reversed(self._files) if os.path.lexists(self._target(name))]
+            moves[:0] = [(self._target(name), os.path.join(old, name)) for name in replaced]
+        done = []
+        try:
+            for source, target in moves:
+                os.replace(source, target)
+                done.append((source, target))
+        except BaseException:
+            self._holds_earlier_outputs = True  # If undoing fails as well, the next run must find them.
+            for source, target in reversed(done):
+                os.replace(target, source)
+            self._holds_earlier_outputs = False
+            raise
+
+    def _make_root(self) -> None:
+        folder = self._folder
+        while folder and not os.path.lexists(folder) and folder not in self._made_folders:
+            self._made_folders.append(folder)
+            folder = os.path.dirname(folder)
+        try:
+            os.makedirs(os.path.join(self._root, "new"))
+        except FileNotFoundError:  # Another run has failed just now, and removed the folder that it made.
+            os.makedirs(os.path.join(self._root, "new"))
+
+    def _clean_up(self) -> None:
+        with self._handlers, _signals_deferred():
+            for file in self._files.values():
+                with suppress(OSError):
+                    file.close()
+            if not self._holds_earlier_outputs:
+                _remove_staged_files(self._root)
+            if self._lock is not None:
+                self._lock.close()
+            if not self._holds_earlier_outputs:
+                _remove_root(self._root)
+            for folder in self._made_folders:
+                with suppress(OSError):
+                    os.rmdir(folder)
+
+    def _explain(self, error: OSError, name: str = "") -> Error:
+        remedy = "Free some disk space, or choose" if error.errno in _NO_ROOM else "Choose"
+        place = self._target(name) if name else f"to {self._folder or '.'}"
+        option = "--model_name" if name and error.errno in (errno.ENAMETOOLONG, errno.EINVAL) else "--output_dir"
+        return Error(f"cannot write {place}: {error.strerror or error}. {remedy} another {option}.")
+
+
+def free_name(folder: str | os.PathLike[str], stem: str, suffixes: Sequence[str], protected: Iterable[str]) -> str:
+    """`stem`, or else the first of `stem_converted`, `stem_converted_2`... whose files would replace no source."""
+    sources = _identities(protected)
+    names = itertools.chain([stem, f"{stem}_converted"], (f"{stem}_converted_{n}" for n in itertools.count(2)))
+    return next(
+        name for name in names if all(_identity(os.path.join(folder, name + end)) not in sources for end in suffixes)
+    )
+
+
+def _identity(path: str) -> object:
+    """Equal for all paths to one file, and None if there is no such file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(os.path.realpath(path))
+
+
+def _identities(paths: Iterable[str]) -> set[object]:
+    return set(map(_identity, paths)) - {None}
+
+
+def _clear_leftovers(folder: str, own_root: str) -> None:
+    for name in _names_in(folder or "."):
+        root = os.path.join(folder, name)
+        if name.startswith(_PREFIX) and root != own_root:
+            with suppress(OSError):
+                if _is_abandoned(root, os.stat(own_root).st_uid):
+                    _finish_publishing(root, folder)
+                    _remove_staged_files(root)
+                    _remove_root(root)
+
+
+def _is_abandoned(root: str, owner: int) -> bool:
+    parts = root, os.path.join(root, "new"), os.path.join(root, "old")
+    status = os.lstat(root)
+    if status.st_uid != owner or any(map(os.path.islink, parts)):
+        return False
+    lock = os.path.join(root, "lock")
+    if not os.path.exists(lock):  # Its run is just starting, or was killed just then.
+        return time.time() - status.st_mtime > _START_SECONDS
+    if sys.platform == "win32":
+        os.remove(lock)  # Windows refuses while the file is open.
+        return True
+    with open(lock, "r+b") as file:
+        return _try_lock(file.fileno()) is True
+
+
+def _finish_publishing(root: str, folder: str) -> None:
+    """After a kill between two renames, complete the new set of files if there is room for it, or else the old."""
+    if not os.path.isdir(os.path.join(root, "old")):
+        return
+    for part in "new", "old":
+        names = _names_in(os.path.join(root, part))
+        if not any(os.path.lexists(os.path.join(folder, name)) for name in names):
+            for name in names:
+                os.replace(os.path.join(root, part, name), os.path.join(folder, name))
+            return
+
+
+def _remove_staged_files(root: str) -> None:
+    # While old/ exists, new/ counts as complete.
+    for part in os.path.join(root, "old"), os.path.join(root, "new"):
+        with suppress(OSError):
+            for name in _names_in(part):
+                os.remove(os.path.join(part, name))
+            os.rmdir(part)
+
+
+def _remove_root(root: str) -> None:
+    with suppress(OSError):
+        os.remove(os.path.join(root, "lock"))
+    with suppress(OSError):
+        os.rmdir(root)
+
+
+def _names_in(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except OSError:
+        return []
+
+
+def _try_lock(descriptor: int) -> bool | None:
+    """Whether the lock was free and is now held; None where the system or the file system has no such locks."""
+    if sys.platform == "win32":
+        return None
+    import fcntl
+
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return False if isinstance(error, BlockingIOError) else None
+    return True
+
+
+@contextmanager
+def _turn_in(folder: str) -> Iterator[None]:
+    """Keeps runs from renaming in one folder at once. The wait is bounded: the holder may be our own caller."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            descriptor = os.open(folder or ".", os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            deadline = time.monotonic() + _TURN_SECONDS
+            while _try_lock(descriptor) is False and time.monotonic() < deadline:
+                time.sleep(0.005)
+        yield
+
+
+def _exit_on_signal(number: int, frame: FrameType | None) -> None:
+    raise SystemExit(128 + number)
+
+
+@contextmanager
+def _handling(numbers: Iterable[int], handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+    with ExitStack() as stack:
+        with suppress(ValueError):  # Only the main thread can set handlers, and only it is interrupted.
+            for number in numbers:
+                if signal.getsignal(number) is not None:
+                    stack.callback(signal.signal, number, signal.signal(number, handler))
+        yield
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    received: list[int] = []
+    try:
+        with _handling([signal.SIGINT, *_TERMINATING], lambda number, frame: received.append(number)):
+            yield
+    finally:
+        for number in received:
+            signal.raise_signal(number)

@@ -131,12 +131,12 @@ def type_literals(schema: OpSchema, inputs: Sequence[Any], given: Mapping[int, n
 
 def make_attributes(values: Mapping[str, Any], schema: OpSchema | None = None) -> list[AttributeProto]:
     """Attributes of the types that the schema asks for, or without one of the types of the values."""
-    declared = schema.attributes if schema else {}
+    declared: Mapping[str, Any] = schema.attributes if schema else {}
     attributes = []
     for name, value in values.items():
         if value is None:
             continue
-        kind: Any = declared[name].type.value if name in declared else None
+        kind: Any = int(declared[name].type) if name in declared else None
         if isinstance(value, type | np.dtype):
             value = _element_code(value)
         elif kind == AttributeProto.TENSOR or (kind is None and isinstance(value, np.ndarray)):

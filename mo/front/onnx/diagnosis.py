@@ -98,7 +98,7 @@ def explain_content(file: BinaryIO, size: int) -> str:
     file.seek(0)
     head = file.read(_HEAD_BYTES)
     # ir_version comes first, and then the tag of another field of a model.
-    like_model = re.match(rb"\x08[\x01-\x7f]([\x12\x1a\x22\x28\x32\x3a\x42]|\Z)", head) is not None
+    like_model = re.match(rb"\x08([\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]|.?\Z)", head, re.DOTALL) is not None
     for pattern, kind, remedy in _SIGNATURES:
         if (not like_model or pattern.startswith(rb"\x08")) and re.match(pattern, head, re.DOTALL):
             return f"is not an ONNX model but {kind}. {remedy}"

@@ -48,4 +48,5 @@ def _positions(indices: Array, shape: tuple[int, ...]) -> Array:
         raise TensorError(f"is sparse, and has an index outside its shape {list(shape)}")
     if indices.ndim == 1:
         return indices
-    return indices @ np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))], np.int64)
+    strides = np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))], np.int64)
+    return np.asarray(indices @ strides)

@@ -110,7 +110,8 @@ def decode_strings(tensor: TensorProto, shape: Sequence[int]) -> Array:
 def typed_bytes(tensor: TensorProto, dtype: DType) -> bytes:
     """The content of float_data, int32_data or their like, laid out as in raw_data."""
     field, entry_type = _TYPED_FIELDS.get(tensor.data_type, ("int32_data", "i4"))
-    entries = np.array(getattr(tensor, field), entry_type)
+    stored = getattr(tensor, field)
+    entries = np.array(stored[:] if len(stored) < 100 else stored, entry_type)  # A short list converts faster.
     if dtype is BOOL:
         return entries.astype(BOOL).tobytes()
     if entries.itemsize > dtype.itemsize:

@@ -1,1 +1,24 @@
+"""mo converts models to OpenVINO IR and to lean ONNX, and is a framework for rewriting their graphs."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from mo.utils.error import Error
+
+if TYPE_CHECKING:
+    from mo.api import convert_model, save_model, to_onnx
+    from mo.graph.graph import Graph
+
 __version__ = "0.1.0"
+__all__ = ["Error", "Graph", "convert_model", "save_model", "to_onnx"]
+
+# Imported on first use, so that `mo --help` needs no numpy.
+_MODULE_OF = {"Graph": "mo.graph.graph", "convert_model": "mo.api", "save_model": "mo.api", "to_onnx": "mo.api"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'mo' has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULE_OF[name]), name)

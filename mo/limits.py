@@ -11,3 +11,14 @@ MAX_INLINED_NODES = 1_000_000
 
 # One sparse tensor, once it is made dense.
 MAX_DENSIFIED_BYTES = 2 << 30
+
+# A constant is not computed if it, or its inputs together, would take more.
+MAX_FOLD_BYTES = 64 << 20
+# The same for ops that only ONNX's slow reference implementation can compute.
+MAX_REFERENCE_FOLD_BYTES = 1 << 20
+# Each fold may grow the weights by this much, which is less than the node that it removes is worth.
+FREE_FOLD_GROWTH_BYTES = 256
+# What all other folds of a model may add together.
+FOLD_GROWTH_BYTES = 24 << 10
+# How often the result of a rewrite may be rewritten in turn, before the rules count as looping.
+MAX_REWRITE_GENERATIONS = 200

@@ -84,6 +84,11 @@ class Staging:
             raise Error(f"{name!r} cannot name an output file. Choose a plain name, without a folder.")
         return os.path.join(self._root, "new", name)
 
+    def flush(self) -> None:
+        for file in self._files.values():
+            if not file.closed:
+                file.flush()
+
     def publish(self) -> list[str]:
         """Move the files into place in the order in which they were opened, and return their paths."""
         try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
@@ -58,15 +59,18 @@ ELEMENT_TYPES = (
 )
 
 
+as_dtype: Callable[[Any], DType] = np.dtype
+
+
 @cache
 def named(name: str) -> DType:
     """The dtype with this numpy name. ml_dtypes is imported only for the types that numpy lacks."""
     try:
-        return np.dtype(name)
+        return as_dtype(name)
     except TypeError:
         import ml_dtypes
 
-        return np.dtype(getattr(ml_dtypes, name))
+        return as_dtype(getattr(ml_dtypes, name))
 
 
 @cache

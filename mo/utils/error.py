@@ -16,3 +16,34 @@ class UsageError(Error):
     """Options that are malformed or contradict each other."""
 
     exit_status = 2
+
+
+class blame:
+    """Turns a crash in the block into an `Error` that says what was being done, and names the file and line."""
+
+    def __init__(self, doing: str) -> None:
+        self.doing = doing
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, Error | MemoryError):
+            raise crash(error, self.doing) from error
+
+
+def crash(error: Exception, doing: str) -> Error:
+    import os
+    import sysconfig
+    import traceback
+
+    root = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    ours = os.path.join(root, "mo", ""), os.path.join(root, "extensions", "")
+    libraries = sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<"
+    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename:
+        places.append((error.filename, error.lineno))
+    users = [place for place in places if not place[0].startswith(ours + libraries)]
+    file, line = (users or [place for place in places if place[0].startswith(ours)] or places)[-1]
+    remedy = "Mend that extension." if users else "This is a fault in mo: --log_level DEBUG shows its traceback."
+    return Error(f"{type(error).__name__} while {doing}, at {file}, line {line}: {error}. {remedy}")

@@ -1,0 +1,45 @@
+"""The built-in passes of the middle stage. A user's passes run between Simplify and Fuse, unless they say otherwise."""
+
+from __future__ import annotations
+
+from mo.graph.base import BaseGraph
+from mo.middle.inference import infer_graph
+from mo.middle.rules import RulePass
+from mo.passes import MiddleFinish, MiddleStart, Pass, PostMiddleStart, PreMiddleStart, placed
+from mo.utils.error import Error
+
+
+@placed(before=[PreMiddleStart])
+class Infer(Pass):
+    """Infers the dtype, shape and value of every tensor."""
+
+    stage, required, run_not_recursively = "middle", True, True
+
+    def find_and_replace_pattern(self, graph: BaseGraph) -> None:
+        for part in graph.with_bodies():
+            part.remove_unused()
+            for node in part.stale:
+                if node.attributes.get("infer", True) is None:
+                    raise Error(
+                        f"{node.describe()} is {node.op}, which has no inference. Enable the pass that replaces it."
+                    )
+        infer_graph(graph)
+        if frozen := graph.graph.get("frozen_inputs"):
+            names = ", ".join(map(repr, frozen[:3])) + (f" and {len(frozen) - 3} more" if len(frozen) > 3 else "")
+            graph.context.notice(
+                f"initializers that are also listed as inputs became constants: {names}. --input keeps one as an input."
+            )
+
+
+@placed(after=[PreMiddleStart], before=[MiddleStart])
+class Simplify(RulePass):
+    """Folds constants, and removes and merges what need not be computed."""
+
+    stage, groups = "middle", ("fold", "clean", "simplify")
+
+
+@placed(after=[MiddleFinish], before=[PostMiddleStart])
+class Fuse(RulePass):
+    """Merges ops into their neighbours."""
+
+    stage, groups = "middle", (*Simplify.groups, "fuse")

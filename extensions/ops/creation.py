@@ -1,0 +1,66 @@
+"""Ops that make a tensor from a few numbers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from extensions.ops.movement import sizes_in
+from mo.front.onnx.op import OnnxOp
+from mo.graph import dims
+from mo.graph.dims import Dim
+from mo.graph.dtypes import FLOAT32, Array, DType, is_integer
+from mo.graph.facts import Unknown
+from mo.graph.port import Tensor
+from mo.utils.error import Error
+
+
+class ConstantOfShape(OnnxOp):
+    since = 9
+    inputs = ("target",)
+    attributes = {"value": None}  # An array of one element. A float32 zero by default.
+
+    @staticmethod
+    def dtype(value: Array | None) -> DType:
+        return FLOAT32 if value is None else value.dtype
+
+    @staticmethod
+    def shape(target: Tensor) -> list[Dim]:
+        return sizes_in(target)
+
+    @staticmethod
+    def evaluate(target: Array, value: Array | None) -> Array:
+        return np.broadcast_to(np.float32(0) if value is None else value.reshape(()), target.tolist())
+
+
+class Range(OnnxOp):
+    since = 11
+    inputs = same_dtype = "start", "limit", "delta"
+    attributes = {"output_type": None, "stash_type": 1}
+
+    @staticmethod
+    def dtype(start: Tensor, output_type: Any) -> DType:
+        return start.dtype if output_type is None else np.dtype(output_type)
+
+    @staticmethod
+    def shape(start: Tensor, limit: Tensor, delta: Tensor) -> list[Dim | None]:
+        try:
+            if (step := delta.item()) == 0:
+                raise Error("its delta is 0")
+            if not is_integer(start.dtype):
+                return [_count(start.value, limit.value, delta.value)]
+            distance = limit.elements()[0] - start.elements()[0]
+            return [dims.maximum(dims.ceil_divide(distance if step > 0 else -distance, abs(step)), 0)]
+        except Unknown:
+            return [None]
+
+    @staticmethod
+    def evaluate(start: Array, limit: Array, delta: Array) -> Any:
+        return start.item() + np.arange(_count(start, limit, delta)) * delta.item()
+
+
+def _count(start: Array, limit: Array, delta: Array) -> int:
+    if is_integer(start.dtype):
+        return len(range(start.item(), limit.item(), delta.item()))
+    return max(int(np.ceil((limit.item() - start.item()) / delta.item())), 0)

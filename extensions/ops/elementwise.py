@@ -1,0 +1,286 @@
+"""Ops that work on each element alone, with numpy's broadcasting."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, ClassVar
+
+import numpy as np
+
+from mo.front.onnx.op import OnnxOp
+from mo.graph import dims
+from mo.graph.dims import Dim, Shape
+from mo.graph.dtypes import BOOL, Array, DType, is_integer
+from mo.graph.facts import Unknown
+from mo.graph.port import Tensor
+
+
+class Elementwise(OnnxOp):
+    op = ""
+    since: ClassVar[int | None] = 1
+
+    @staticmethod
+    def shape(inputs: list[Tensor | None]) -> Shape:
+        return dims.broadcast(*(tensor.shape for tensor in inputs if tensor))
+
+
+class Unary(Elementwise):
+    op = ""
+    inputs: ClassVar[tuple[str, ...]] = ("x",)
+
+
+class Binary(Elementwise):
+    op = ""
+    inputs = "a", "b"
+    same_dtype: ClassVar[tuple[str, ...]] = "a", "b"
+    attributes: ClassVar[dict[str, Any]] = {"auto_broadcast": "numpy"}
+    ignored = "consumed_inputs", "broadcast"  # Before opset 7, `broadcast` without `axis` is numpy's.
+
+
+class Comparison(Binary):
+    op = ""
+
+    @staticmethod
+    def dtype() -> DType:
+        return BOOL
+
+
+class Variadic(Elementwise):
+    op = ""
+    inputs, same_dtype = ("*operands",), ("operands",)
+    commutative = True
+
+
+def each(function: Callable[..., Any], *tensors: Tensor) -> Array:
+    """Apply a function of dimensions to the symbolic elements of tensors, at least one of which has symbols."""
+    if all(tensor.facts.symbolic is None for tensor in tensors):
+        raise Unknown
+    return np.asarray(np.frompyfunc(function, len(tensors), 1)(*(tensor.symbolic() for tensor in tensors)), object)
+
+
+def _natural(dim: Dim) -> Dim:
+    """Truncating and flooring division agree on these."""
+    if not dims.at_most(0, dim):
+        raise Unknown
+    return dim
+
+
+class Add(Binary):
+    commutative = symbolic = True
+    evaluate = np.add
+
+
+class Sub(Binary):
+    type, symbolic = "Subtract", True
+    evaluate = np.subtract
+
+
+class Mul(Binary):
+    type = "Multiply"
+    commutative = symbolic = True
+    evaluate = np.multiply
+
+
+class Div(Binary):
+    """Integers round toward zero."""
+
+    type = "Divide"
+
+    @staticmethod
+    def evaluate(a: Array, b: Array) -> Any:
+        if not is_integer(a.dtype):
+            return a / b
+        if not b.all():
+            raise ZeroDivisionError
+        return (a - np.fmod(a, b)) // b
+
+    @staticmethod
+    def evaluate_symbolic(a: Tensor, b: Tensor) -> Array:
+        return each(lambda x, y: _natural(x) // _natural(y), a, b)
+
+
+class Mod(Binary):
+    """The result has the divisor's sign, or with `fmod` the dividend's."""
+
+    attributes = {**Binary.attributes, "fmod": False}
+
+    @staticmethod
+    def evaluate(a: Array, b: Array, fmod: bool) -> Any:
+        return np.fmod(a, b) if fmod else np.mod(a, b)
+
+    @staticmethod
+    def evaluate_symbolic(a: Tensor, b: Tensor) -> Array:
+        return each(lambda x, y: _natural(x) % _natural(y), a, b)
+
+
+class Pow(Binary):
+    """The exponent may have another dtype."""
+
+    type, same_dtype = "Power", ()
+
+    @staticmethod
+    def evaluate(a: Array, b: Array) -> Any:
+        return np.power(a, b)
+
+
+class Max(Variadic):
+    type = "Maximum"
+
+    @staticmethod
+    def evaluate(operands: list[Array]) -> Array:
+        return reduce(np.maximum, operands)
+
+    @staticmethod
+    def evaluate_symbolic(operands: list[Tensor]) -> Array:
+        return each(lambda *elements: reduce(dims.maximum, elements), *operands)
+
+
+class Min(Variadic):
+    type = "Minimum"
+
+    @staticmethod
+    def evaluate(operands: list[Array]) -> Array:
+        return reduce(np.minimum, operands)
+
+    @staticmethod
+    def evaluate_symbolic(operands: list[Tensor]) -> Array:
+        return each(lambda *elements: reduce(dims.minimum, elements), *operands)
+
+
+class Sum(Variadic):
+    @staticmethod
+    def evaluate(operands: list[Array]) -> Array:
+        return reduce(np.add, operands)
+
+
+class Mean(Variadic):
+    @staticmethod
+    def evaluate(operands: list[Array]) -> Any:
+        return reduce(np.add, operands) / len(operands)
+
+
+class Equal(Comparison):
+    commutative = True
+    evaluate = np.equal
+
+    @staticmethod
+    def evaluate_symbolic(a: Tensor, b: Tensor) -> Array:
+        return each(lambda x, y: not x - y, a, b)
+
+
+class Less(Comparison):
+    symbolic, evaluate = True, np.less
+
+
+class LessOrEqual(Comparison):
+    type, symbolic, evaluate = "LessEqual", True, np.less_equal
+
+
+class Greater(Comparison):
+    symbolic, evaluate = True, np.greater
+
+
+class GreaterOrEqual(Comparison):
+    type, symbolic, evaluate = "GreaterEqual", True, np.greater_equal
+
+
+class And(Binary):
+    type, commutative, evaluate = "LogicalAnd", True, np.logical_and
+
+
+class Or(Binary):
+    type, commutative, evaluate = "LogicalOr", True, np.logical_or
+
+
+class Xor(Binary):
+    type, commutative, evaluate = "LogicalXor", True, np.logical_xor
+
+
+class Not(Unary):
+    type, evaluate = "LogicalNot", np.logical_not
+
+
+class Select(Elementwise):
+    onnx_op = "Where"
+    inputs, same_dtype = ("condition", "if_true", "if_false"), ("if_true", "if_false")
+    symbolic, evaluate = True, staticmethod(np.where)
+
+    @staticmethod
+    def dtype(if_true: Tensor) -> DType:
+        return if_true.dtype
+
+
+class Clip(Elementwise):
+    """Where `low` is above `high`, everything becomes `high`."""
+
+    since = 11
+    inputs, same_dtype = ("x", "low?", "high?"), ("x", "low", "high")
+
+    @staticmethod
+    def shape(x: Tensor) -> Shape:  # type: ignore[override]
+        return x.shape
+
+    @staticmethod
+    def evaluate(x: Array, low: Array | None, high: Array | None) -> Array:
+        x = x if low is None else np.maximum(x, low.reshape(()))
+        return x if high is None else np.minimum(x, high.reshape(()))
+
+
+class Neg(Unary):
+    type, symbolic, evaluate = "Negative", True, np.negative
+
+
+class Ceil(Unary):
+    type, evaluate = "Ceiling", np.ceil
+
+
+class Erf(Unary):
+    @staticmethod
+    def evaluate(x: Array) -> Any:
+        return np.vectorize(math.erf, otypes=[np.float64])(x.astype(np.float64))
+
+
+class Abs(Unary):
+    evaluate = np.abs
+
+
+class Floor(Unary):
+    evaluate = np.floor
+
+
+class Round(Unary):
+    evaluate = np.rint
+
+
+class Sign(Unary):
+    evaluate = np.sign
+
+
+class Sqrt(Unary):
+    evaluate = np.sqrt
+
+
+class Exp(Unary):
+    evaluate = np.exp
+
+
+class Log(Unary):
+    evaluate = np.log
+
+
+class Reciprocal(Unary):
+    evaluate = np.reciprocal
+
+
+class Sin(Unary):
+    evaluate = np.sin
+
+
+class Cos(Unary):
+    evaluate = np.cos
+
+
+class Tanh(Unary):
+    evaluate = np.tanh

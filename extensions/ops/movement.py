@@ -1,0 +1,160 @@
+"""Ops that rearrange, join, repeat or cut elements without looking at them."""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from mo.front.onnx.op import OnnxOp
+from mo.graph import dims
+from mo.graph.dims import Dim, Shape
+from mo.graph.dtypes import Array
+from mo.graph.facts import Unknown
+from mo.graph.port import Tensor
+from mo.ops.op import Op
+from mo.utils.error import Error
+
+
+def sizes_in(tensor: Tensor) -> list[Dim]:
+    """The elements of a tensor that must hold dimensions, and so none that are negative."""
+    elements = tensor.elements()
+    return [dims.open_dim(str(dim)[1:]) if dims.kind_of(dim) == "element" else dim for dim in elements]
+
+
+class Transpose(Op):
+    """Without an order, the axes are reversed."""
+
+    inputs = "data", "order?"
+    symbolic = True
+
+    @staticmethod
+    def shape(data: Tensor, order: Tensor | None) -> list[Dim | None]:
+        if order is None or order.size == 0:
+            return list(data.shape[::-1])
+        if data.facts.shape is None or not order.is_constant:
+            return [None] * int(order.size)
+        axes = order.ints()
+        if sorted(axes) != list(range(data.rank)):
+            raise Error(f"{axes} is not an order of {data.rank} axes")
+        return [data.shape[axis] for axis in axes]
+
+    @staticmethod
+    def evaluate(data: Array, order: Array | None) -> Array:
+        return np.transpose(data, None if order is None or not order.size else order.tolist())
+
+
+class Concat(OnnxOp):
+    since = 1
+    inputs, same_dtype = ("*parts",), ("parts",)
+    attributes = {"axis": 1}
+
+    @staticmethod
+    def first_opset(axis: int) -> int:
+        return 11 if axis < 0 else 1
+
+    @staticmethod
+    def shape(parts: list[Tensor], axis: int) -> list[Dim | None]:
+        shapes = [part.facts.shape for part in parts if part.facts.shape is not None]
+        if not shapes:
+            raise Unknown
+        if any(len(shape) != len(shapes[0]) for shape in shapes):
+            raise Error("the parts differ in rank")
+        axis = dims.normalize_axis(axis, len(shapes[0]))
+        # ONNX Runtime lets a part without elements have any other dimensions.
+        filled = [shape for shape in shapes if 0 not in shape] or shapes
+        length = sum(shape[axis] for shape in shapes) if len(shapes) == len(parts) else None
+        return [
+            length if idx == axis else reduce(dims.unify, sizes) for idx, sizes in enumerate(zip(*filled, strict=True))
+        ]
+
+    @staticmethod
+    def evaluate(parts: list[Array], axis: int) -> Array:
+        return np.concatenate(parts, axis)
+
+    @staticmethod
+    def evaluate_symbolic(parts: list[Tensor], axis: int) -> Array:
+        return np.concatenate([part.symbolic() for part in parts], axis)
+
+
+class Slice(OnnxOp):
+    since = 10
+    inputs = "data", "starts", "ends", "axes?", "steps?"
+    same_dtype = "starts", "ends", "axes", "steps"
+    symbolic = True
+
+    @staticmethod
+    def shape(data: Tensor, starts: Tensor, ends: Tensor, axes: Tensor | None, steps: Tensor | None) -> list[Any]:
+        result: list[Dim | None] = list(data.shape)
+        try:
+            firsts, lasts = starts.elements(), ends.elements()
+            chosen = axes.ints() if axes else range(len(firsts))
+            strides = steps.elements() if steps else [1] * len(firsts)
+        except Unknown:
+            return [None] * data.rank
+        if not len(firsts) == len(lasts) == len(chosen) == len(strides):
+            raise Error("starts, ends, axes and steps differ in length")
+        if 0 in strides:
+            raise Error("a step is 0")
+        for axis, start, end, step in zip(dims.normalize_axes(chosen, data.rank), firsts, lasts, strides, strict=True):
+            try:
+                first, last = slice_bounds(data.shape[axis], start, end, int(step))
+                result[axis] = dims.maximum(
+                    dims.ceil_divide(last - first if step > 0 else first - last, abs(int(step))), 0
+                )
+            except Unknown:
+                result[axis] = None
+        return result
+
+    @staticmethod
+    def evaluate(data: Array, starts: Array, ends: Array, axes: Array | None, steps: Array | None) -> Array:
+        index = [slice(None)] * data.ndim
+        for idx, (start, end) in enumerate(zip(starts.reshape(-1).tolist(), ends.reshape(-1).tolist(), strict=True)):
+            axis, step = idx if axes is None else int(axes.flat[idx]), 1 if steps is None else int(steps.flat[idx])
+            first, last = map(int, slice_bounds(data.shape[axis], int(start), int(end), step))
+            index[axis] = slice(first, None if last < 0 else last, step)
+        return data[tuple(index)]
+
+
+def slice_bounds(size: Dim, start: Dim, end: Dim, step: int) -> tuple[Dim, Dim]:
+    """The first index and the one past the last, clamped as ONNX does. Going backwards, that may be -1."""
+    start, end = (bound + size if bound < 0 else bound for bound in (start, end))
+    if step > 0:
+        return dims.minimum(dims.maximum(start, 0), size), dims.minimum(dims.maximum(end, 0), size)
+    return dims.minimum(dims.maximum(start, 0), size - 1), dims.minimum(dims.maximum(end, -1), size - 1)
+
+
+class Broadcast(Op):
+    """In "numpy" mode the result has the target's shape. In "bidirectional" mode, ONNX's Expand, both broadcast."""
+
+    inputs = "data", "target", "axes_mapping?"
+    attributes = {"mode": "numpy"}
+    symbolic = True
+
+    @staticmethod
+    def shape(data: Tensor, target: Tensor, mode: str) -> Shape:
+        return dims.broadcast(data.shape, sizes_in(target)) if mode == "bidirectional" else tuple(sizes_in(target))
+
+    @staticmethod
+    def evaluate(data: Array, target: Array, axes_mapping: Array | None, mode: str) -> Array:
+        shape = tuple(int(size) for size in target.reshape(-1))
+        if mode == "explicit" and axes_mapping is not None:
+            data = np.expand_dims(data, [axis for axis in range(len(shape)) if axis not in axes_mapping])
+        return np.broadcast_to(data, np.broadcast_shapes(data.shape, shape) if mode == "bidirectional" else shape)
+
+
+class Tile(OnnxOp):
+    since = 6
+    inputs = "data", "repeats"
+    symbolic = True
+
+    @staticmethod
+    def shape(data: Tensor, repeats: Tensor) -> list[Dim]:
+        if len(counts := sizes_in(repeats)) != data.rank:
+            raise Error(f"it has {len(counts)} repeats for rank {data.rank}")
+        return [dim * count for dim, count in zip(data.shape, counts, strict=True)]
+
+    @staticmethod
+    def evaluate(data: Array, repeats: Array) -> Array:
+        return np.tile(data, [int(count) for count in repeats])

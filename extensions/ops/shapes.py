@@ -1,0 +1,195 @@
+"""Ops that read a shape, or give the same elements another one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from mo.front.onnx.op import OnnxOp
+from mo.graph import dims
+from mo.graph.dims import Dim, Sym
+from mo.graph.dtypes import INT64, Array, DType
+from mo.graph.facts import Facts, Unknown
+from mo.graph.port import Tensor
+from mo.ops.op import Op
+from mo.utils.error import Error
+
+
+class Identity(OnnxOp):
+    since = 1
+
+    @staticmethod
+    def facts(data: Tensor) -> Facts:
+        return data.facts
+
+    @staticmethod
+    def evaluate(data: Any) -> Any:
+        return data
+
+
+class Shape(Op):
+    """The dimensions from `start` to `end`, counted as in a Python slice."""
+
+    op = "ShapeOf"
+    attributes = {"output_type": np.int64, "start": 0, "end": None}
+
+    @staticmethod
+    def dtype(output_type: Any) -> Any:
+        return output_type
+
+    @staticmethod
+    def shape(data: Tensor, start: int, end: int | None) -> list[Dim | None]:
+        return [None if data.facts.shape is None else len(data.shape[start:end])]
+
+    @staticmethod
+    def evaluate(data: Array, start: int, end: int | None) -> Array:
+        return np.array(data.shape[start:end], np.int64)
+
+    @staticmethod
+    def evaluate_symbolic(data: Tensor, start: int, end: int | None) -> Array:
+        return np.array(data.shape[start:end], object)
+
+
+class Rank(Op):
+    type = None
+    attributes = {"output_type": np.int64}
+
+    @staticmethod
+    def dtype(output_type: Any) -> Any:
+        return output_type
+
+    @staticmethod
+    def shape() -> list[Dim]:
+        return []
+
+    @staticmethod
+    def evaluate(data: Array) -> int:
+        return data.ndim
+
+    @staticmethod
+    def evaluate_symbolic(data: Tensor) -> int:
+        return data.rank
+
+
+class Size(OnnxOp):
+    since = 1
+
+    @staticmethod
+    def dtype() -> DType:
+        return INT64
+
+    @staticmethod
+    def shape() -> list[Dim]:
+        return []
+
+    @staticmethod
+    def evaluate(data: Array) -> int:
+        return data.size
+
+    @staticmethod
+    def evaluate_symbolic(data: Tensor) -> Dim:
+        return data.size
+
+
+class Reshape(Op):
+    """A -1 in the target takes what is left. With `special_zero`, a 0 copies the input's dimension.
+
+    A dimension that is computed at run time is inferred at its word, even though a 0 there would copy.
+    """
+
+    inputs = "data", "target"
+    attributes = {"special_zero": True}
+    only_reshapes = symbolic = True
+
+    @staticmethod
+    def shape(data: Tensor, target: Tensor, special_zero: bool) -> list[Any]:
+        known = data.facts.shape
+        wanted = target.elements()
+        result: list[Any] = [None if isinstance(dim, Sym) and not dims.at_most(0, dim) else dim for dim in wanted]
+        if wanted.count(-1) > 1 or any(isinstance(dim, int) and dim < -1 for dim in wanted):
+            raise Error(f"{wanted} is not a valid target shape")
+        for axis, dim in enumerate(wanted):
+            if special_zero and dim == 0:
+                if known is not None and axis >= len(known):
+                    raise Error(f"the 0 in the target {wanted} has no dimension to copy")
+                result[axis] = None if known is None else known[axis]
+        open_axes = [axis for axis, dim in enumerate(result) if dim is None or dim == -1]
+        if known is None or len(open_axes) > 1:
+            return [None if dim == -1 else dim for dim in result]
+        size, rest = data.size, dims.product(dim for axis, dim in enumerate(result) if axis not in open_axes)
+        if isinstance(size, int) and isinstance(rest, int) and (size % rest if open_axes and rest else size != rest):
+            raise Error(f"{size} elements do not fill the shape {wanted}")
+        for axis in open_axes:
+            result[axis] = None if rest == 0 else size // rest
+        return result
+
+    @staticmethod
+    def evaluate(data: Array, target: Array, special_zero: bool) -> Array:
+        sizes = enumerate(target.reshape(-1).tolist())
+        return data.reshape([data.shape[axis] if special_zero and size == 0 else size for axis, size in sizes])
+
+
+class Flatten(OnnxOp):
+    since = 1
+    attributes = {"axis": 1}
+    only_reshapes = True
+
+    @staticmethod
+    def first_opset(axis: int) -> int:
+        return 11 if axis < 0 else 1
+
+    @staticmethod
+    def shape(data: Tensor, axis: int) -> list[Dim | None]:
+        if data.facts.shape is None:
+            return [None, None]
+        if not -data.rank <= axis <= data.rank:
+            raise Error(f"axis {axis} is out of range for rank {data.rank}")
+        return [dims.product(data.shape[:axis]), dims.product(data.shape[axis:])]
+
+    @staticmethod
+    def evaluate(data: Array, axis: int) -> Array:
+        return data.reshape(int(np.prod(data.shape[:axis])), int(np.prod(data.shape[axis:])))
+
+
+class Squeeze(OnnxOp):
+    """Without axes, or with none in the list, every dimension of size 1 goes."""
+
+    since = 13
+    inputs = "data", "axes?"
+    only_reshapes = symbolic = True
+
+    @staticmethod
+    def shape(data: Tensor, axes: Tensor | None) -> list[Dim | None]:
+        if axes is None or axes.size == 0:
+            if not all(dim == 1 or dims.differ(dim, 1) for dim in data.shape):
+                raise Unknown
+            return [dim for dim in data.shape if dim != 1]
+        if not axes.is_constant:
+            return [None] * (data.rank - int(axes.size))
+        dropped = {dims.normalize_axis(axis, data.rank) for axis in axes.ints()}
+        if any(dims.differ(data.shape[axis], 1) for axis in dropped):
+            raise Error(f"the axes {sorted(dropped)} are not all of size 1")
+        return [dim for axis, dim in enumerate(data.shape) if axis not in dropped]
+
+    @staticmethod
+    def evaluate(data: Array, axes: Array | None) -> Array:
+        return np.squeeze(data, None if axes is None or not axes.size else tuple(axes.reshape(-1).tolist()))
+
+
+class Unsqueeze(OnnxOp):
+    since = 13
+    inputs = "data", "axes"
+    only_reshapes = symbolic = True
+
+    @staticmethod
+    def shape(data: Tensor, axes: Tensor) -> list[Dim | None]:
+        rank = data.rank + int(axes.size)
+        if not axes.is_constant:
+            return [None] * rank
+        added, kept = dims.normalize_axes(axes.ints(), rank), iter(data.shape)
+        return [1 if axis in added else next(kept) for axis in range(rank)]
+
+    @staticmethod
+    def evaluate(data: Array, axes: Array) -> Array:
+        return np.expand_dims(data, tuple(axes.reshape(-1).tolist()))

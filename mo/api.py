@@ -1,0 +1,60 @@
+"""The Python API."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from mo import pipeline
+from mo.back.onnx.files import to_proto
+from mo.back.onnx.target import OnnxTarget
+from mo.context import Context
+from mo.graph.graph import Graph
+from mo.options import make_options
+from mo.utils.error import UsageError
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+_FORMAT_OF_SUFFIX = {".xml": "ir", ".onnx": "onnx"}
+
+
+def convert_model(model: str | os.PathLike[str] | bytes | ModelProto, **options: Any) -> Graph:
+    """Read and optimize a model. The options are the command's flags. Large weights stay in the source's files."""
+    context = Context(make_options(**options))
+    pipeline.check_pass_names(context)
+    graph = pipeline.read(model, context, Graph)
+    pipeline.optimize(graph)
+    assert isinstance(graph, Graph)
+    return graph
+
+
+def save_model(graph: Graph, path: str | os.PathLike[str], **options: Any) -> list[str]:
+    """Write IR for a path that ends in .xml, and ONNX for .onnx. Returns the files. The graph is not changed."""
+    folder, file = os.path.split(os.fspath(path))
+    name, suffix = os.path.splitext(file)
+    if suffix not in _FORMAT_OF_SUFFIX:
+        raise UsageError(f"cannot tell the format of {file!r}. End the name in .xml for IR, or in .onnx.")
+    copy = _copy_for(graph, output_format=_FORMAT_OF_SUFFIX[suffix], **options)
+    return pipeline.write(copy, pipeline.lower(copy, _FORMAT_OF_SUFFIX[suffix]), folder or ".", name)
+
+
+def to_onnx(graph: Graph, **options: Any) -> ModelProto:
+    """The graph as an ONNX model in memory. The graph is not changed."""
+    copy = _copy_for(graph, output_format="onnx", **options)
+    target = pipeline.lower(copy, "onnx")
+    assert isinstance(target, OnnxTarget)
+    return to_proto(copy, target)
+
+
+def _copy_for(graph: Graph, **options: Any) -> Graph:
+    context = Context(make_options(graph.context.options, **options), graph.context.registry)
+    pipeline.check_pass_names(context)
+    copy = graph.clone()
+    for part in copy.with_bodies():
+        part.context, part.graph["cmd_params"] = context, context.options
+    if copy.has_facts:
+        copy.clean_up()  # The caller may have edited it.
+    else:
+        pipeline.optimize(copy)
+    return copy

@@ -1,0 +1,110 @@
+"""Rows that map an internal op to an OpenVINO layer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mo.graph.base import BaseGraph
+from mo.graph.dtypes import Array
+from mo.graph.facts import Unknown
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.ops.binding import Binding
+from mo.ops.op import Op
+from mo.registry import declare
+
+# Gives the XML of a body's layers and edges, and the layer id of each of its Parameters and Results.
+BodyWriter = Callable[[BaseGraph], tuple[str, dict[Node, int]]]
+
+
+class literal(NamedTuple):
+    """A fixed text for a layer's attribute, where a plain string would name an attribute of the op."""
+
+    text: str
+
+
+class Form(NamedTuple):
+    type: str
+    version: str
+    inputs: list[Tensor | Array]
+    outputs: list[Tensor]
+    data: dict[str, Any]
+    children: Callable[[Node, BodyWriter], str] | None = None
+
+
+class Layer:
+    def __init__(
+        self,
+        op: type[Op],
+        version: str,
+        type: str | None = None,
+        *,
+        inputs: Sequence[str | Callable[..., Any]] | None = None,
+        outputs: int | None = None,
+        when: Callable[..., Any] | None = None,
+        ignore: Collection[str] = (),
+        children: Callable[[Node, BodyWriter], str] | None = None,
+        **data: Any,
+    ) -> None:
+        self.op, self.version, self.type, self.children = op, version, type or op.type or op.op, children
+        self.outputs = outputs or (None if op.outputs[-1][0] == "*" else sum(name[-1] != "?" for name in op.outputs))
+        self.when = when and Binding(when, op)
+        self.inputs = [op.input_names.index(x) if isinstance(x, str) else Binding(x, op) for x in inputs or ()]
+        self.data = {key: Binding(x, op) if callable(x) else x for key, x in data.items()}
+        entries = [self.when, *self.inputs, *self.data.values()]
+        used = {*ignore, *(x for x in entries if isinstance(x, str)), *(x for x in inputs or () if isinstance(x, str))}
+        used.update(name for entry in entries if isinstance(entry, Binding) for name in entry.names)
+        if unknown := [x for x in data.values() if isinstance(x, str) and x not in op.attributes]:
+            raise TypeError(f"{op.op} has no attribute {unknown[0]!r}. For a fixed text, use literal({unknown[0]!r})")
+        self._at_default = {name: default for name, default in op.attributes.items() if name not in used}
+        self._left_out = [idx for idx, name in enumerate(op.input_names) if inputs and name not in used]
+
+    def form_of(self, node: Node) -> Form | None:
+        attrs, sources = node.attributes, node.inputs
+        for name, default in self._at_default.items():
+            if (value := attrs.get(name, default)) is not default and not np.array_equal(value, default):
+                return None
+        outputs = node.outputs[: self.outputs]
+        if any(node.input(idx) for idx in self._left_out) or any(x.consumers for x in node.outputs[len(outputs) :]):
+            return None
+        try:
+            if self.when and not self.when(node, sources):
+                return None
+            data = {key: self._value(entry, node) for key, entry in self.data.items()}
+            inputs = [node.input(x) if isinstance(x, int) else x(node, sources) for x in self.inputs] or [*sources]
+        except Unknown:
+            return None
+        while inputs and inputs[-1] is None:
+            inputs.pop()
+        if self.children is None and any(entry is None for entry in inputs):
+            return None
+        given: list[Any] = [x if x is None or isinstance(x, Tensor) else np.asarray(x) for x in inputs]
+        return Form(self.type, self.version, given, outputs, data, self.children)
+
+    def _value(self, entry: Any, node: Node) -> Any:
+        if isinstance(entry, str):
+            return node.attributes.get(entry, self.op.attributes[entry])
+        if isinstance(entry, Binding):
+            return entry(node, node.inputs)
+        return entry.text if isinstance(entry, literal) else entry
+
+
+def layer(op: type[Op], version: str, type: str | None = None, **options: Any) -> None:
+    """Declare that an op is a layer of this IR opset. The first of an op's rows that fits a node is used.
+
+    `type` defaults to the op's. Other keywords are the attributes of `<data>`: the name of an attribute of the
+    op, a function, or a fixed value. Functions name inputs and attributes as an op's rules do.
+
+    A row does not fit a node whose attribute differs from the default, or whose input is connected, unless the
+    row names it somewhere. So nothing is ever ignored by oversight.
+
+    - `inputs` lists the layer's inputs, if they are not the op's: names, or functions that give a constant.
+    - `outputs` is the number of outputs, if the layer has optional ones of the op too.
+    - `when` is a condition: where OpenVINO computes the same as the op.
+    - `ignore` lists attributes that have no effect on the result.
+    - `children` writes the elements that hold a layer's bodies.
+    """
+    declare(Layer(op, version, type, **options))

@@ -1,0 +1,187 @@
+"""Writes OpenVINO IR version 11: the layers as XML, and the weights streamed into a binary file."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mo.back.ir.layers import Form
+from mo.back.ir.target import IRTarget
+from mo.back.names import Names
+from mo.graph import arrays, dtypes
+from mo.graph.arrays import Constant, ConstantPool
+from mo.graph.base import BaseGraph
+from mo.graph.facts import Facts
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.ops.parameter import interface_name
+from mo.utils.error import Error
+
+if TYPE_CHECKING:
+    from mo.back.publish import Staging
+
+_ALIGNMENT = 64
+_SPECIAL = re.compile('[&<>"\x00-\x1f\ufffe\uffff]')
+_Endpoint = tuple[int, int]  # a layer id and a port id
+
+
+def escape(text: str) -> str:
+    """For an attribute's value. XML cannot hold most control characters, even as references."""
+    return _SPECIAL.sub(lambda found: f"&#{ord(found[0])};" if found[0] in '&<>"\t\n\r' else "\ufffd", text)
+
+
+def write_ir(graph: BaseGraph, target: IRTarget, staging: Staging, name: str) -> str:
+    model = _Model(target)
+    content, _ = model.write_graph(graph, is_main=True)
+    file = staging.open(f"{name}.bin")
+    for offset, value in model.weights:
+        file.write(bytes(offset - file.tell()))
+        arrays.write(value, file)
+        graph.context.progress("Writing weights", file.tell(), model.size)
+    text = f'<?xml version="1.0"?>\n<net name="{escape(name)}" version="11">\n{content}{_metadata(graph)}</net>\n'
+    staging.open(f"{name}.xml").write(text.encode(errors="replace"))
+    return f"{name}.xml"
+
+
+def _metadata(graph: BaseGraph) -> str:
+    header = graph.graph.get("onnx_header")
+    entries = "".join(
+        f'<info name="{escape(entry.key)}" value="{escape(entry.value)}"/>\n'
+        for entry in (header.metadata_props if header else ())
+    )
+    return f"<rt_info>\n<framework>\n{entries}</framework>\n</rt_info>\n" if entries else ""
+
+
+class _Model:
+    """What all graphs of a model share."""
+
+    def __init__(self, target: IRTarget) -> None:
+        self.target, self.pool = target, ConstantPool()
+        self.weights: list[tuple[int, Constant]] = []
+        self.size = 0
+        self.layer_names, self.tensor_names = Names(), Names()
+        self._offsets: dict[int, int] = {}
+        self._ports: dict[Any, tuple[str, str]] = {}
+
+    def write_graph(self, graph: BaseGraph, is_main: bool = False) -> tuple[str, dict[Node, int]]:
+        return _Graph(self, graph, is_main).write()
+
+    def offset_of(self, value: Constant) -> int:
+        if (offset := self._offsets.get(id(value))) is None:
+            size = arrays.stored_bytes(value)
+            offset = self._offsets[id(value)] = self.size + -self.size % (_ALIGNMENT if size >= _ALIGNMENT else 8)
+            self.weights.append((offset, value))
+            self.size = offset + size
+        return offset
+
+    def port(self, port_id: int, facts: Facts, names: str = "") -> str:
+        if (found := self._ports.get((facts.dtype, facts.shape))) is None:
+            assert facts.dtype is not None
+            sizes = "".join(f"<dim>{dim if isinstance(dim, int) else -1}</dim>" for dim in facts.shape or ())
+            found = self._ports[facts.dtype, facts.shape] = dtypes.describe(facts.dtype).ir_precision or "", sizes
+        return f'<port id="{port_id}" precision="{found[0]}"{names}>{found[1]}</port>'
+
+
+class _Graph:
+    def __init__(self, model: _Model, graph: BaseGraph, is_main: bool) -> None:
+        self.model, self.graph = model, graph
+        self.layers: list[str] = []
+        self.edges: list[str] = []
+        self.endpoints: dict[Tensor, _Endpoint] = {}
+        self.constants: dict[int, _Endpoint] = {}
+        self.public_names: dict[Tensor, list[str]] = {}
+        if is_main:
+            for node in (*graph.inputs, *graph.outputs):
+                if (tensor := node.outputs[0] if node.outputs else node.input(0)) is None:
+                    raise Error(f"the output {interface_name(node)!r} is not connected to anything")
+                self.public_names.setdefault(tensor, []).append(interface_name(node))
+                model.tensor_names.add(interface_name(node))
+
+    def write(self) -> tuple[str, dict[Node, int]]:
+        ids = {node: self._parameter(node) for node in self.graph.inputs}
+        for node in self.graph.ordered():
+            if node.op not in ("Const", "Parameter", "Result"):
+                self._layer(node.name, self.model.target.form_of(node), node)
+        for node in self.graph.outputs:
+            names = f' output_names="{_name_list([interface_name(node)])}"' if self.public_names else ""
+            ids[node] = self._layer(node.name, Form("Result", "opset1", [node.inputs[0]], [], {}), node, names)  # type: ignore[list-item]
+        return f"<layers>\n{''.join(self.layers)}</layers>\n<edges>\n{''.join(self.edges)}</edges>\n", ids
+
+    def _parameter(self, node: Node) -> int:
+        facts, shape = node.outputs[0].facts, "..."
+        if facts.shape is not None:
+            bounds = node.attributes.get("dim_bounds") or [None] * len(facts.shape)
+            shape = ",".join(map(_dimension, facts.shape, bounds))
+        data = {"shape": shape, "element_type": facts.dtype}
+        return self._layer(node.name, Form("Parameter", "opset1", [], node.outputs, data), node)
+
+    def _constant(self, value: Constant, name: str, tensor: Tensor | None) -> _Endpoint:
+        value, is_public = self.model.pool.canonical(value), tensor in self.public_names
+        if is_public or (endpoint := self.constants.get(id(value))) is None:
+            endpoint = self.constants[id(value)] = len(self.layers), 0
+            port = self.model.port(0, Facts(value.dtype, value.shape), self._names(tensor) if tensor else "")
+            self.layers.append(
+                f'<layer id="{endpoint[0]}" name="{escape(self.model.layer_names.claim(name))}" type="Const" '
+                f'version="opset1"><data element_type="{dtypes.describe(value.dtype).ir_name}" '
+                f'shape="{",".join(map(str, value.shape))}" offset="{self.model.offset_of(value)}" '
+                f'size="{arrays.stored_bytes(value)}"/><output>{port}</output></layer>\n'
+            )
+        return endpoint
+
+    def _source(self, source: Any, consumer: str) -> tuple[_Endpoint, Facts]:
+        if not isinstance(source, Tensor):
+            return self._constant(source, f"{consumer}/Const", None), Facts(source.dtype, source.shape)
+        if source not in self.endpoints:
+            assert source.facts.value is not None
+            self.endpoints[source] = self._constant(source.facts.value, source.node.name, source)
+        return self.endpoints[source], source.facts
+
+    def _layer(self, name: str, form: Form, node: Node, more: str = "") -> int:
+        sources = [self._source(source, name) for source in form.inputs if source is not None]
+        layer_id, port, inputs, outputs = len(self.layers), self.model.port, "", ""
+        for idx, ((from_layer, from_port), facts) in enumerate(sources):
+            inputs += port(idx, facts)
+            self.edges.append(
+                f'<edge from-layer="{from_layer}" from-port="{from_port}" to-layer="{layer_id}" to-port="{idx}"/>\n'
+            )
+        for idx, tensor in enumerate(form.outputs, len(sources)):
+            outputs += port(idx, tensor.facts, self._names(tensor))
+            self.endpoints[tensor] = layer_id, idx
+        data = "".join(f' {key}="{_text(value)}"' for key, value in form.data.items() if value is not None)
+        self.layers.append(
+            f'<layer id="{layer_id}" name="{escape(self.model.layer_names.claim(name))}" type="{escape(form.type)}" '
+            f'version="{form.version}"{more}>{data and f"<data{data}/>"}{inputs and f"<input>{inputs}</input>"}'
+            f"{outputs and f'<output>{outputs}</output>'}"
+            f"{form.children(node, self.model.write_graph) if form.children else ''}</layer>\n"
+        )
+        return layer_id
+
+    def _names(self, tensor: Tensor) -> str:
+        names = self.public_names.get(tensor)
+        if names is None and tensor.names and tensor.names[0] not in self.model.tensor_names:
+            names = [self.model.tensor_names.claim(tensor.names[0])]
+        return f' names="{_name_list(names)}"' if names else ""
+
+
+def _name_list(names: list[str]) -> str:
+    return escape(",".join(name.replace(",", "\\,") for name in dict.fromkeys(names)))
+
+
+def _dimension(dim: Any, bounds: tuple[int, int | None] | None) -> str:
+    if isinstance(dim, int):
+        return str(dim)
+    return "?" if bounds is None else f"{bounds[0]}..{'' if bounds[1] is None else bounds[1]}"
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return escape(value)
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, tuple | list | np.ndarray):
+        return ",".join(map(_text, value))
+    if isinstance(value, np.dtype | type):
+        return dtypes.describe(np.dtype(value)).ir_name or "undefined"
+    return str(value)

@@ -1,0 +1,93 @@
+"""Puts a model and its weights into files. Protobuf never sees the large weights: they are streamed in beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, BinaryIO
+
+from mo.back.onnx.target import OnnxTarget
+from mo.back.onnx.writer import ModelWriter
+from mo.front.onnx.protos import GraphProto, ModelProto, TensorProto
+from mo.front.onnx.tensors import array_to_tensor
+from mo.graph import arrays, dtypes
+from mo.graph.arrays import Constant
+from mo.graph.base import BaseGraph
+
+if TYPE_CHECKING:
+    from mo.back.publish import Staging
+
+PROTOBUF_LIMIT = 2**31 - 1
+ALIGNMENT = 4096  # A page, so that runtimes can map each tensor.
+_STREAMED_FROM = 1024
+
+
+def to_proto(graph: BaseGraph, target: OnnxTarget) -> ModelProto:
+    writer = ModelWriter(graph, target)
+    for name, value in writer.weights.items():
+        writer.model.graph.initializer.append(array_to_tensor(arrays.load(value), name))
+    return writer.model
+
+
+def write_model(graph: BaseGraph, target: OnnxTarget, staging: Staging, name: str) -> str:
+    writer = ModelWriter(graph, target)
+    model, large = writer.model, {}
+    for key, value in writer.weights.items():
+        if value.dtype == dtypes.STRING or arrays.stored_bytes(value) < _STREAMED_FROM:
+            model.graph.initializer.append(array_to_tensor(arrays.load(value), key))
+        else:
+            large[key] = value
+    total, done = sum(map(arrays.stored_bytes, large.values())), 0
+
+    def copy(value: Constant, file: BinaryIO) -> None:
+        nonlocal done
+        arrays.write(value, file)
+        done += arrays.stored_bytes(value)
+        graph.context.progress("Writing weights", done, total)
+
+    heads = {key: _embedded_head(key, value) for key, value in large.items()}
+    body = model.graph.SerializeToString()
+    size = len(body) + total + sum(map(len, heads.values()))
+    if large and (graph.context.options.external_data or size + (1 << 20) > PROTOBUF_LIMIT):
+        _write_external(model.graph, large, staging.open(f"{name}.onnx.data"), f"{name}.onnx.data", copy)
+        staging.open(f"{name}.onnx").write(model.SerializeToString())
+        return f"{name}.onnx"
+    model.ClearField("graph")
+    file = staging.open(f"{name}.onnx")
+    file.write(model.SerializeToString() + _field_head(ModelProto.GRAPH_FIELD_NUMBER, size))
+    file.write(body)
+    for key, value in large.items():
+        file.write(heads[key])
+        copy(value, file)
+    return f"{name}.onnx"
+
+
+def _write_external(
+    proto: GraphProto, large: dict[str, Constant], file: BinaryIO, location: str, copy: Callable[..., None]
+) -> None:
+    for key, value in large.items():
+        file.write(bytes(-file.tell() % ALIGNMENT))
+        tensor = _shell(key, value)
+        tensor.data_location = TensorProto.EXTERNAL
+        for field, text in ("location", location), ("offset", file.tell()), ("length", arrays.stored_bytes(value)):
+            tensor.external_data.add(key=field, value=str(text))
+        proto.initializer.append(tensor)
+        copy(value, file)
+
+
+def _shell(name: str, value: Constant) -> TensorProto:
+    return TensorProto(name=name, dims=value.shape, data_type=dtypes.to_onnx(value.dtype))
+
+
+def _embedded_head(name: str, value: Constant) -> bytes:
+    """The bytes of an initializer field, up to where its raw data starts."""
+    size = arrays.stored_bytes(value)
+    tensor = _shell(name, value).SerializeToString() + _field_head(TensorProto.RAW_DATA_FIELD_NUMBER, size)
+    return _field_head(GraphProto.INITIALIZER_FIELD_NUMBER, len(tensor) + size) + tensor
+
+
+def _field_head(number: int, length: int) -> bytes:
+    head = bytearray([number << 3 | 2])
+    while length > 0x7F:
+        head.append(length & 0x7F | 0x80)
+        length >>= 7
+    return bytes([*head, length])

@@ -1,0 +1,233 @@
+"""Turns a lowered graph into a ModelProto without weights, and the list of those weights."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mo import __version__
+from mo.back.names import Names
+from mo.back.onnx.forms import Form
+from mo.back.onnx.target import AS_IN_SOURCE, OnnxTarget
+from mo.front.onnx.op import set_attribute
+from mo.front.onnx.protos import AttributeProto, GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto
+from mo.front.onnx.types import facts_of, type_proto
+from mo.graph import dims
+from mo.graph.arrays import Constant, ConstantPool
+from mo.graph.base import BaseGraph
+from mo.graph.facts import Facts
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.ops.parameter import interface_name
+from mo.utils.error import Error
+
+# The first opset of each IR version. Before version 4, initializers had to be inputs.
+_IR_VERSIONS = {1: 4, 10: 5, 11: 6, 12: 7, 15: 8, 19: 9, 21: 10, 23: 11, 24: 12, 25: 13, 28: 14}
+
+
+class ModelWriter:
+    def __init__(self, graph: BaseGraph, target: OnnxTarget) -> None:
+        self.target = target
+        self.model = ModelProto()
+        self.weights: dict[str, Constant] = {}  # All go in the main graph, so that bodies share them.
+        self._pool = ConstantPool()
+        self._weight_names: dict[int, str] = {}
+        self._names: dict[Tensor, str] = {}
+        self._tensor_names, self._node_names = Names(), Names()
+        self._types: dict[Any, TypeProto] = {}
+        self._domains: dict[str, None] = {}
+        self._write_header(graph)
+        self._name_interface(graph)
+        self._write_graph(graph, self.model.graph, None)
+        imports = graph.graph.get("opset_imports", {})
+        self.model.opset_import.add(domain="", version=target.opset)
+        for domain in self._domains:
+            self.model.opset_import.add(domain=domain, version=imports.get(domain, 1))
+
+    def _write_header(self, graph: BaseGraph) -> None:
+        model = self.model
+        if header := graph.graph.get("onnx_header"):
+            model.CopyFrom(header)
+        else:
+            model.producer_name, model.producer_version = "mo", __version__
+        needed = max(version for opset, version in _IR_VERSIONS.items() if opset <= self.target.opset)
+        keeps_version = graph.context.options.target_opset is None and model.ir_version
+        model.ir_version = max(model.ir_version, 4) if keeps_version else needed
+        model.graph.name = model.graph.name or graph.graph.get("name") or "main"
+
+    def _name_interface(self, graph: BaseGraph) -> None:
+        for parameter in graph.inputs:
+            self._names[parameter.outputs[0]] = self._tensor_names.claim(interface_name(parameter))
+        for result in graph.outputs:
+            name, source = interface_name(result), _source(result)
+            if name in self._tensor_names and self._names.get(source) != name:
+                if not any(
+                    interface_name(other) == name and _source(other) is source
+                    for other in graph.outputs
+                    if other is not result
+                ):
+                    raise Error(f"two different inputs or outputs are both named {name!r}. Rename one.")
+            self._tensor_names.add(name)
+            if source not in self._names and source.node.op == "Const":
+                self._weight(source, name)
+            else:
+                self._names.setdefault(source, name)
+
+    def _weight(self, tensor: Tensor, name: str | None = None) -> str:
+        assert tensor.facts.value is not None
+        value = self._pool.canonical(tensor.facts.value)
+        # A small constant that is an output is stored again, as that costs less than an Identity.
+        if id(value) not in self._weight_names or (name and value.size <= 1024):
+            name = name or self._fresh_name(tensor)
+            self._weight_names.setdefault(id(value), name)
+            self.weights[name] = value
+        else:
+            name = self._weight_names[id(value)]
+        self._names[tensor] = name
+        return name
+
+    def _fresh_name(self, tensor: Tensor) -> str:
+        for name in tensor.names:
+            if name not in self._tensor_names:
+                return self._tensor_names.claim(name)
+        return self._tensor_names.claim(
+            tensor.node.name if tensor.node.op == "Const" else f"{tensor.node.name}:{tensor.idx}"
+        )
+
+    def _name(self, tensor: Tensor | None) -> str:
+        if tensor is None:
+            return ""
+        if (name := self._names.get(tensor)) is None:
+            name = self._names[tensor] = self._weight(tensor) if tensor.node.op == "Const" else self._fresh_name(tensor)
+        return name
+
+    def _write_graph(self, graph: BaseGraph, proto: GraphProto, owner: Node | None) -> None:
+        for parameter in graph.inputs:
+            tensor = parameter.outputs[0]
+            if owner is not None and (port := parameter.attributes.get("capture")) is not None:
+                self._names[tensor] = self._name(owner.input(port))
+            else:
+                self._describe_input(proto.input.add(name=self._name(tensor)), parameter)
+        results = {_source(result) for result in graph.outputs}
+        for node in graph.ordered():
+            if node.op not in ("Const", "Parameter", "Result"):
+                self._write_node(node, proto)
+                for tensor in node.outputs:
+                    facts = tensor.facts
+                    if facts.dtype is not None and tensor in self._names and tensor not in results:
+                        if "map" not in facts.container:
+                            proto.value_info.add(name=self._names[tensor], type=self._type(facts))
+        written: set[str] = set()
+        for result in graph.outputs:
+            source = _source(result)
+            inner = name = self._name(source)
+            if owner is None:
+                name = interface_name(result)
+            elif name in written or source.node.op in ("Const", "Parameter"):
+                name = self._tensor_names.claim(interface_name(result))  # A body's output must be made in it.
+            if name != inner and name not in written:
+                proto.node.add(op_type="Identity", name=self._node_names.claim(name), input=[inner], output=[name])
+            written.add(name)
+            self._describe_output(proto.output.add(name=name), result, is_main=owner is None)
+
+    def _write_node(self, node: Node, graph: GraphProto) -> None:
+        form, pb = self.target.form_of(node), node.attributes.get("pb")
+        proto = graph.node.add(name=self._node_names.claim(node.name))
+        if form is AS_IN_SOURCE:
+            self._write_as_in_source(node, pb, proto)
+        else:
+            self._write_form(node, form, proto)
+        if pb is not None:
+            if pb.doc_string:
+                proto.doc_string = pb.doc_string
+            if pb.metadata_props and self.model.ir_version >= 10:
+                proto.metadata_props.extend(pb.metadata_props)
+
+    def _write_form(self, node: Node, form: Form, proto: NodeProto) -> None:
+        proto.op_type = form.op_type
+        proto.input.extend([self._name(source) for source in form.inputs])
+        proto.output.extend([self._name(tensor) for tensor in form.outputs])
+        for name, value in form.attributes.items():
+            if isinstance(value, BaseGraph):
+                self._write_body(value, proto.attribute.add(name=name, type=AttributeProto.GRAPH).g, node, name)
+            else:
+                set_attribute(proto, name, form.schema.attributes[name].kind, value)
+
+    def _write_as_in_source(self, node: Node, pb: Any, proto: NodeProto) -> None:
+        proto.op_type = pb.op_type
+        if pb.domain not in ("", "ai.onnx"):
+            proto.domain = pb.domain
+            self._domains[pb.domain] = None
+        proto.input.extend([self._name(source) for source in node.inputs[: len(pb.input)]])
+        proto.output.extend(
+            [self._name(tensor) if old else "" for tensor, old in zip(node.outputs, pb.output, strict=False)]
+        )
+        for attribute in pb.attribute:
+            if attribute.HasField("g"):
+                body = proto.attribute.add(name=attribute.name, type=AttributeProto.GRAPH).g
+                self._write_body(node[attribute.name], body, node, attribute.name)
+            else:
+                proto.attribute.append(attribute)
+
+    def _write_body(self, body: BaseGraph, proto: GraphProto, owner: Node, role: str) -> None:
+        proto.name = body.graph.get("name") or role
+        self._write_graph(body, proto, owner)
+
+    def _type(self, facts: Facts) -> TypeProto:
+        key = facts.dtype, facts.shape, facts.container
+        if (proto := self._types.get(key)) is None:
+            proto = self._types[key] = type_proto(facts)
+        return proto
+
+    def _describe_input(self, info: ValueInfoProto, parameter: Node) -> None:
+        facts = parameter.outputs[0].facts
+        names = parameter.attributes.get("dim_names")
+        if names and facts.shape is not None and len(names) == len(facts.shape):
+            spelt = (
+                dim if isinstance(dim, int) or dims.name_of(dim) else name
+                for dim, name in zip(facts.shape, names, strict=True)
+            )
+            facts = facts._replace(shape=tuple(spelt))
+        _describe(info, facts, parameter.attributes.get("declared"))
+
+    def _describe_output(self, info: ValueInfoProto, result: Node, is_main: bool) -> None:
+        facts, declared = _source(result).facts, result.attributes.get("declared")
+        if declared is not None:
+            stated = facts_of(declared.type, lambda name: name or None)  # type: ignore[arg-type,return-value]
+            if facts.dtype is None:
+                facts = facts._replace(dtype=stated.dtype, container=stated.container)
+            if is_main and facts.shape is None:
+                facts = facts._replace(shape=stated.shape)
+            elif (
+                is_main
+                and stated.shape is not None
+                and facts.shape is not None
+                and len(stated.shape) == len(facts.shape)
+            ):
+                facts = facts._replace(shape=tuple(map(_output_dim, facts.shape, stated.shape)))
+        _describe(info, facts, declared)
+
+
+def _output_dim(inferred: Any, stated: Any) -> Any:
+    """A name that the source gave is part of the interface. A size that it gave may be stale."""
+    if isinstance(stated, str):
+        return stated
+    return inferred if isinstance(inferred, int) or dims.name_of(inferred) else stated
+
+
+def _describe(info: ValueInfoProto, facts: Facts, declared: ValueInfoProto | None) -> None:
+    if facts.dtype is not None and "map" not in facts.container:
+        info.type.CopyFrom(type_proto(facts))
+    elif declared is not None and declared.HasField("type"):
+        info.type.CopyFrom(declared.type)
+    if declared is not None:
+        if declared.doc_string:
+            info.doc_string = declared.doc_string
+        if declared.type.denotation:
+            info.type.denotation = declared.type.denotation
+        info.metadata_props.extend(declared.metadata_props)
+
+
+def _source(result: Node) -> Tensor:
+    if (source := result.input(0)) is None:
+        raise Error(f"the output {interface_name(result)!r} is not connected to anything")
+    return source

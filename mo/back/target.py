@@ -1,0 +1,75 @@
+"""What the back stage knows of the format that it is heading for."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from mo.graph.base import BaseGraph
+from mo.graph.node import Node
+from mo.ops.op import Op
+from mo.utils.error import Error
+
+if TYPE_CHECKING:
+    from mo.back.publish import Staging
+
+
+class Target:
+    format: ClassVar[str]
+    suffixes: ClassVar[tuple[str, ...]]  # Of the files that it may write, the main one first.
+    opset: int | None = None
+    title: str
+
+    def has(self, op: type[Op]) -> bool:
+        """Whether it has this op at all. A given node of it may still be beyond it."""
+        raise NotImplementedError
+
+    def form_of(self, node: Node) -> Any:
+        """How the node is written, or None if it cannot be as it stands."""
+        raise NotImplementedError
+
+    def supports(self, node: Node) -> bool:
+        return self.form_of(node) is not None
+
+    def explain(self, node: Node) -> str:
+        """Why a node is not supported, and what the user can do."""
+        raise NotImplementedError
+
+    def write(self, graph: BaseGraph, staging: Staging, name: str) -> str:
+        """Write the files, opening the main one last. Returns its name."""
+        raise NotImplementedError
+
+    def refuse_unsupported(self, graph: BaseGraph) -> None:
+        """Raise one error that lists every op that is left and cannot be written."""
+        nodes = [node for part in graph.with_bodies() for node in part.ordered() if not self.supports(node)]
+        # Behind an unknown op nothing is known, and the nodes there may be fine once it is dealt with.
+        doubtful: set[Node] = set()
+        for node in (node for part in graph.with_bodies() for node in part.ordered()) if nodes else ():
+            vague = [source.node for source in node.inputs if source and None in (source.facts.shape,)]
+            if not node.attributes.get("foreign") and any(
+                producer in doubtful or producer.attributes.get("foreign") for producer in vague
+            ):
+                doubtful.add(node)
+        by_reason: dict[str, list[Node]] = {}
+        for node in [node for node in nodes if node not in doubtful] or nodes:
+            by_reason.setdefault(self.explain(node), []).append(node)
+        if by_reason:
+            lines = [
+                f"  {group[0].describe()}{f' and {len(group) - 1} more' if len(group) > 1 else ''}: {reason}"
+                for reason, group in by_reason.items()
+            ]
+            raise Error("\n".join([f"the model has unsupported operations for {self.title}:", *lines]))
+
+
+def target_class(output_format: str) -> type[Any]:
+    if output_format == "ir":
+        from mo.back.ir.target import IRTarget
+
+        return IRTarget
+    from mo.back.onnx.target import OnnxTarget
+
+    return OnnxTarget
+
+
+def target_for(output_format: str, graph: BaseGraph) -> Target:
+    graph.context.registry.load(f"back/{output_format}")
+    return target_class(output_format)(graph)  # type: ignore[no-any-return]

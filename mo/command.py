@@ -1,0 +1,55 @@
+"""What the command does with its options."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+
+from mo import console, pipeline
+from mo.back.publish import free_name
+from mo.back.target import target_class
+from mo.context import Context
+from mo.graph.base import BaseGraph
+from mo.options import Options, output_format
+from mo.utils.error import UsageError
+
+
+def execute(options: Options, started: float) -> int:
+    if not (options.input_model or options.list_passes):
+        raise UsageError("give the model with --input_model PATH. See mo --help.")
+    context = Context(options)
+    pipeline.check_pass_names(context)
+    if options.list_passes:
+        print(console.list_passes(context))
+        return 0
+    context.observers += console.observers(options)
+    graph = pipeline.read(options.input_model, context, _graph_type(context))
+    name = options.model_name or _default_name(graph)
+    ops_before = console.count_ops(graph, as_read=True)
+    pipeline.optimize(graph)
+    target = pipeline.lower(graph, output_format(options))
+    paths = pipeline.write(graph, target, options.output_dir, name)
+    if not options.silent:
+        for notice in context.notices:
+            print(f"mo: note: {notice}", file=sys.stderr)
+        print(console.summary(graph, target, ops_before, paths, time.perf_counter() - started))
+    return 0
+
+
+def _graph_type(context: Context) -> type[BaseGraph]:
+    if not context.registry.has_user_code:
+        return BaseGraph
+    from mo.graph.graph import Graph
+
+    return Graph
+
+
+def _default_name(graph: BaseGraph) -> str:
+    options = graph.context.options
+    stem = os.path.splitext(os.path.basename(os.path.abspath(options.input_model)))[0]
+    suffixes = target_class(output_format(options)).suffixes
+    name = free_name(options.output_dir, stem, suffixes, graph.graph["source_files"])
+    if name != stem:
+        graph.context.notice(f"the output is named {name!r}, as {stem!r} would overwrite a file of the source model")
+    return name

@@ -1,0 +1,136 @@
+"""What the command prints: progress, the log, the list of passes and the closing summary."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from mo.back.target import Target
+from mo.context import Context, Observer
+from mo.graph.base import BaseGraph
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.rules import Rule, RulePass
+from mo.ops.parameter import interface_name
+from mo.options import Options
+from mo.passes import Pass
+
+_QUIET_SECONDS = 1.0  # Work that ends sooner shows no progress bar.
+_MAX_LISTED = 8
+
+
+class _Progress(Observer):
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._bar: Any = None
+
+    def before_pass(self, step: type[Pass], graph: BaseGraph) -> None:
+        passes = graph.context.registry.passes
+        if step in passes:
+            self.on_progress("Running passes", passes.index(step), len(passes))
+
+    def on_progress(self, what: str, done: int, total: int) -> None:
+        if self._bar is None:
+            if time.monotonic() - self._started < _QUIET_SECONDS:
+                return
+            from tqdm import tqdm
+
+            self._bar = tqdm(desc=what, total=total, leave=False, bar_format="{l_bar}{bar}| {elapsed}")
+        if what != self._bar.desc:
+            self._bar.desc = what
+            self._bar.reset(total)
+        self._bar.update(done - self._bar.n)
+
+    def before_publish(self, graph: BaseGraph, path: str) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+class _Log(Observer):
+    def __init__(self, level: str) -> None:
+        import logging
+
+        logging.basicConfig(level=level, format="%(levelname)s: %(message)s")
+        self._log = logging.getLogger("mo")
+        self._started = 0.0
+
+    def before_pass(self, step: type[Pass], graph: BaseGraph) -> None:
+        self._started = time.perf_counter()
+
+    def after_pass(self, step: type[Pass], graph: BaseGraph, changed: bool) -> None:
+        effect = f"{count_ops(graph)} ops" if changed else "no change"
+        self._log.info("%s: %s, %.3f s", step.__name__, effect, time.perf_counter() - self._started)
+
+    def on_rewrite(self, rule: type[Rule], node: Node, replacement: Sequence[Tensor | None]) -> None:
+        self._log.debug("%s rewrites %s", rule.__name__, node.describe())
+
+
+def observers(options: Options) -> list[Observer]:
+    if options.log_level != "ERROR":
+        return [_Log(options.log_level)]
+    return [_Progress()] if sys.stderr.isatty() and not options.silent else []
+
+
+def count_ops(graph: BaseGraph, as_read: bool = False) -> int:
+    """The nodes that compute something. `as_read` leaves out those that the ONNX reader added of its own."""
+    nodes = [node for part in graph.with_bodies() for node in part.handles.values()]
+    if as_read and graph.graph.get("fw") == "onnx":
+        return sum("pb" in node.attributes for node in nodes)
+    return sum(node.op not in ("Const", "Parameter", "Result") for node in nodes)
+
+
+def printable(name: str) -> str:
+    """A model's names must not be able to steer the terminal."""
+    return name if name.isprintable() else repr(name)
+
+
+def format_bytes(count: float) -> str:
+    for unit in "B", "KiB", "MiB":
+        if count < 1024:
+            return f"{count:.0f} {unit}" if unit == "B" else f"{count:.1f} {unit}"
+        count /= 1024
+    return f"{count:.2f} GiB"
+
+
+def summary(graph: BaseGraph, target: Target, ops_before: int, paths: Sequence[str], seconds: float) -> str:
+    def listed(nodes: Sequence[Node]) -> list[str]:
+        tensors = ((node, node.outputs[0] if node.outputs else node.input(0)) for node in nodes[:_MAX_LISTED])
+        lines = [f"{printable(interface_name(node))}: {tensor.describe()}" for node, tensor in tensors if tensor]
+        return [*lines, f"and {len(nodes) - _MAX_LISTED} more"] if len(nodes) > _MAX_LISTED else lines
+
+    sections = {
+        "Inputs": listed(graph.inputs),
+        "Outputs": listed(graph.outputs),
+        "Ops": [f"{ops_before} -> {count_ops(graph)}"],
+        "Files": [f"{printable(path)} ({format_bytes(os.path.getsize(path))})" for path in paths],
+    }
+    rows = [
+        f"  {title if not idx else '':8} {line}" for title, lines in sections.items() for idx, line in enumerate(lines)
+    ]
+    return "\n".join([f"Converted to {target.title} in {seconds:.2f} s", *rows])
+
+
+def list_passes(context: Context) -> str:
+    registry = context.registry
+    registry.load_all_formats()
+    lines, shown = [], set()
+
+    def add(step: type[Pass], indent: str) -> None:
+        notes = [f"from {step.only_from}"] if step.only_from else [f"to {step.only_to}"] if step.only_to else []
+        notes += [] if context.is_enabled(step) else ["off"]
+        about = " ".join((vars(step).get("__doc__") or "").strip().split("\n\n")[0].split())
+        lines.append(f"{indent + step.__name__:44} {about}{''.join(f' [{note}]' for note in notes)}".rstrip())
+
+    for step in registry.passes:
+        if step.stage not in shown:
+            lines.append(f"{step.stage} stage")
+        add(step, "  ")
+        groups = step.groups if issubclass(step, RulePass) else ()
+        for rule in registry.rules:
+            if rule.group in groups and ("rules", rule.group) not in shown:
+                add(rule, "    ")
+        shown.update([step.stage, *(("rules", group) for group in groups)])
+    return "\n".join(lines)

@@ -1,0 +1,107 @@
+"""Everything that belongs to one conversion. Nothing outlives it, so conversions cannot affect each other."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mo.limits import FOLD_GROWTH_BYTES
+from mo.middle import inference
+from mo.middle.driver import run_rules
+from mo.ops.const import add_constant
+from mo.options import Options, make_options
+from mo.registry import Registry
+
+if TYPE_CHECKING:
+    from mo.back.target import Target
+    from mo.graph.base import BaseGraph
+    from mo.graph.node import Node
+    from mo.graph.port import Tensor
+    from mo.middle.rules import Rule
+    from mo.ops.op import Op
+    from mo.passes import Pass
+
+
+class Observer:
+    """Watches a conversion. It must not change the graph."""
+
+    def after_read(self, graph: BaseGraph) -> None: ...
+
+    def before_pass(self, step: type[Pass], graph: BaseGraph) -> None: ...
+
+    def after_pass(self, step: type[Pass], graph: BaseGraph, changed: bool) -> None: ...
+
+    def on_rewrite(self, rule: type[Rule], node: Node, replacement: Sequence[Tensor | None]) -> None:
+        """The old nodes and the new ones are both in the graph, and the consumers still read the old."""
+
+    def before_publish(self, graph: BaseGraph, path: str) -> None:
+        """The model is written at a temporary path. Raising an error keeps it from being published."""
+
+    def on_progress(self, what: str, done: int, total: int) -> None: ...
+
+
+class Context:
+    def __init__(self, options: Options | None = None, registry: Registry | None = None) -> None:
+        self.options = options or make_options()
+        self.registry = registry or Registry(self.options.extensions)
+        self.target: Target | None = None  # Known at the back stage.
+        self.observers: list[Observer] = []
+        self.notices: list[str] = []
+        self.growth_allowance = FOLD_GROWTH_BYTES
+        self.memo: dict[Any, Any] = {}  # What rules remember. It is cleared when another kind of pass makes a change.
+        self._enabled = [*self.options.enable_passes, *_listed_in("MO_ENABLED_TRANSFORMS")]
+        self._disabled = [*self.options.disable_passes, *_listed_in("MO_DISABLED_TRANSFORMS")]
+
+    def notice(self, message: str) -> None:
+        """Tell the user of something that is no error."""
+        if message not in self.notices:
+            self.notices.append(message)
+
+    def progress(self, what: str, done: int, total: int) -> None:
+        for observer in self.observers:
+            observer.on_progress(what, done, total)
+
+    def is_enabled(self, step: type[Pass]) -> bool:
+        if step.required:
+            return True
+        if is_named(step, self._disabled) or (step.fusing and self.options.disable_fusing):
+            return False
+        return step.enabled or is_named(step, self._enabled)
+
+    # The graph and its ops reach the layers above them through these.
+
+    def apply_rules_of(self, op: type[Op], node: Node) -> None:
+        for tensor, facts in zip(node.outputs, inference.facts_by_rules(op, node), strict=False):
+            node.graph.set_facts(tensor, inference.completed(facts, tensor))
+
+    def constant(self, graph: BaseGraph, value: Any, name: str) -> Tensor:
+        return add_constant(graph, np.asarray(value), name)
+
+    def clean_up(self, graph: BaseGraph) -> None:
+        for part in graph.with_bodies():
+            part.maybe_unused.update(dict.fromkeys(part.handles.values()))
+            part.remove_unused()
+        if graph.has_facts:
+            self.memo.clear()
+            inference.refresh(graph)
+            run_rules(graph, self.rules("fold"))
+
+    def rules(self, *groups: str) -> list[type[Rule]]:
+        target = self.target and self.target.format
+        return [
+            rule
+            for rule in self.registry.rules
+            if rule.group in groups and rule.only_to in (None, target) and self.is_enabled(rule)
+        ]
+
+
+def is_named(step: type[Pass], patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns for name in step.names())
+
+
+def _listed_in(variable: str) -> list[str]:
+    return [name.strip() for name in os.environ.get(variable, "").split(",") if name.strip()]

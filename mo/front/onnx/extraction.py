@@ -1,0 +1,174 @@
+"""Makes an internal node of one NodeProto: by a row, by an extractor class, or as a foreign node."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mo.front.extractor import FrontExtractorOp
+from mo.front.onnx.loader import LoadedModel
+from mo.front.onnx.mapping import Attribute, Extractor, Row, Table
+from mo.front.onnx.protos import AttributeProto, NodeProto, TensorProto
+from mo.front.onnx.schemas import Schema, plain_value, schema_of
+from mo.front.onnx.tensors import array_to_tensor
+from mo.graph.arrays import load
+from mo.graph.base import BaseGraph
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.ops.const import add_constant
+from mo.ops.op import Op
+from mo.registry import Registry
+from mo.utils.error import Error, blame
+
+
+class Extraction:
+    def __init__(self, model: LoadedModel, registry: Registry, opsets: dict[str, int]) -> None:
+        self.model, self.registry, self.opsets = model, registry, opsets
+        self.table = Table.of(registry)
+        self._candidates: dict[tuple[str, str], tuple[list[Extractor], Schema | None]] = {}
+
+    def candidates(self, op_type: str, domain: str) -> tuple[list[Extractor], Schema | None]:
+        if (found := self._candidates.get((op_type, domain))) is None:
+            opset = self.opsets.get(domain, 1)
+            schema = None if domain else schema_of(op_type, opset)
+            found = self._candidates[op_type, domain] = self.table.extractors(op_type, domain, opset), schema
+        return found
+
+    def add(
+        self, graph: BaseGraph, pb: NodeProto, name: str, inputs: list[Tensor | None], bodies: dict[str, BaseGraph]
+    ) -> Node:
+        """`inputs` are the node's own. The reader connects what its bodies capture."""
+        domain = "" if pb.domain == "ai.onnx" else pb.domain
+        extractors, schema = self.candidates(pb.op_type, domain)
+        outputs = len(pb.output)
+        while outputs > 1 and not pb.output[outputs - 1]:
+            outputs -= 1
+        attrs: dict[str, Any] = {"name": name, "pb": pb}
+        if bodies:
+            attrs.update(bodies, sub_graphs=tuple(bodies), own_inputs=len(inputs))
+        for extractor in extractors:
+            if isinstance(extractor, Row):
+                if extractor.reads is True or (callable(extractor.reads) and extractor.reads(pb)):
+                    given = self.checked_attributes(pb, schema, inputs, outputs)
+                    return self._by_row(graph, extractor, schema, given, attrs, inputs, outputs)
+            else:
+                if extractor.domain == "":
+                    self.checked_attributes(pb, schema, inputs, outputs)
+                if node := self._by_class(graph, extractor, attrs, inputs, outputs):
+                    return node
+        return self._foreign(graph, domain, attrs, inputs, outputs)
+
+    def checked_attributes(
+        self, pb: NodeProto, schema: Schema | None, inputs: Sequence[Tensor | None], outputs: int
+    ) -> dict[str, Any]:
+        """The attributes that the node states, checked against its schema if it has one."""
+        given = {}
+        for attribute in pb.attribute:
+            name, kind = attribute.name, attribute.type
+            if schema is not None:
+                if (expected := schema.attributes.get(name)) is None:
+                    if name.startswith("__"):  # ONNX reserves these for tools' private notes.
+                        continue
+                    raise Error(f"it has no attribute {name!r} at opset {self.opsets['']}")
+                if kind and kind != expected.kind:
+                    found, wanted = map(AttributeProto.AttributeType.Name, (kind, expected.kind))
+                    raise Error(f"its attribute {name!r} is of type {found}, not {wanted}")
+                kind = expected.kind  # type: ignore[assignment]
+            if kind == AttributeProto.TENSOR:
+                given[name] = load(self.model.constant(attribute.t, name))
+            elif kind != AttributeProto.GRAPH:
+                given[name] = plain_value(attribute, kind)
+        if schema is not None:
+            _check_arity(pb, schema, inputs, outputs)
+        return given
+
+    def _by_row(
+        self,
+        graph: BaseGraph,
+        row: Row,
+        schema: Schema | None,
+        given: dict[str, Any],
+        attrs: dict[str, Any],
+        inputs: list[Tensor | None],
+        outputs: int,
+    ) -> Node:
+        def value_of(attribute: Attribute) -> Any:
+            value = given.pop(attribute.name, None)
+            if value is None and schema is not None and attribute.name in schema.attributes:
+                value = schema.attributes[attribute.name].default
+            return value if value is None or attribute.read is None else attribute.read(value)
+
+        for name, attribute in row.attributes.items():
+            if (value := value_of(attribute)) is not None:
+                attrs[name] = bool(value) if type(row.op.attributes[name]) is bool else value
+        attrs.update(row.fixed)
+        for port, attribute in row.inputs.items():
+            inputs += [None] * (port - len(inputs))
+            tensor = None
+            if (value := value_of(attribute)) is not None:
+                tensor = add_constant(graph, _as_array(value), f"{attrs['name']}/{attribute.name}")
+                if attribute.like is not None:
+                    cast = self.registry.ops["CastLike"]
+                    tensor = cast.add_to(graph, [tensor, inputs[attribute.like]], {"name": tensor.node.name}).outputs[0]
+            inputs.insert(port, tensor)
+        if unhandled := [name for name in given if name not in row.ignore]:
+            raise Error(f"mo does not handle its attribute {unhandled[0]!r}")
+        return row.op.add_to(graph, inputs, attrs, outputs)
+
+    def _by_class(
+        self,
+        graph: BaseGraph,
+        extractor: type[FrontExtractorOp],
+        attrs: dict[str, Any],
+        inputs: list[Tensor | None],
+        outputs: int,
+    ) -> Node | None:
+        self._embed_tensors(attrs["pb"])
+        node = graph.new_node({**attrs, "kind": "op", "op": attrs["pb"].op_type}, None, inputs, outputs)
+        with blame(f"extracting {node.describe()}"):
+            if extractor().extract(node) is not False:
+                return node
+        graph.remove_node(node.id)
+        return None
+
+    def _foreign(
+        self, graph: BaseGraph, domain: str, attrs: dict[str, Any], inputs: list[Tensor | None], outputs: int
+    ) -> Node:
+        pb = attrs["pb"]
+        self._embed_tensors(pb)
+        own = [op for rank, op in self.registry.classes(Op) if rank and op.op == pb.op_type] if self._has(pb) else []
+        if own:
+            return own[-1].add_to(graph, inputs, attrs, outputs)
+        # Rules must not take it for the internal op of the same name.
+        op = f"{domain or 'ai.onnx'}::{pb.op_type}" if self._has(pb) else pb.op_type
+        return graph.new_node({**attrs, "kind": "op", "op": op, "foreign": True}, None, inputs, outputs)
+
+    def _has(self, pb: NodeProto) -> bool:
+        return pb.op_type in self.registry.ops
+
+    def _embed_tensors(self, pb: NodeProto) -> None:
+        """Whoever reads `pb` itself must find the data there."""
+        for attribute in pb.attribute:
+            for tensor in [attribute.t] if attribute.HasField("t") else attribute.tensors:
+                if tensor.data_location == TensorProto.EXTERNAL or pb.op_type == "Constant":
+                    tensor.CopyFrom(array_to_tensor(load(self.model.constant(tensor, attribute.name)), tensor.name))
+
+
+def _check_arity(pb: NodeProto, schema: Schema, inputs: Sequence[Tensor | None], outputs: int) -> None:
+    if not schema.min_inputs <= len(inputs) <= schema.max_inputs:
+        limit = f"at least {schema.min_inputs}" if len(inputs) < schema.min_inputs else f"at most {schema.max_inputs}"
+        raise Error(f"it has {len(inputs)} inputs, but takes {limit}")
+    if outputs > schema.max_outputs:
+        raise Error(f"it has {outputs} outputs, but gives at most {schema.max_outputs}")
+    for name, expected in schema.attributes.items():
+        if expected.required and not any(attribute.name == name for attribute in pb.attribute):
+            raise Error(f"it lacks the required attribute {name!r}")
+
+
+def _as_array(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value
+    first = value[0] if isinstance(value, tuple | list) and value else value
+    return np.array(value, np.float32 if isinstance(first, float) else np.int64)

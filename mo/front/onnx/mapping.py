@@ -1,0 +1,153 @@
+"""Rows that map an ONNX operator to an internal op. One row serves both reading and writing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mo.front.extractor import FrontExtractorOp
+from mo.front.onnx.op import OnnxOp
+from mo.front.onnx.protos import NodeProto
+from mo.graph import dtypes
+from mo.ops.binding import Binding
+from mo.ops.op import Op
+from mo.registry import Registry, declare
+
+
+class Attribute(NamedTuple):
+    """An ONNX attribute whose value is converted on the way. `write` may raise `Unknown` to decline."""
+
+    name: str
+    read: Callable[[Any], Any] | None = None
+    write: Callable[[Any], Any] | None = None
+    like: int | None = None  # As an input, it takes the dtype of this other input.
+
+
+def element_type(name: str) -> Attribute:
+    """An attribute that holds an ONNX element type. The op sees a numpy dtype, or None for 0."""
+    return Attribute(name, lambda code: dtypes.from_onnx(code) if code else None, dtypes.to_onnx)
+
+
+def negated(name: str) -> Attribute:
+    return Attribute(name, np.logical_not, np.logical_not)
+
+
+class Row:
+    def __init__(
+        self,
+        onnx_op: str,
+        op: type[Op],
+        *,
+        since: int = 1,
+        until: int | None = None,
+        domain: str = "",
+        inputs: Mapping[int, str | Attribute] = {},
+        fixed: Mapping[str, Any] = {},
+        ignore: Collection[str] = (),
+        reads: bool | Callable[[NodeProto], bool] = True,
+        writes: bool | Callable[..., bool] = True,
+        **renamed: str | Attribute,
+    ) -> None:
+        self.onnx_op, self.op, self.since, self.until, self.domain = onnx_op, op, since, until, domain
+        self.inputs = {port: _attribute(entry) for port, entry in sorted(inputs.items())}
+        self.fixed, self.ignore, self.reads, self.writes = fixed, ignore, reads, writes
+        self.attributes = {name: _attribute(renamed.pop(name, name)) for name in op.attributes if name not in fixed}
+        if renamed:
+            raise TypeError(f"{op.op} has no attribute {min(renamed)!r}")
+        self.condition = Binding(writes, op) if callable(writes) else None
+        self.plans: dict[Any, Any] = {}  # What the reader and the writer work out for each opset.
+
+
+def _attribute(entry: str | Attribute) -> Attribute:
+    return Attribute(entry) if isinstance(entry, str) else entry
+
+
+def extract(onnx_op: str, op: type[Op], **options: Any) -> None:
+    """Declare that an ONNX operator is this op, from the opset `since` until the operator's next row.
+
+    Attributes of the same name map to each other, with the schema's defaults; `ours="theirs"` renames one. An
+    attribute that nothing maps is an error when read, and must have the op's default to be written.
+
+    - `inputs={port: attribute}` turns attributes into constant inputs. ONNX's inputs fill the other ports.
+    - `fixed={attribute: value}` states what this form of the operator always means.
+    - `ignore` lists attributes, of either side, that have no effect on the result.
+    - `reads` and `writes` limit the row: False, or a condition. That of `reads` gets the NodeProto. That of
+      `writes` names inputs and attributes, like an op's rules.
+    - `until` is the last opset, where the next row does not say.
+    """
+    declare(Row(onnx_op, op, **options))
+
+
+def emit(onnx_op: str, op: type[Op], **options: Any) -> None:
+    """A row that is only used for writing."""
+    extract(onnx_op, op, reads=False, **options)
+
+
+Extractor = Row | type[FrontExtractorOp]
+
+
+class Table:
+    """A registry's rows and extractor classes, indexed for both directions."""
+
+    def __init__(self, registry: Registry) -> None:
+        rows = [(rank, _own_row(op)) for rank, op in registry.classes(OnnxOp) if op.op and op.since] + registry.rows(
+            Row
+        )
+        classes = [(rank, entry) for rank, entry in registry.classes(FrontExtractorOp) if entry.op and entry.enabled]
+        self._extractors: dict[str, list[tuple[int, Extractor]]] = {}
+        self._writers: dict[str, list[Row]] = {}
+        for rank, row in rows:
+            if row.reads:
+                self._extractors.setdefault(row.onnx_op.lower(), []).append((rank, row))
+            if row.writes:
+                self._writers.setdefault(row.op.op, []).append(row)
+        for rank, extractor in classes:
+            self._extractors.setdefault((extractor.op or "").lower(), []).append((rank, extractor))
+
+    @staticmethod
+    def of(registry: Registry) -> Table:
+        if Table not in registry.tables:
+            registry.tables[Table] = Table(registry)
+        return registry.tables[Table]  # type: ignore[no-any-return]
+
+    def operators(self) -> list[str]:
+        """The ONNX operators that can be read."""
+        entries = (entry for found in self._extractors.values() for _, entry in found)
+        return sorted({entry.onnx_op if isinstance(entry, Row) else entry.op or "" for entry in entries})
+
+    def extractors(self, op_type: str, domain: str, opset: int) -> list[Extractor]:
+        """The candidates, best first: a later folder's, and of one folder's those that start at the newest opset."""
+        found = [
+            (rank, entry)
+            for rank, entry in self._extractors.get(op_type.lower(), ())
+            if entry.since <= opset
+            and entry.domain in (None, domain)
+            and (not isinstance(entry, Row) or (entry.onnx_op == op_type and opset <= (entry.until or opset)))
+        ]
+        newest = {rank: entry.since for rank, entry in sorted(found, key=lambda pair: pair[1].since)}
+        return [entry for rank, entry in sorted(found, key=lambda pair: -pair[0]) if entry.since == newest[rank]]
+
+    def writers(self, op: str, opset: int) -> list[Row]:
+        """The rows that can write an op at this opset, those that start latest first."""
+        rows = [row for row in self._writers.get(op, ()) if not row.domain and self._holds(row, opset)]
+        return sorted(rows, key=lambda row: -row.since)
+
+    def _holds(self, row: Row, opset: int) -> bool:
+        if row.until is not None or opset < row.since:
+            return row.since <= opset <= (row.until or 0)
+        successors = [entry for _, entry in self._extractors.get(row.onnx_op.lower(), ()) if row.reads]
+        successors += [other for other in self._writers[row.op.op] if other.onnx_op == row.onnx_op]
+        return not any(isinstance(other, Row) and row.since < other.since <= opset for other in successors)
+
+
+def _own_row(op: type[OnnxOp]) -> Row:
+    typed: dict[str, Any] = {name: element_type(name) for name in op.type_attributes}
+    return Row(op.onnx_op or op.op, op, since=op.since or 1, ignore=op.ignored, writes=_exists_in(op), **typed)
+
+
+def _exists_in(op: type[OnnxOp]) -> Any:
+    if (first_opset := op.rule("first_opset")) is None:
+        return True
+    return lambda node: first_opset(node, node.inputs) <= node.graph.context.target.opset

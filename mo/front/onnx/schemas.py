@@ -1,0 +1,92 @@
+"""What ONNX's operator schemas say, in plain Python values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+from mo.front.onnx.protos import AttributeProto, defs
+from mo.graph import dtypes
+from mo.graph.facts import Facts
+
+_PLAIN_VALUE: dict[int, Callable[[AttributeProto], Any]] = {
+    AttributeProto.INT: lambda attribute: attribute.i,
+    AttributeProto.FLOAT: lambda attribute: attribute.f,
+    AttributeProto.STRING: lambda attribute: attribute.s.decode(errors="replace"),
+    AttributeProto.INTS: lambda attribute: tuple(attribute.ints),
+    AttributeProto.FLOATS: lambda attribute: tuple(attribute.floats),
+    AttributeProto.STRINGS: lambda attribute: tuple(text.decode(errors="replace") for text in attribute.strings),
+    AttributeProto.TYPE_PROTO: lambda attribute: attribute.tp,
+}
+
+
+def plain_value(attribute: AttributeProto, kind: int) -> Any:
+    """None for tensors and graphs, which only a reader can make sense of."""
+    return read(attribute) if (read := _PLAIN_VALUE.get(kind)) else None
+
+
+class AttributeSchema(NamedTuple):
+    kind: int  # an AttributeProto type
+    default: Any
+    required: bool
+
+
+class PortSchema(NamedTuple):
+    name: str
+    variable: str | None  # Ports with the same one must have the same type.
+    types: frozenset[str]
+    optional: bool
+
+
+class Schema:
+    def __init__(self, source: Any) -> None:
+        self.source = source
+        self.since: int = source.since_version
+        self.min_inputs, self.max_inputs = source.min_input, source.max_input
+        self.min_outputs, self.max_outputs = source.min_output, source.max_output
+        self.attributes = {}
+        for name, attribute in source.attributes.items():
+            default = AttributeProto.FromString(attribute._default_value)
+            self.attributes[name] = AttributeSchema(
+                int(attribute.type), plain_value(default, default.type), attribute.required
+            )
+        self.inputs, self.outputs = [_port(entry) for entry in source.inputs], [_port(x) for x in source.outputs]
+
+    def input(self, idx: int) -> PortSchema:
+        return self.inputs[min(idx, len(self.inputs) - 1)]
+
+    def output(self, idx: int) -> PortSchema:
+        return self.outputs[min(idx, len(self.outputs) - 1)]
+
+
+def _port(formal: Any) -> PortSchema:
+    variable = formal.type_str if formal.is_homogeneous else None
+    return PortSchema(formal.name, variable, frozenset(formal.types), formal.option.name == "Optional")
+
+
+@cache
+def schema_of(op_type: str, opset: int, domain: str = "") -> Schema | None:
+    if not defs.has_schema(op_type, opset, domain):
+        return None
+    return Schema(defs.get_schema(op_type, opset, domain))
+
+
+@cache
+def newest_opset() -> int:
+    return int(defs.schema_version_map()[""][1])
+
+
+def type_string(facts: Facts) -> str | None:
+    """As the schemas write it, such as seq(tensor(float)). None if it is not known."""
+    if facts.dtype is None or "map" in facts.container:
+        return None
+    return _type_string(facts.dtype, facts.container)
+
+
+@cache
+def _type_string(dtype: dtypes.DType, container: tuple[str, ...]) -> str:
+    text = f"tensor({dtypes.describe(dtype).onnx_name})"
+    for kind in reversed(container):
+        text = f"{'seq' if kind == 'sequence' else kind}({text})"
+    return text

@@ -1,0 +1,322 @@
+"""The graph itself: nodes, their indexes, and a record of what changed.
+
+Importing networkx takes longer than converting a small model, so nothing built in needs it. Users' code always
+gets the subclass in `mo.graph.graph`, which is also a `networkx.MultiDiGraph`.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from mo.graph.facts import Facts
+from mo.graph.node import Attributes, Node
+from mo.graph.port import Tensor
+from mo.graph.views import DataNode
+from mo.utils.error import Error
+
+if TYPE_CHECKING:
+    from mo.context import Context
+    from mo.middle.build import Build
+    from mo.ops.op import Op
+
+
+class BaseGraph:
+    def __init__(self) -> None:
+        self.graph: dict[str, Any] = {}
+        self.stage: str | None = None
+        self.handles: dict[Any, Node] = {}
+        self.inputs: list[Node] = []  # The Parameters, in the interface's order.
+        self.outputs: list[Node] = []  # The Results, likewise.
+        self.version = 0  # Grows with every edit.
+        self.stale: dict[Node, None] = {}  # Nodes to infer again.
+        self.maybe_unused: dict[Node, None] = {}
+        self.builder: Build | None = None
+        self.inferring = False
+        self._by_op: dict[str, dict[Node, None]] = {}
+        self._name_counts: dict[str, int] = {}
+        self._next_suffix: dict[str, int] = {}
+        self._serials = itertools.count()
+        self._views: dict[Tensor, DataNode] = {}
+        self._order: tuple[int, list[Node]] = -1, []
+        self._context: Context | None = None
+
+    @property
+    def context(self) -> Context:
+        """The conversion that this graph is part of. One made by hand gets the built-in extensions."""
+        if self._context is None:
+            from mo.context import Context
+
+            self._context = Context()
+        return self._context
+
+    @context.setter
+    def context(self, context: Context) -> None:
+        self._context = context
+
+    def new_body(self) -> Self:
+        """An empty graph of the same model."""
+        body = type(self)()
+        body.graph, body.stage, body._context, body._serials = dict(self.graph), self.stage, self.context, self._serials
+        return body
+
+    # Nodes.
+
+    def new_node(
+        self,
+        attrs: dict[str, Any],
+        definition: type[Op] | None = None,
+        inputs: Sequence[Tensor | None] = (),
+        outputs: int = 0,
+        node_id: Any = None,
+    ) -> Node:
+        """Add a node. Unless an id is given, its id and name are `attrs["name"]` made unique."""
+        if node_id is None:
+            node_id = attrs["name"] = self.unique_id(attrs.get("name") or attrs.get("op") or "")
+        node = self.handles[node_id] = Node._create(self, node_id, next(self._serials), attrs, definition)
+        self._index(node)
+        self._count_name(attrs.get("name"), 1)
+        node.inputs.extend(inputs)
+        for idx, source in enumerate(inputs):
+            if source is not None:
+                source.consumers[node, idx] = None
+        node.declare_ports(attrs.get("in_ports_count") or 0, max(outputs, attrs.get("out_ports_count") or 0))
+        self.stale[node] = self.maybe_unused[node] = None
+        self.version += 1
+        return node
+
+    def remove_node(self, node_id: Any) -> None:
+        node = Node(self, node_id)
+        for idx, source in enumerate(node.inputs):
+            if source is not None:
+                node.set_input(idx, None)
+        for tensor in node.outputs:
+            for consumer, idx in list(tensor.consumers):
+                consumer.set_input(idx, None)
+        self._unindex(node)
+        self._count_name(node.attributes.get("name"), -1)
+        del self.handles[node_id]
+        self.stale.pop(node, None)
+        self.version += 1
+
+    def remove_nodes_from(self, node_ids: Iterable[Any]) -> None:
+        for node_id in list(node_ids):
+            if node_id in self.handles:
+                self.remove_node(node_id)
+
+    def erase_node(self, node: Node) -> None:
+        """Bypass and drop a node with one input."""
+        sources = [source for source in node.inputs if source is not None]
+        if len(sources) > 1:
+            raise Error(f"cannot erase {node.describe()}: it has {len(sources)} inputs")
+        for tensor in node.outputs if sources else ():
+            tensor.move_consumers(sources[0])
+        self.remove_node(node.id)
+
+    def create_edge(
+        self, src: Node, dst: Node, out_port: int = 0, in_port: int = 0, edge_attrs: dict[str, Any] | None = None
+    ) -> None:
+        src.add_output_port(out_port)
+        dst.set_input(in_port, src.outputs[out_port])
+        if edge_attrs:
+            dst.in_port(in_port).edge_attrs.update(edge_attrs)
+
+    def remove_unused(self) -> list[Tensor]:
+        """Drop the nodes whose last consumer went. Returns the tensors that lost a consumer by that."""
+        relieved: list[Tensor] = []
+        while self.maybe_unused:
+            node = self.maybe_unused.popitem()[0]
+            for tensor in node.outputs:
+                if tensor.consumers:
+                    break
+            else:
+                if node.op not in ("Result", "Parameter") and node.alive:
+                    relieved.extend(filter(None, node.inputs))
+                    self.remove_node(node.id)
+        return relieved
+
+    def clean_up(self) -> None:
+        """Drop what reaches no Result and, past the front stage, infer again and fold constants."""
+        self.context.clean_up(self)
+
+    # Indexes and names.
+
+    def _index(self, node: Node) -> None:
+        self._by_op.setdefault(node.op, {})[node] = None
+        if node.op in ("Parameter", "Result"):
+            (self.inputs if node.op == "Parameter" else self.outputs).append(node)
+        if "sub_graphs" in node.attributes:
+            self._by_op.setdefault("<owner>", {})[node] = None
+
+    def _unindex(self, node: Node) -> None:
+        del self._by_op[node.op][node]
+        if node.op in ("Parameter", "Result"):
+            (self.inputs if node.op == "Parameter" else self.outputs).remove(node)
+        if owners := self._by_op.get("<owner>"):
+            owners.pop(node, None)
+
+    def _count_name(self, name: str | None, step: int) -> None:
+        if name is not None:
+            if count := self._name_counts.get(name, 0) + step:
+                self._name_counts[name] = count
+            else:
+                del self._name_counts[name]
+
+    def attribute_changed(self, node: Node, key: str, old: Any) -> None:
+        if not node.alive:
+            return
+        if key == "name":
+            self._count_name(old, -1)
+            self._count_name(node.attributes.get("name"), 1)
+            return
+        if key == "sub_graphs":
+            self._by_op.setdefault("<owner>", {})[node] = None
+        elif key == "op" and (op := node.attributes.get("op")) != old:
+            self._unindex(node)
+            object.__setattr__(node, "op", op)
+            node.definition = None
+            self._index(node)
+        self.touch(node)
+
+    def touch(self, node: Node) -> None:
+        self.stale[node] = None
+        self.version += 1
+
+    def unique_id(self, prefix: str = "") -> str:
+        """The prefix if no node has it as id or name, and otherwise the prefix with a number."""
+        name = prefix
+        while not name or name in self.handles or name in self._name_counts:
+            number = self._next_suffix[prefix] = self._next_suffix.get(prefix, 0) + 1
+            name = f"{prefix}_{number}"
+        return name
+
+    def rename(self, node: Node, name: str) -> None:
+        """Set a node's name, unless another node has it."""
+        if name not in self._name_counts:
+            node["name"] = name
+
+    def nodes_of(self, op: str) -> list[Node]:
+        return list(self._by_op.get(op, ()))
+
+    def get_op_nodes(self, **attrs: Any) -> list[Node]:
+        nodes = self.nodes_of(attrs["op"]) if isinstance(attrs.get("op"), str) else list(self.handles.values())
+        for key, wanted in attrs.items():
+            nodes = [node for node in nodes if node.has(key) and _equal(node[key], wanted)]
+        return nodes
+
+    def get_nodes_with_attributes(self, **attrs: Any) -> list[Any]:
+        return [node.id for node in self.get_op_nodes(**attrs)]
+
+    @property
+    def node(self) -> _AttributesById:
+        return _AttributesById(self)
+
+    # Facts.
+
+    @property
+    def has_facts(self) -> bool:
+        return self.inferring or self.stage in ("middle", "back")
+
+    def set_facts(self, tensor: Tensor, facts: Facts) -> None:
+        """Store a tensor's facts. If they changed, its consumers must be inferred again."""
+        if not facts.same_as(tensor.facts):
+            tensor.facts = facts
+            for consumer, _ in tensor.consumers:
+                self.stale[consumer] = None
+
+    def view_of(self, tensor: Tensor) -> DataNode:
+        if tensor not in self._views:
+            self._views[tensor] = DataNode(tensor, keeps=True)
+        return self._views[tensor]
+
+    def read_back_views(self) -> None:
+        while self._views:
+            self._views.popitem()[1].read_back()
+
+    # Walks.
+
+    def ordered(self) -> list[Node]:
+        """Every node, each after its producers and otherwise in the order of creation. Do not change the list."""
+        if self._order[0] != self.version:
+            self._order = self.version, _topological_order(self.handles.values())
+        return self._order[1]
+
+    def with_bodies(self) -> Iterator[Self]:
+        """This graph, then every graph nested in it. A graph's bodies are looked up after it was yielded."""
+        yield self
+        for owner in self.nodes_of("<owner>"):
+            for body in owner.bodies():
+                yield from body.with_bodies()  # type: ignore[misc]
+
+    def body_owners(self) -> list[Node]:
+        return self.nodes_of("<owner>")
+
+    def copy_node(self, node: Node, inputs: Sequence[Tensor | None]) -> Node:
+        """Add a copy of a node, which may be another graph's. Bodies are copied and constants are shared."""
+        attrs = dict(node.attributes)
+        for key in attrs.get("sub_graphs", ()):
+            attrs[key] = attrs[key].clone()
+        copy = self.new_node(attrs, node.definition, inputs, len(node.outputs))
+        for tensor, original in zip(copy.outputs, node.outputs, strict=True):
+            tensor.names, tensor.facts = original.names, original.facts
+        return copy
+
+    def clone(self) -> Self:
+        """A copy that can be edited without effect on this graph."""
+        clone, copies = self.new_body(), dict[Node, Node]()
+        for node in self.ordered():
+            sources = [source and copies[source.node].outputs[source.idx] for source in node.inputs]
+            copies[node] = clone.copy_node(node, sources)
+        clone.inputs, clone.outputs = ([copies[node] for node in nodes] for nodes in (self.inputs, self.outputs))
+        clone.stale = {copies[node]: None for node in self.stale}
+        return clone
+
+
+class _AttributesById:
+    def __init__(self, graph: BaseGraph) -> None:
+        self._graph = graph
+
+    def __getitem__(self, node_id: Any) -> Attributes:
+        return self._graph.handles[node_id].attributes
+
+    def __contains__(self, node_id: Any) -> bool:
+        return node_id in self._graph.handles
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._graph.handles)
+
+
+def _equal(value: Any, wanted: Any) -> bool:
+    same = value == wanted
+    return same if isinstance(same, bool) else bool(same.all())
+
+
+def _topological_order(nodes: Iterable[Node]) -> list[Node]:
+    done: dict[Node, None] = {}
+    for start in nodes:
+        if start in done:
+            continue
+        for source in start.inputs:
+            if source is not None and source.node not in done:
+                _add_with_producers(start, done)
+                break
+        else:
+            done[start] = None
+    return list(done)
+
+
+def _add_with_producers(start: Node, done: dict[Node, None]) -> None:
+    path, on_path = [(start, iter(start.inputs))], {start}
+    while path:
+        node, sources = path[-1]
+        for source in sources:
+            if source is not None and source.node not in done:
+                if source.node in on_path:
+                    raise Error(f"the graph has a cycle through {source.node.describe()} and {node.describe()}")
+                path.append((source.node, iter(source.node.inputs)))
+                on_path.add(source.node)
+                break
+        else:
+            path.pop()
+            done[node] = None

@@ -1,0 +1,341 @@
+"""Dimensions: integers, or polynomials over symbols, with just enough algebra to prove two of them equal.
+
+`a == b` means provably equal, so `a != b` only means "not provably equal": `differ` proves a difference.
+An ordering that cannot be proved, or `int()` of a symbol, raises `Unknown`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from mo.graph.facts import Unknown
+from mo.utils.error import Error
+
+LARGEST = 2**31 - 1  # An open dimension is taken to be at most this.
+_ANY = -(2**64), 2**64
+
+
+class Atom(str):
+    """A factor that the algebra cannot look into. Its text is its identity."""
+
+    kind: str  # "name", "open", "element", "floordiv", "min", "max" or "broadcast"
+    arguments: tuple[Any, ...]
+    bounds: tuple[int, int]
+
+
+_Terms: TypeAlias = dict[tuple[Atom, ...], int]
+
+
+class Sym:
+    """A dimension or shape element that is only known at run time."""
+
+    __slots__ = ("terms",)
+
+    def __init__(self, terms: tuple[tuple[tuple[Atom, ...], int], ...]) -> None:
+        self.terms = terms
+
+    @property
+    def atom(self) -> Atom | None:
+        """The single factor that this is, if it is one."""
+        (factors, coefficient), *others = self.terms
+        return factors[0] if coefficient == 1 and len(factors) == 1 and not others else None
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (type(other) is Sym and self.terms == other.terms)
+
+    def __hash__(self) -> int:
+        return hash(self.terms)
+
+    def __repr__(self) -> str:
+        products = ("*".join(([str(k)] if k != 1 or not atoms else []) + list(atoms)) for atoms, k in self.terms)
+        return " + ".join(products)
+
+    def __add__(self, other: Dim) -> Dim:
+        terms = dict(self.terms)
+        for factors, coefficient in _terms(other):
+            terms[factors] = terms.get(factors, 0) + coefficient
+        return _polynomial(terms)
+
+    def __mul__(self, other: Dim) -> Dim:
+        if other == 1:
+            return self
+        terms: _Terms = {}
+        for left, a in self.terms:
+            for right, b in _terms(other):
+                factors = tuple(sorted(left + right))
+                terms[factors] = terms.get(factors, 0) + a * b
+        return _polynomial(terms)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> Dim:
+        return self * -1
+
+    def __sub__(self, other: Dim) -> Dim:
+        return self + other * -1
+
+    def __rsub__(self, other: Dim) -> Dim:
+        return self * -1 + other
+
+    def __floordiv__(self, other: Dim) -> Dim:
+        return _floor_divide(self, other)
+
+    def __rfloordiv__(self, other: Dim) -> Dim:
+        return _floor_divide(other, self)
+
+    def __mod__(self, other: Dim) -> Dim:
+        return self - self // other * other
+
+    def __rmod__(self, other: Dim) -> Dim:
+        return other - other // self * self
+
+    def __le__(self, other: Dim) -> bool:
+        if at_most(self, other):
+            return True
+        if at_most(other + 1, self):
+            return False
+        raise Unknown
+
+    def __lt__(self, other: Dim) -> bool:
+        return self <= other - 1
+
+    def __gt__(self, other: Dim) -> bool:
+        return not self <= other
+
+    def __ge__(self, other: Dim) -> bool:
+        return not self < other
+
+    def __index__(self) -> int:
+        raise Unknown
+
+    def __bool__(self) -> bool:
+        if differ(self, 0):
+            return True
+        raise Unknown
+
+
+Dim: TypeAlias = int | Sym
+Shape: TypeAlias = tuple[Dim, ...]
+
+
+def _terms(dim: Dim) -> Iterable[tuple[tuple[Atom, ...], int]]:
+    if isinstance(dim, Sym):
+        return dim.terms
+    if not isinstance(dim, int | np.integer):
+        raise Unknown
+    return (((), int(dim)),)
+
+
+def _polynomial(terms: _Terms) -> Dim:
+    kept = sorted(term for term in terms.items() if term[1])
+    if not kept:
+        return 0
+    return kept[0][1] if len(kept) == 1 and not kept[0][0] else Sym(tuple(kept))
+
+
+def _atom(kind: str, text: str, arguments: tuple[Any, ...], limits: tuple[int, int]) -> Sym:
+    atom = Atom(text)
+    atom.kind, atom.arguments, atom.bounds = kind, arguments, limits
+    return Sym((((atom,), 1),))
+
+
+def _call(kind: str, arguments: Sequence[Dim], limits: tuple[int, int]) -> Sym:
+    text = f"{kind}({', '.join(map(str, arguments))})"
+    if len(text) > 200:  # Along a deep chain the text would grow without end.
+        import hashlib
+
+        text, kind, arguments = f"{kind}#{hashlib.sha256(text.encode()).hexdigest()[:32]}", "open", ()
+    return _atom(kind, text, tuple(arguments), limits)
+
+
+def symbol(name: str) -> Sym:
+    """A dimension that the model names. Dimensions of the same name are equal."""
+    return _atom("name", name if name.isidentifier() else repr(name), (name,), (0, LARGEST))
+
+
+def open_dim(key: str) -> Sym:
+    """A dimension of which nothing is known but that it equals those with the same key."""
+    return _atom("open", f"?{key}", (), (0, LARGEST))
+
+
+def open_element(key: str) -> Sym:
+    """Like `open_dim`, for an element of an integer tensor, which may be negative."""
+    return _atom("element", f"?{key}", (), _ANY)
+
+
+def kind_of(dim: Dim | None) -> str | None:
+    """The `Atom.kind` of a dimension that is a single atom."""
+    return atom.kind if isinstance(dim, Sym) and (atom := dim.atom) else None
+
+
+def _arguments(dim: Dim, kind: str) -> tuple[Any, ...]:
+    return atom.arguments if isinstance(dim, Sym) and (atom := dim.atom) and atom.kind == kind else ()
+
+
+def name_of(dim: Dim | None) -> str | None:
+    """The name that the model gave this dimension."""
+    return None if dim is None else next(iter(_arguments(dim, "name")), None)
+
+
+def bounds(dim: Dim) -> tuple[int, int]:
+    """The least and the most that it can be."""
+    low = high = 0
+    for factors, coefficient in _terms(dim):
+        least = most = coefficient
+        for atom in factors:
+            corners = [end * limit for end in (least, most) for limit in atom.bounds]
+            least, most = min(corners), max(corners)
+        low, high = low + least, high + most
+    return low, high
+
+
+def at_most(a: Dim, b: Dim) -> bool:
+    """Whether a <= b is certain."""
+    return bounds(b - a)[0] >= 0 or b in _arguments(a, "min") or a in _arguments(b, "max")
+
+
+def differ(a: Dim, b: Dim) -> bool:
+    """Whether a != b is certain."""
+    low, high = bounds(a - b)
+    return low > 0 or high < 0
+
+
+def minimum(a: Dim, b: Dim) -> Dim:
+    if at_most(a, b):
+        return a
+    if at_most(b, a):
+        return b
+    (a_low, a_high), (b_low, b_high) = bounds(a), bounds(b)
+    return _call("min", sorted((a, b), key=str), (min(a_low, b_low), min(a_high, b_high)))
+
+
+def maximum(a: Dim, b: Dim) -> Dim:
+    if at_most(b, a):
+        return a
+    if at_most(a, b):
+        return b
+    (a_low, a_high), (b_low, b_high) = bounds(a), bounds(b)
+    return _call("max", sorted((a, b), key=str), (max(a_low, b_low), max(a_high, b_high)))
+
+
+def divide_exactly(dividend: Dim, divisor: Dim) -> Dim | None:
+    """The quotient, if the divisor is a single product that divides every term."""
+    (factors, coefficient), *others = _terms(divisor)
+    if others or not coefficient:
+        return 1 if others and dividend == divisor else None
+    terms: _Terms = {}
+    for term, multiple in _terms(dividend):
+        left = list(term)
+        for atom in factors:
+            if atom not in left:
+                return 0 if dividend == 0 else None
+            left.remove(atom)
+        if multiple % coefficient:
+            return None
+        terms[tuple(left)] = multiple // coefficient
+    return _polynomial(terms)
+
+
+def _floor_divide(dividend: Dim, divisor: Dim) -> Dim:
+    if divisor == 0:
+        raise Unknown
+    if (quotient := divide_exactly(dividend, divisor)) is not None:
+        return quotient
+    if isinstance(divisor, Sym):
+        low, high = bounds(dividend)
+        return _call("floordiv", (dividend, divisor), (0, high) if min(low, bounds(divisor)[0]) >= 0 else _ANY)
+    if divisor < 0:
+        return -dividend // -divisor
+    whole = _polynomial({factors: k // divisor for factors, k in _terms(dividend) if not factors or k % divisor == 0})
+    rest = dividend - whole * divisor
+    if not isinstance(rest, Sym):
+        return whole
+    offset = dict(rest.terms).get((), 0)
+    if (inner := _arguments(rest - offset, "floordiv")) and isinstance(inner[1], int):
+        return whole + (inner[0] + offset * inner[1]) // (inner[1] * int(divisor))  # type: ignore[no-any-return]
+    common = math.gcd(divisor, *(k for factors, k in rest.terms if factors))
+    rest, divisor = _polynomial({factors: k // common for factors, k in rest.terms}), int(divisor) // common
+    low, high = bounds(rest)
+    return whole + _call("floordiv", (rest, divisor), (low // divisor, high // divisor))
+
+
+def ceil_divide(dividend: Dim, divisor: Dim) -> Dim:
+    """For a positive divisor."""
+    return (dividend + divisor - 1) // divisor
+
+
+def product(dims: Iterable[Dim]) -> Dim:
+    result: Dim = 1
+    for dim in dims:
+        result = result * dim
+    return result
+
+
+def is_static(shape: Iterable[Dim | None]) -> bool:
+    return all(type(dim) is int for dim in shape)
+
+
+def unify(a: Dim, b: Dim) -> Dim:
+    """The better known of two dimensions that must be equal."""
+    if a == b:
+        return a
+    if isinstance(a, Sym):
+        return b if not isinstance(b, Sym) or (kind_of(b) == "name" and kind_of(a) != "name") else a
+    if not isinstance(b, Sym):
+        raise Error(f"the dimensions {a} and {b} must be equal")
+    return a
+
+
+def _broadcast_dims(a: Dim, b: Dim) -> Dim | None:
+    if a == b or b == 1:
+        return a
+    if a == 1:
+        return b
+    if not isinstance(a, Sym):
+        return a if isinstance(b, Sym) else None
+    if not isinstance(b, Sym):
+        return b
+    parts = dict.fromkeys((_arguments(a, "broadcast") or (a,)) + (_arguments(b, "broadcast") or (b,)))
+    for part in list(parts):  # min(n, 512) broadcasts with n only where it is n.
+        pair = _arguments(part, "min")
+        if any(other in parts for other in pair) and any(isinstance(cap, int) and cap > 1 for cap in pair):
+            del parts[part]
+    return next(iter(parts)) if len(parts) == 1 else _call("broadcast", sorted(parts, key=str), (0, LARGEST))
+
+
+def broadcast(*shapes: Sequence[Dim]) -> Shape:
+    """The shape that numpy's broadcasting gives."""
+    result = tuple(shapes[0])
+    for shape in shapes[1:]:
+        if not shape or shape == result:
+            continue
+        lack = len(shape) - len(result)
+        merged = [_broadcast_dims(a, b) for a, b in zip((1,) * lack + result, [*[1] * -lack, *shape], strict=True)]
+        if None in merged:
+            raise Error(f"the shapes {list(result)} and {list(shape)} do not broadcast")
+        result = tuple(merged)  # type: ignore[arg-type]
+    return result
+
+
+def normalize_axis(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise Error(f"axis {axis} is out of range for rank {rank}")
+    return axis + rank if axis < 0 else axis
+
+
+def normalize_axes(axes: Iterable[int], rank: int) -> list[int]:
+    result = [normalize_axis(axis, rank) for axis in axes]
+    if len(set(result)) < len(result):
+        raise Error(f"the axes {result} repeat")
+    return result
+
+
+def format_shape(shape: Sequence[Dim | None] | None) -> str:
+    """For people: [batch,3,?]."""
+    if shape is None:
+        return "[...]"
+    return "[" + ",".join(str(dim) if isinstance(dim, int) else name_of(dim) or "?" for dim in shape) + "]"

@@ -1,0 +1,115 @@
+"""`build`: how rules and readers add nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from mo.graph.arrays import LazyArray
+from mo.graph.base import BaseGraph
+from mo.graph.facts import NOTHING_KNOWN, Unknown
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.inference import infer_node
+from mo.ops.const import add_constant
+from mo.ops.op import Op
+from mo.utils.error import Error
+
+if TYPE_CHECKING:
+    from mo.back.target import Target
+
+
+class Build:
+    """`build(Transpose, x, [1, 0])` adds a node, infers it and returns its first output.
+
+    An input is a tensor, None, or a constant. An array keeps its dtype. Plain numbers and lists take the dtype
+    of the inputs that the op wants them to match, and are otherwise int64, float32 or bool.
+    """
+
+    def __init__(self, graph: BaseGraph, infer: bool = True, prefix: str = "") -> None:
+        self.graph, self.infers, self.prefix = graph, infer, prefix
+        self.origin: Node | None = None  # The source model's node that the new ones stand for.
+        self.added: list[Node] = []
+
+    def __enter__(self) -> Self:
+        self._outer, self.graph.builder = self.graph.builder, self
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.graph.builder = self._outer
+
+    @property
+    def target(self) -> Target:
+        """The format being written, at the back stage."""
+        if (target := self.graph.context.target) is None:
+            raise Unknown
+        return target
+
+    def __call__(self, op: type[Op], *inputs: Any, **attributes: Any) -> Tensor:
+        return self.all(op, *inputs, **attributes)[0]
+
+    def all(self, op: type[Op], *inputs: Any, outputs: int = 0, **attributes: Any) -> list[Tensor]:
+        """Like calling it, but returns every output. `outputs` asks for optional ones too."""
+        if op.__init__ is Op.__init__ and (
+            unknown := attributes.keys() - op.attributes.keys() - {"name", "sub_graphs", "own_inputs"}
+        ):
+            raise Error(f"{op.op} has no attribute {min(unknown)!r}")
+        name = attributes.setdefault("name", self.prefix + op.op)
+        sources = [
+            entry if entry is None or type(entry) is Tensor else self._operand(op, inputs, idx, name)
+            for idx, entry in enumerate(inputs)
+        ]
+        if self.origin is not None:
+            attributes["origin"] = self.origin
+        return self._finish(op.add_to(self.graph, sources, attributes, outputs))
+
+    def named(self, op: str, *inputs: Any, **attributes: Any) -> Tensor:
+        return self(self.graph.context.registry.ops[op], *inputs, **attributes)
+
+    def like(self, node: Node, *inputs: Any, **changes: Any) -> list[Tensor]:
+        """A node of the same op, on other inputs, with the same attributes but for the changes."""
+        if (op := node.definition) is None:
+            raise Unknown
+        kept = {
+            key: node.attributes[key] for key in (*op.attributes, "sub_graphs", "own_inputs") if key in node.attributes
+        }
+        return self.all(op, *inputs, **{"outputs": len(node.outputs), **kept, **changes})
+
+    def constant(self, value: Any, dtype: Any = None, name: str = "") -> Tensor:
+        if dtype is not None or not isinstance(value, np.ndarray | LazyArray):
+            array = np.asarray(value, dtype)
+            if dtype is None and not isinstance(value, np.generic) and array.dtype.kind == "f":
+                array = array.astype(np.float32 if array.size else np.int64)
+            value = array
+        tensor = add_constant(self.graph, value, name or self.prefix + "Const")
+        self.added.append(tensor.node)
+        return tensor
+
+    def inline(self, body: BaseGraph, inputs: Sequence[Tensor | None]) -> list[Tensor]:
+        """Copy a graph in, reading `inputs` in place of its Parameters. Returns what its Results read."""
+        copies = {parameter.outputs[0]: source for parameter, source in zip(body.inputs, inputs, strict=True)}
+        for node in body.ordered():
+            if node.op not in ("Parameter", "Result"):
+                copy = self.graph.copy_node(node, [source and copies[source] for source in node.inputs])
+                for tensor in copy.outputs:
+                    tensor.facts = NOTHING_KNOWN
+                copies.update(zip(node.outputs, self._finish(copy), strict=True))
+        return [copies[result.inputs[0]] for result in body.outputs]  # type: ignore[index,misc]
+
+    def _finish(self, node: Node) -> list[Tensor]:
+        self.added.append(node)
+        if self.infers:
+            infer_node(node)
+        return list(node.outputs)
+
+    def _operand(self, op: type[Op], inputs: Sequence[Any], idx: int, name: str) -> Tensor:
+        value, dtype, last = inputs[idx], None, len(op.input_names) - 1
+        role = op.input_names[min(idx, last)]
+        if role in op.same_dtype and not isinstance(value, np.ndarray | LazyArray):
+            for other, sibling in enumerate(inputs):
+                if isinstance(sibling, Tensor | np.ndarray) and op.input_names[min(other, last)] in op.same_dtype:
+                    dtype = sibling.dtype
+                    break
+        return self.constant(value, dtype, f"{name}/{role}")

@@ -1,0 +1,235 @@
+"""Runs rules from a worklist until none applies. An edit puts only its neighbourhood back on the list."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from mo.graph.base import BaseGraph
+from mo.graph.facts import Facts, Unknown
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.limits import MAX_REWRITE_GENERATIONS
+from mo.middle.build import Build
+from mo.middle.inference import infer_node, merged
+from mo.middle.pattern import Leaf, OpPattern
+from mo.ops.binding import Binding
+from mo.ops.op import Op
+from mo.utils.error import Error, crash
+
+if TYPE_CHECKING:
+    from mo.middle.rules import Rule
+
+_REACH = 4  # How far downstream of an edit the root of a new match is looked for.
+
+
+class _Entry:
+    """One pattern of a rule."""
+
+    __slots__ = ("binding", "leaves", "lowers", "needs", "pattern", "rule")
+
+    def __init__(self, rule: type[Rule], pattern: OpPattern | None) -> None:
+        self.rule, self.lowers = rule, rule.group == "lower"
+        self.pattern = pattern if pattern and (pattern.inputs or pattern.attributes or pattern.name) else None
+        self.needs = [entry.producers for entry in pattern.inputs if entry.producers] if pattern else []
+        parts = [part for each in rule.patterns for part in each.parts() if isinstance(part, Leaf | OpPattern)]
+        names = {"build", *(part.name for part in parts if part.name)}
+        self.binding = Binding(rule.function, pattern.op if pattern else Op, names)
+        own = pattern.parts() if pattern else ()
+        self.leaves = {part.name: part for part in own if isinstance(part, Leaf) and part.name in self.binding.names}
+
+
+class _Index:
+    """The rules to try on each op, in order. Most ops are not in a given model, so it is filled as they come."""
+
+    def __init__(self, rules: Sequence[type[Rule]]) -> None:
+        self._patterns = [(rule, pattern) for rule in rules for pattern in rule.patterns or (None,)]
+        self._entries: dict[str, list[_Entry]] = {}
+
+    def __getitem__(self, op: str) -> list[_Entry]:
+        if (entries := self._entries.get(op)) is None:
+            general = op not in ("Const", "Result")
+            entries = self._entries[op] = [
+                _Entry(rule, pattern)
+                for rule, pattern in self._patterns
+                if (pattern.op.op == op if pattern else general)
+            ]
+        return entries
+
+
+def run_rules(graph: BaseGraph, rules: Sequence[type[Rule]], infer: bool = True, settled: Collection[str] = ()) -> None:
+    """`settled` names groups that are known not to apply anywhere yet, and so are only tried near edits."""
+    fresh = [rule for rule in rules if rule.group not in settled]
+    if fresh:
+        _Driver(graph, _Index(rules), _Index(fresh), infer).run()
+
+
+class _Driver:
+    def __init__(self, graph: BaseGraph, rules: _Index, fresh: _Index, infer: bool) -> None:
+        self.graph, self.rules, self.fresh, self.infers = graph, rules, fresh, infer
+        self.context = graph.context
+        self.build = Build(graph, infer)
+        self.queue: deque[Node] = deque()
+        self.pending: dict[Node, _Index] = {}
+        self.lineage: dict[Node, tuple[int, tuple[str, ...]]] = {}
+        self.body_versions: dict[BaseGraph, int] = {}
+
+    def run(self) -> None:
+        graph, queue, pending, fresh = self.graph, self.queue, self.pending, self.fresh
+        graph.remove_unused()
+        for node in graph.ordered():
+            if fresh[node.op] or "sub_graphs" in node.attributes:
+                queue.append(node)
+                pending[node] = fresh
+        with self.build:
+            while queue:
+                node = queue.popleft()
+                index = pending.pop(node, None)
+                if index is not None and graph.handles.get(node.id) is node:
+                    self._visit(node, index)
+
+    def _visit(self, node: Node, index: _Index) -> None:
+        if self.infers and node in self.graph.stale:
+            self._infer(node)
+        supported, producers = None, None
+        for entry in index[node.op]:
+            if entry.needs:
+                if producers is None:
+                    producers = {source.node.op for source in node.inputs if source}
+                if any(producers.isdisjoint(choices) for choices in entry.needs):
+                    continue
+            if entry.lowers:
+                if supported is None:
+                    supported = self.context.target is not None and self.context.target.supports(node)
+                if supported:
+                    continue
+            if self._try(entry, node):
+                return
+        if "sub_graphs" in node.attributes:
+            self._visit_bodies(node)
+
+    def _visit_bodies(self, owner: Node) -> None:
+        changed = False
+        for body in owner.bodies():
+            if (seen := self.body_versions.get(body)) != (before := body.version):
+                untouched = seen is None and not self.lineage
+                _Driver(body, self.rules, self.fresh if untouched else self.rules, self.infers).run()
+                self.body_versions[body] = body.version
+                changed |= body.version != before
+        if changed:
+            self.graph.touch(owner)
+            self._enqueue([owner])
+
+    def _infer(self, node: Node) -> None:
+        before = [tensor.facts for tensor in node.outputs]
+        infer_node(node, keep=True)
+        for tensor, facts in zip(node.outputs, before, strict=True):
+            if tensor.facts is not facts:
+                self._enqueue(consumer for consumer, _ in tensor.consumers)
+
+    def _try(self, entry: _Entry, node: Node) -> bool:
+        build = self.build
+        for found in entry.pattern.matches(node) if entry.pattern else (None,):
+            attrs = node.attributes
+            build.prefix, build.origin = f"{attrs.get('origin', node).name}/", attrs.get("origin", node)
+            try:
+                arguments: dict[str, Any] = {"build": build}
+                if found:
+                    arguments.update(found)
+                    for name, leaf in entry.leaves.items():
+                        if name in found:
+                            arguments[name] = leaf.argument(found[name])
+                result = entry.binding(node, node.inputs, arguments)
+                if result is not None and self._replace(entry.rule, node, result):
+                    return True
+            except Unknown:
+                pass
+            except Error as error:
+                if not self.graph.graph.get("conditional") or not node.alive:
+                    raise Error(f"{entry.rule.__name__} failed on {node.describe()}: {error}") from None
+            except Exception as error:
+                raise crash(error, f"applying the rule {entry.rule.__name__} to {node.describe()}") from error
+            if build.added:
+                build.added.clear()
+                self.graph.remove_unused()
+        return False
+
+    def _replace(self, rule: type[Rule], node: Node, result: Any) -> bool:
+        graph, build = self.graph, self.build
+        entries = result if isinstance(result, list | tuple) else [result]
+        replacement = [entry if entry is None or type(entry) is Tensor else build.constant(entry) for entry in entries]
+        replacement += [None] * (len(node.outputs) - len(replacement))
+        pairs: list[tuple[Tensor, Any]] = [
+            (old, new) for old, new in zip(node.outputs, replacement, strict=False) if old.consumers
+        ]
+        if not pairs or any(new is None or new.node is node for _, new in pairs):
+            return False
+        for old, new in pairs:
+            _check_alike(old, new.facts)
+        for observer in self.context.observers:
+            observer.on_rewrite(rule, node, replacement)
+        added, build.added = dict.fromkeys(build.added), []
+        moved: list[Node] = []
+        for old, new in pairs:
+            moved += self._redirect(old, new, added)
+        relieved = graph.remove_unused()
+        if not node.alive and (heir := pairs[0][1].node) in added:
+            graph.rename(heir, node.name)
+        self._schedule(rule, node, [new for new in added if new.alive])
+        self._enqueue(moved, _REACH)
+        for tensor in relieved:
+            if len(tensor.consumers) in (1, 2):  # It may now be free to be fused.
+                self._enqueue((consumer for consumer, _ in tensor.consumers), _REACH)
+        return True
+
+    def _redirect(self, old: Tensor, new: Tensor, added: Collection[Node]) -> list[Node]:
+        if new.node in added:
+            new.facts = merged(new.facts, old.facts if new.node.op != "Const" else Facts())
+            new.names = ()
+        stale, same = self.graph.stale, new.facts.same_as(old.facts)
+        moved = []
+        for consumer, idx in list(old.consumers):
+            if consumer not in added:
+                up_to_date = same and consumer not in stale
+                consumer.set_input(idx, new)
+                if up_to_date:
+                    del stale[consumer]
+                moved.append(consumer)
+        old.move_names(new)
+        return moved
+
+    def _schedule(self, rule: type[Rule], root: Node, added: list[Node]) -> None:
+        generation, recent = self.lineage.pop(root, (0, ()))
+        lineage = generation + 1, (*recent[-5:], rule.__name__)
+        if generation > MAX_REWRITE_GENERATIONS:
+            names = ",".join(dict.fromkeys(lineage[1]))
+            raise Error(f"the rewrites by {names} loop without end. Mend that, or pass --disable_passes {names}")
+        self.lineage[root] = lineage
+        for node in reversed(added):
+            if self.rules[node.op] or "sub_graphs" in node.attributes:
+                self.lineage[node] = lineage
+                self.pending[node] = self.rules
+                self.queue.appendleft(node)
+
+    def _enqueue(self, nodes: Iterable[Node], reach: int = 1) -> None:
+        pending, rules = self.pending, self.rules
+        for _ in range(reach):
+            further = []
+            for node in nodes:
+                if (waiting := pending.get(node)) is not rules:
+                    pending[node] = rules
+                    if waiting is None:
+                        self.queue.append(node)
+                    further += [tensor for tensor in node.outputs if len(tensor.consumers) <= 8]
+            nodes = [consumer for tensor in further for consumer, _ in tensor.consumers]
+
+
+def _check_alike(old: Tensor, new: Facts) -> None:
+    dtype, shape = old.facts.dtype, old.facts.shape
+    differs = dtype is not None and new.dtype is not None and dtype != new.dtype
+    if shape != new.shape and shape is not None and new.shape is not None:
+        clashes = (type(a) is type(b) is int and a != b for a, b in zip(shape, new.shape, strict=False))
+        differs = differs or len(shape) != len(new.shape) or any(clashes)
+    if differs:
+        raise Error(f"it would replace {old.describe()} with {new.dtype}{list(new.shape or ())}")

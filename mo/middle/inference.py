@@ -1,0 +1,223 @@
+"""Infers the dtype, shape and value of every tensor, and again where the graph changes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mo.graph import dims
+from mo.graph.base import BaseGraph
+from mo.graph.dims import Dim, Sym
+from mo.graph.facts import NOTHING_KNOWN, Facts, Unknown
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.values import with_values
+from mo.ops.op import Op
+from mo.utils.error import Error, blame
+
+_DECLARED = vars(Op)["infer"].__func__
+
+
+class InvalidNode(Error):
+    """A node that cannot work on its inputs."""
+
+
+def infer_graph(graph: BaseGraph) -> None:
+    """Infer the stale nodes, and those whose inputs change by it."""
+    stale = graph.stale
+    if stale:
+        for node in graph.ordered():
+            if node in stale:
+                infer_node(node)
+
+
+def refresh(graph: BaseGraph) -> None:
+    """Bring the facts up to date after edits of any kind, in the graph or in its bodies."""
+    for part in graph.with_bodies():
+        part.read_back_views()
+        part.stale.update(dict.fromkeys(part.body_owners()))
+    infer_graph(graph)
+
+
+def infer_body(owner: Node, body: BaseGraph, formal: Sequence[Facts] | None = None) -> list[Facts]:
+    """Infer a body and return the facts of its outputs. `formal` is for its inputs that are not captures."""
+    given = iter(formal or ())
+    for parameter in body.inputs:
+        if (port := parameter.attributes.get("capture")) is not None:
+            facts = source.facts if (source := owner.input(port)) else NOTHING_KNOWN
+        elif formal is None:
+            continue
+        else:
+            facts = completed(next(given), parameter.outputs[0])
+        if (old := parameter.attributes.get("given_facts")) is None or not facts.same_as(old):
+            parameter["given_facts"] = facts
+    infer_graph(body)
+    return [source.facts if (source := result.input(0)) else NOTHING_KNOWN for result in body.outputs]
+
+
+def definition_of(node: Node) -> type[Op] | None:
+    """A node that was built from a bare dict gets the op that its `op` names."""
+    if node.definition is None and not node.attributes.get("foreign"):
+        node.definition = node.graph.context.registry.ops.get(node.op)
+    return node.definition
+
+
+def infer_node(node: Node, keep: bool = False) -> None:
+    """`keep` says that the node still computes what it did, so that what was known of its outputs holds."""
+    graph, attrs = node.graph, node.attributes
+    try:
+        infer: Any = attrs.get("infer")
+        if infer is None and "infer" not in attrs and (op := definition_of(node)):
+            infer = op.node_attributes(graph, dict(attrs)).get("infer")
+        if getattr(infer, "__func__", None) is _DECLARED:
+            results = facts_by_rules(infer.__self__, node, keep)
+        else:
+            results = _facts_without_rules(node, infer)
+        if "failure" in attrs:
+            attrs.pop("failure")
+    except Error as error:
+        # A branch may be one that no valid input takes, and that is no fault of the model.
+        if not graph.graph.get("conditional"):
+            raise error if isinstance(error, InvalidNode) else _invalid(node, error) from None
+        dict.__setitem__(attrs, "failure", str(error))
+        results = [Facts(tensor.facts.dtype or _likely_dtype(node)) for tensor in node.outputs]
+    for tensor, facts in zip(node.outputs, results, strict=False):
+        graph.set_facts(tensor, completed(merged(facts, tensor.facts) if keep else facts, tensor))
+    graph.stale.pop(node, None)
+
+
+def _invalid(node: Node, error: Error) -> InvalidNode:
+    inputs = ", ".join(source.describe() if source else "none" for source in node.inputs)
+    return InvalidNode(f"{node.describe()} is not valid: {error}. Its inputs are {inputs}. Check how it was exported.")
+
+
+def _likely_dtype(node: Node) -> Any:
+    op = node.definition
+    return source.facts.dtype if op and not op.dtype and op.shape and (source := node.input(0)) else None
+
+
+def facts_by_rules(op: type[Op], node: Node, keep: bool = False) -> list[Facts]:
+    """The facts of each output. A dimension that is not known is still None in them."""
+    inputs, count = node.inputs, len(node.outputs)
+    if len(inputs) < len(op.inputs) or None in inputs:
+        _check_connected(op, node)
+    if len(op.same_dtype) > 1 or (op.same_dtype and op.inputs[-1][0] == "*"):
+        _check_same_dtype(op, node)
+    several = len(op.outputs) != 1 or op.outputs[0][0] == "*"
+    if rule := op.rule("facts"):
+        try:
+            found = rule(node, inputs)
+            results: list[Facts] = list(found) if several else [found]
+        except Unknown:
+            results = [NOTHING_KNOWN] * count
+    else:
+        dtypes = _by_rule(op, "dtype", node, several)
+        if dtypes is None:
+            dtypes = [inputs[0].facts.dtype if inputs and inputs[0] and op.dtype is None else None] * count
+        shapes = _by_rule(op, "shape", node, several) or [None] * count
+        results = [
+            Facts(None if dtype is None else np.dtype(dtype), None if shape is None else _checked_shape(shape))
+            for dtype, shape in zip(dtypes[:count], shapes, strict=False)
+        ]
+    if not inputs or not count or (keep and node.outputs[0].facts.value is not None):
+        return results
+    return with_values(op, node, results[:count], several)
+
+
+def _by_rule(op: type[Op], name: str, node: Node, several: bool) -> Sequence[Any] | None:
+    if (rule := op.rule(name)) is None:
+        return None
+    try:
+        found = rule(node, node.inputs)
+    except Unknown:
+        return None
+    return found if several else [found]
+
+
+def _checked_shape(shape: Sequence[Any]) -> tuple[Any, ...]:
+    for dim in shape:
+        if type(dim) is int:
+            if dim < 0:
+                raise Error(f"its output would have the shape {list(shape)}")
+        elif dim is not None and type(dim) is not Sym:
+            return _checked_shape([dim if dim is None or type(dim) is Sym else int(dim) for dim in shape])
+    return tuple(shape)
+
+
+def _check_connected(op: type[Op], node: Node) -> None:
+    for idx, name in enumerate(op.inputs):
+        if name[0] != "*" and name[-1] != "?" and node.input(idx) is None:
+            raise Error(f"its input {name!r} is not connected")
+
+
+def _check_same_dtype(op: type[Op], node: Node) -> None:
+    first, last = None, len(op.input_names) - 1
+    for idx, source in enumerate(node.inputs):
+        if source and (dtype := source.facts.dtype) is not None and op.input_names[min(idx, last)] in op.same_dtype:
+            if first is None:
+                first = dtype
+            elif dtype != first:
+                raise Error(f"it mixes the types {first} and {dtype}")
+
+
+def _facts_without_rules(node: Node, infer: Any) -> list[Facts]:
+    """For an op that mo does not know, one without inference, or one with an `infer` in Model Optimizer's style."""
+    graph, attrs = node.graph, node.attributes
+    if infer is None:
+        for body in node.bodies():
+            infer_body(node, body)
+        return attrs.get("declared_facts") or [tensor.facts for tensor in node.outputs]
+    before = [tensor.facts for tensor in node.outputs]
+    for tensor in node.outputs:
+        tensor.facts = NOTHING_KNOWN
+    graph.inferring = True
+    try:
+        with blame(f"inferring {node.describe()}"):
+            infer(node)
+            graph.read_back_views()
+            if type_infer := attrs.get("type_infer"):
+                type_infer(node)
+                graph.read_back_views()
+        default = attrs.get("data_type")
+        if default is None and (source := node.input(0)):
+            default = source.facts.dtype
+        return [_typed(tensor.facts, default, bool(type_infer)) for tensor in node.outputs]
+    finally:
+        graph.inferring = False
+        for tensor, facts in zip(node.outputs, before, strict=False):
+            tensor.facts = facts
+
+
+def _typed(facts: Facts, default: Any, type_was_inferred: bool) -> Facts:
+    if default is None or (facts.dtype is not None and (type_was_inferred or facts.value is None)):
+        return facts
+    value = facts.value.astype(default) if isinstance(facts.value, np.ndarray) else facts.value
+    return facts._replace(dtype=np.dtype(default), value=value)
+
+
+def completed(facts: Facts, tensor: Tensor) -> Facts:
+    """Give each unknown dimension a symbol of its own. A container's elements may differ in those, so it gets none."""
+    shape: Any = facts.shape
+    if shape is None or facts.container or None not in shape:
+        return facts
+    named = (dims.open_dim(f"{tensor.key}.{axis}") if dim is None else dim for axis, dim in enumerate(shape))
+    return facts._replace(shape=tuple(named))
+
+
+def merged(new: Facts, old: Facts) -> Facts:
+    """The best of two accounts of one tensor."""
+    shape: Any = old.shape if new.shape is None else new.shape
+    if old.shape is not None and shape != old.shape and len(shape) == len(old.shape):
+        shape = tuple(a if a == b else min(a, b, key=_obscurity) for a, b in zip(shape, old.shape, strict=True))
+    value = new.value if old.value is None else old.value
+    symbolic = None if value is not None else old.symbolic if new.symbolic is None else new.symbolic
+    return Facts(old.dtype if new.dtype is None else new.dtype, shape, value, symbolic, new.container or old.container)
+
+
+def _obscurity(dim: Dim | None) -> tuple[int, int]:
+    if not isinstance(dim, Sym):
+        return (3 if dim is None else 0), 0
+    text = str(dim)
+    return (2, 0 if dim.atom else len(text)) if "?" in text else (1, len(text))

@@ -1,0 +1,97 @@
+"""The short form of a rewrite: `@rule(pattern)` or `@lowering(Op)` on a function that returns the replacement."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from mo.graph.base import BaseGraph
+from mo.middle.driver import run_rules
+from mo.middle.inference import refresh
+from mo.middle.pattern import OpPattern, constant, either, optional, scalar, weights
+from mo.ops.op import Op
+from mo.passes import Pass
+from mo.utils.error import Error
+
+__all__ = ["Rule", "RulePass", "constant", "either", "lowering", "optional", "rule", "scalar", "weights"]
+
+# A rule's group says when it runs. See extensions/*/stages.py for the passes that run them.
+GROUPS = {
+    "front": "turns a source format's forms into internal ops, before any fact is known",
+    "fold": "replaces what is known with constants",
+    "clean": "removes nodes and makes no new kind of op, so it is safe after lowering",
+    "simplify": "makes the graph smaller, for any target",
+    "fuse": "merges an op into its neighbour, for any target",
+    "target_fuse": "makes an op that only some targets have",
+    "shrink": "saves nodes in ways that would hide the patterns of fusions",
+    "lower": "restates a node that the target cannot take",
+    "tune": "improves a lowered graph for its target, making only nodes that it can take",
+}
+
+
+class Rule(Pass):
+    """What `@rule` makes. The pipeline runs rules in groups; `find_and_replace_pattern` runs one alone."""
+
+    function: ClassVar[Callable[..., Any]]
+    patterns: ClassVar[tuple[OpPattern, ...]]  # With none, the rule is tried on every node.
+    group: ClassVar[str]
+    priority: ClassVar[int]
+
+    def find_and_replace_pattern(self, graph: BaseGraph) -> None:
+        if self.group != "front":
+            refresh(graph)
+        run_rules(graph, [type(self)], infer=self.group != "front")
+
+
+def rule(
+    *patterns: OpPattern | type[Op],
+    group: str = "simplify",
+    priority: int = 0,
+    enabled: bool = True,
+    fusing: bool | None = None,
+) -> Callable[[Callable[..., Any]], type[Rule]]:
+    """Declare a rewrite that is tried wherever one of the patterns, or ops, matches.
+
+    The function's parameters name what it needs: `build`, the pattern's leaves, the root's inputs and
+    attributes, or the root `node`. It returns the tensor or array that replaces the root's output, a list
+    of them for several outputs, or None to decline. Asking for a fact that is not known declines too.
+    At one node, rules of higher priority go first, then users' rules, then in the order of declaration.
+    """
+    if group not in GROUPS:
+        raise Error(f"{group!r} is not a group of rules. Choose from: {', '.join(GROUPS)}")
+
+    def declare(function: Callable[..., Any]) -> type[Rule]:
+        members = {
+            "__module__": function.__module__,
+            "__doc__": function.__doc__,
+            "function": staticmethod(function),
+            "patterns": tuple(
+                entry if isinstance(entry, OpPattern) else OpPattern(entry, (), {}) for entry in patterns
+            ),
+            "group": group,
+            "priority": priority,
+            "enabled": enabled,
+            "fusing": group.endswith("fuse") if fusing is None else fusing,
+        }
+        return type(function.__name__, (Rule,), members)
+
+    return declare
+
+
+def lowering(*patterns: OpPattern | type[Op], priority: int = 0) -> Callable[[Callable[..., Any]], type[Rule]]:
+    """Like `rule`, but only tried on a node that the target cannot take. Its result is lowered in turn."""
+    return rule(*patterns, group="lower", priority=priority)
+
+
+class RulePass(Pass):
+    """Runs the rules of some groups together, until none applies."""
+
+    groups: ClassVar[tuple[str, ...]] = ()
+    run_not_recursively = True  # The driver visits bodies itself.
+
+    def find_and_replace_pattern(self, graph: BaseGraph) -> None:
+        context = graph.context
+        rules = [rule for rule in context.rules(*self.groups) if rule.only_from in (None, graph.graph.get("fw"))]
+        settled = context.memo.get((RulePass, graph), ())
+        run_rules(graph, rules, infer=self.stage != "front", settled=settled)
+        context.memo[RulePass, graph] = self.groups

@@ -1,0 +1,39 @@
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from mo.graph.arrays import Constant, LazyArray
+from mo.graph.base import BaseGraph
+from mo.graph.facts import Facts
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.ops.op import Op
+
+
+class Const(Op):
+    """`value` is an array, or a `LazyArray` that is only loaded if someone reads `node.value`."""
+
+    inputs = ()
+
+    @classmethod
+    def prepare(cls, attrs: dict[str, Any]) -> None:
+        if isinstance(value := attrs.get("value"), LazyArray):
+            attrs["lazy_value"] = attrs.pop("value")
+        else:
+            value = attrs["value"] = np.asanyarray(value, attrs.get("data_type"))
+        attrs["shape"], attrs["data_type"] = np.array(value.shape, np.int64), value.dtype
+
+    @staticmethod
+    def facts(node: Node) -> Facts:
+        value = node.attributes.get("lazy_value") or np.asarray(node.attributes["value"])
+        return Facts(value.dtype, value.shape, value)
+
+
+def add_constant(graph: BaseGraph, value: Constant, name: str) -> Tensor:
+    """Add a Const whose facts are already set."""
+    node = Const.add_to(graph, (), {"name": name, "value": value})
+    node.outputs[0].facts = Facts(value.dtype, value.shape, value)
+    del graph.stale[node]
+    return node.outputs[0]

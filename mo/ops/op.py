@@ -1,0 +1,181 @@
+"""`Op`: the base of every operation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from mo.graph.base import BaseGraph
+from mo.graph.node import Node
+from mo.limits import MAX_FOLD_BYTES
+from mo.ops.binding import Binding
+
+if TYPE_CHECKING:
+    import builtins
+
+    from mo.middle.pattern import OpPattern
+
+
+class Op:
+    """An op states its ports, its attributes and its rules. An instance is a factory for nodes, not a node.
+
+    The rules are static methods whose parameters name the inputs and attributes that they need, or `node`:
+
+    - `dtype` and `shape` get tensors. By default the dtype is the first input's. A shape may hold None for a
+      dimension that is not known, and either may raise `Unknown`. `Error` reports an invalid model.
+    - `evaluate` gets and returns arrays. It serves constant folding and `mo.evaluate`.
+    - `evaluate_symbolic` gets tensors, and returns an object array of dimensions. Setting `symbolic` runs
+      `evaluate` on such arrays instead.
+    - `facts` replaces them all, for ops that fit none of this, and returns `Facts`.
+
+    An op with other than one declared output returns a list from each, with an entry for every output.
+    """
+
+    op: ClassVar[str] = ""  # What patterns match. The class's name by default.
+    type: ClassVar[str | None] = None  # The IR layer type. `op` by default.
+    version: ClassVar[str | None] = None  # With an IR opset or "extension" here, the op needs no `layer` row.
+    enabled: ClassVar[bool] = True
+
+    inputs: ClassVar[tuple[str, ...]] = ("data",)  # "name", an optional "name?", or a last "*name" for any number.
+    outputs: ClassVar[tuple[str, ...]] = ("output",)
+    attributes: ClassVar[dict[str, Any]] = {}  # With their defaults.
+
+    same_dtype: ClassVar[tuple[str, ...]] = ()  # Inputs that share a dtype, which plain numbers given there take.
+    commutative: ClassVar[bool] = False  # Patterns try its two inputs in both orders.
+    symbolic: ClassVar[bool] = False
+    random: ClassVar[bool] = False  # Never folded, and never merged with a twin.
+    only_reshapes: ClassVar[bool] = False  # The output is the first input's elements, in their order.
+    fold_limit: ClassVar[int] = MAX_FOLD_BYTES  # No value is computed from or to more bytes. 0 never folds.
+
+    dtype: ClassVar[Callable[..., Any] | None] = None
+    shape: ClassVar[Callable[..., Any] | None] = None
+    evaluate: ClassVar[Callable[..., Any] | None] = None
+    evaluate_symbolic: ClassVar[Callable[..., Any] | None] = None
+    facts: ClassVar[Callable[..., Any] | None] = None
+    output_count: ClassVar[Callable[..., int] | None] = None  # From a new node, where `outputs` has a "*name".
+
+    has_fallback_rules: ClassVar[bool] = False
+    input_names: ClassVar[tuple[str, ...]] = ()
+    _node_defaults: ClassVar[dict[str, Any]] = {"kind": "op"}
+    _bindings: ClassVar[dict[str, Binding | None]] = {}
+
+    def __init_subclass__(cls) -> None:
+        own = vars(cls)
+        legacy = "__init__" in own  # Model Optimizer's style, where the constructor states everything.
+        if "op" not in own and not legacy:
+            cls.op = cls.__name__
+        if "type" not in own and (not legacy or "op" in own):
+            cls.type = cls.op
+        cls.input_names = tuple(name.strip("*?") for name in cls.inputs)
+        cls._bindings = {}
+        cls._node_defaults = {"kind": "op", "op": cls.op}
+        if cls.__init__ is Op.__init__:
+            inferable = cls.shape or cls.facts or cls.has_fallback_rules or not cls.has_declared_inference()
+            cls._node_defaults |= {
+                "type": cls.type,
+                "version": cls.version,
+                "infer": cls.infer if inferable else None,
+                "in_ports_count": sum(not name.startswith("*") for name in cls.inputs),
+                "out_ports_count": sum(not name.startswith("*") and not name.endswith("?") for name in cls.outputs),
+                **cls.attributes,
+            }
+            if hasattr(cls, "type_infer"):
+                cls._node_defaults["type_infer"] = cls.type_infer
+
+    def __init__(
+        self, graph: BaseGraph, attrs1: dict[str, Any] | None = None, attrs2: dict[str, Any] | None = None
+    ) -> None:
+        """`Op(graph, attrs)`, or from a subclass `super().__init__(graph, defaults, attrs)`."""
+        self.graph = graph
+        self.attrs = {**self._node_defaults, **(attrs1 or {}), **(attrs2 or {})}
+        if "version" not in self.attrs:
+            self.attrs["version"] = self.version or "extension"
+
+    @classmethod
+    def has_declared_inference(cls) -> bool:
+        return getattr(cls.infer, "__func__", None) is vars(Op)["infer"].__func__
+
+    @classmethod
+    def rule(cls, name: str) -> Binding | None:
+        """One of the op's rules, ready to call on a node."""
+        try:
+            return cls._bindings[name]
+        except KeyError:
+            function = getattr(cls, name, None) or cls.fallback_rule(name)
+            binding = cls._bindings[name] = None if function is None else Binding(function, cls)
+            return binding
+
+    @classmethod
+    def fallback_rule(cls, name: str) -> Callable[..., Any] | None:
+        return None
+
+    @classmethod
+    def infer(cls, node: Node) -> None:
+        """Set the facts of the node's outputs from the op's rules."""
+        node.graph.context.apply_rules_of(cls, node)
+
+    @classmethod
+    def prepare(cls, attrs: dict[str, Any]) -> None:
+        """Complete or normalize the attributes of a node that is about to be made."""
+
+    @classmethod
+    def node_attributes(cls, graph: BaseGraph, attrs: dict[str, Any] | None) -> dict[str, Any]:
+        if cls.__init__ is Op.__init__:
+            complete = {**cls._node_defaults, **attrs} if attrs else dict(cls._node_defaults)
+        else:
+            complete = cls(graph, attrs or {}).attrs
+        cls.prepare(complete)
+        return complete
+
+    @classmethod
+    def _declare_outputs(cls, node: Node) -> Node:
+        if cls.output_count is not None and not node.outputs:
+            node.declare_ports(0, cls.output_count(node))
+        return node
+
+    @classmethod
+    def add_to(cls, graph: BaseGraph, inputs: Sequence[Any], attrs: dict[str, Any], outputs: int = 0) -> Node:
+        """Add a node that reads the given tensors."""
+        return cls._declare_outputs(graph.new_node(cls.node_attributes(graph, attrs), cls, inputs, outputs))
+
+    def create_node(
+        self,
+        inputs: Sequence[Node | tuple[Node, int]] | None = None,
+        attrs: dict[str, Any] | None = None,
+        edge_attrs: dict[str, Any] | None = None,
+    ) -> Node:
+        complete = {**self.attrs, **(attrs or {})}
+        self.prepare(complete)
+        node = self.graph.new_node(complete, self.__class__)
+        for idx, entry in enumerate(inputs or ()):
+            source, port = entry if isinstance(entry, tuple) else (entry, 0)
+            if (tensor := getattr(source, "tensor", None)) is not None:  # A data node stands for its producer.
+                source, port = tensor.node, tensor.idx
+            self.graph.create_edge(source, node, port, idx, edge_attrs)
+        self._declare_outputs(node)
+        if complete.get("out_ports_count") is None and not node.outputs:
+            node.add_output_port(0)
+        return node
+
+    @classmethod
+    def update_node_stat(cls, node: Node, attrs: dict[str, Any] | None = None) -> None:
+        """Make an existing node one of this op."""
+        complete = cls.node_attributes(node.graph, attrs)
+        node.attributes.update(complete)
+        node.definition = cls
+        node.declare_ports(complete.get("in_ports_count") or 0, complete.get("out_ports_count") or 0)
+        cls._declare_outputs(node)
+
+    def supported_attrs(self) -> list[Any]:
+        """The entries of the IR `<data>` element, for an op without a `layer` row."""
+        return list(self.attributes)
+
+    def backend_attrs(self) -> list[Any]:
+        return self.supported_attrs()
+
+    @classmethod
+    def of(cls: builtins.type[Op], *inputs: Any, **attributes: Any) -> OpPattern:
+        """A pattern that matches this op. See `mo.middle.pattern`."""
+        from mo.middle.pattern import OpPattern
+
+        return OpPattern(cls, inputs, attributes)

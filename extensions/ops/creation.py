@@ -9,8 +9,8 @@ import numpy as np
 from extensions.ops.movement import sizes_in
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
-from mo.graph.dims import Dim
-from mo.graph.dtypes import FLOAT32, Array, DType, is_integer
+from mo.graph.dims import Dim, Shape
+from mo.graph.dtypes import FLOAT32, INT64, Array, DType, is_integer
 from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
 from mo.utils.error import Error
@@ -58,6 +58,57 @@ class Range(OnnxOp):
     @staticmethod
     def evaluate(start: Array, limit: Array, delta: Array) -> Any:
         return start.item() + np.arange(_count(start, limit, delta)) * delta.item()
+
+
+class EyeLike(OnnxOp):
+    """A matrix of the input's shape, with ones on the diagonal `k`."""
+
+    since = 9
+    attributes = {"dtype": None, "k": 0}
+    type_attributes = ("dtype",)
+
+    @staticmethod
+    def dtype(data: Tensor, dtype: Any) -> DType:
+        return data.dtype if dtype is None else np.dtype(dtype)
+
+    @staticmethod
+    def shape(data: Tensor) -> Shape:
+        if data.rank != 2:
+            raise Error("its input must have rank 2")
+        return data.shape
+
+    @staticmethod
+    def evaluate(data: Array, k: int) -> Array:
+        return np.eye(data.shape[0], data.shape[1], k, np.uint8)
+
+
+class OneHot(OnnxOp):
+    """`values` is [off, on]. Indices from -depth count from the end, and those out of range give only `off`."""
+
+    since = 9
+    inputs = "indices", "depth", "values"
+    attributes = {"axis": -1}
+
+    @staticmethod
+    def dtype(values: Tensor) -> DType:
+        return values.dtype
+
+    @staticmethod
+    def shape(indices: Tensor, depth: Tensor, values: Tensor, axis: int) -> list[Dim | None]:
+        along = dims.normalize_axis(axis, indices.rank + 1)
+        if values.facts.shape is not None and dims.differ(values.size, 2):
+            raise Error("its values must be two: off and on")
+        try:
+            count: Dim | None = int(depth.item()) if depth.is_constant else sizes_in(depth)[0]
+        except Unknown:
+            count = None
+        return [*indices.shape[:along], count, *indices.shape[along:]]
+
+    @staticmethod
+    def evaluate(indices: Array, depth: Array, values: Array, axis: int) -> Array:
+        count, wanted = int(depth.item()), indices.astype(INT64)[..., np.newaxis]
+        hot = np.where(wanted < 0, wanted + count, wanted) == np.arange(count)
+        return np.take(values, np.moveaxis(hot, -1, axis).astype(np.uint8))
 
 
 def _count(start: Array, limit: Array, delta: Array) -> int:

@@ -1,0 +1,23 @@
+"""The layers of matrix products and normalizations."""
+
+from extensions.ops.linear import MatMul
+from extensions.ops.normalization import MVN, GroupNormalization
+from mo.back.ir.layers import layer
+
+layer(MatMul, "opset1", transpose_a="transpose_a", transpose_b="transpose_b")
+layer(
+    MVN,
+    "opset6",
+    eps="eps",
+    normalize_variance=lambda normalize_variance: bool(normalize_variance),
+    eps_mode=lambda eps_mode: eps_mode.upper(),
+    when=lambda axes: axes.rank == 1 and axes.ints(),
+)
+layer(
+    GroupNormalization,
+    "opset12",
+    num_groups="num_groups",
+    epsilon="epsilon",
+    when=lambda x: x.rank > 2 and x.dtype.itemsize >= 4,
+    ignore=["stash_type"],
+)

@@ -12,9 +12,10 @@ import numpy as np
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Dim, Shape
-from mo.graph.dtypes import BOOL, Array, DType, is_integer
+from mo.graph.dtypes import BOOL, FLOAT32, Array, DType, is_float, is_integer
 from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
+from mo.utils.error import Error
 
 
 class Elementwise(OnnxOp):
@@ -58,6 +59,16 @@ def each(function: Callable[..., Any], *tensors: Tensor) -> Array:
     if all(tensor.facts.symbolic is None for tensor in tensors):
         raise Unknown
     return np.asarray(np.frompyfunc(function, len(tensors), 1)(*(tensor.symbolic() for tensor in tensors)), object)
+
+
+def check_choice(name: str, value: str, *choices: str) -> None:
+    if value not in choices:
+        raise Error(f"its {name} {value!r} is not one of {', '.join(choices)}")
+
+
+def widened(array: Array) -> Array:
+    """Floats of under 32 bits as float32, so that a formula of several steps rounds only once."""
+    return array.astype(FLOAT32) if array.dtype.itemsize < 4 and is_float(array.dtype) else array
 
 
 def _natural(dim: Dim) -> Dim:
@@ -122,7 +133,11 @@ class Pow(Binary):
 
     @staticmethod
     def evaluate(a: Array, b: Array) -> Any:
-        return np.power(a, b)
+        if not (is_integer(a.dtype) and is_integer(b.dtype)):
+            return np.power(widened(a), widened(b))
+        # Unsigned arithmetic wraps around as the result does. A negative power is a fraction, unless of 1 or -1.
+        power = np.power(a.astype(np.uint64), np.where(b < 0, b % 2, b).astype(np.uint64)).astype(a.dtype)
+        return np.where((b < 0) & (np.abs(a) != 1), 0, power)
 
 
 class Max(Variadic):
@@ -158,7 +173,7 @@ class Sum(Variadic):
 class Mean(Variadic):
     @staticmethod
     def evaluate(operands: list[Array]) -> Any:
-        return reduce(np.add, operands) / len(operands)
+        return reduce(np.add, map(widened, operands)) / len(operands)
 
 
 class Equal(Comparison):
@@ -200,6 +215,37 @@ class Xor(Binary):
 
 class Not(Unary):
     type, evaluate = "LogicalNot", np.logical_not
+
+
+class BitwiseAnd(Binary):
+    commutative, evaluate = True, np.bitwise_and
+
+
+class BitwiseOr(Binary):
+    commutative, evaluate = True, np.bitwise_or
+
+
+class BitwiseXor(Binary):
+    commutative, evaluate = True, np.bitwise_xor
+
+
+class BitwiseNot(Unary):
+    evaluate = np.invert
+
+
+class BitShift(Binary):
+    """An amount that is negative, or not below the type's width, shifts every bit out."""
+
+    attributes = {**Binary.attributes, "direction": None}
+
+    @staticmethod
+    def dtype(a: Tensor, direction: str) -> DType:
+        check_choice("direction", direction, "LEFT", "RIGHT")
+        return a.dtype
+
+    @staticmethod
+    def evaluate(a: Array, b: Array, direction: str) -> Any:
+        return np.left_shift(a, b) if direction == "LEFT" else np.right_shift(a, b)
 
 
 class Select(Elementwise):
@@ -284,3 +330,60 @@ class Cos(Unary):
 
 class Tanh(Unary):
     evaluate = np.tanh
+
+
+class Tan(Unary):
+    evaluate = np.tan
+
+
+class Asin(Unary):
+    evaluate = np.arcsin
+
+
+class Acos(Unary):
+    evaluate = np.arccos
+
+
+class Atan(Unary):
+    evaluate = np.arctan
+
+
+class Sinh(Unary):
+    evaluate = np.sinh
+
+
+class Cosh(Unary):
+    evaluate = np.cosh
+
+
+class Asinh(Unary):
+    evaluate = np.arcsinh
+
+
+class Acosh(Unary):
+    evaluate = np.arccosh
+
+
+class Atanh(Unary):
+    evaluate = np.arctanh
+
+
+class Expm1(Unary):
+    evaluate = np.expm1
+
+
+class Log1p(Unary):
+    evaluate = np.log1p
+
+
+class IsNaN(Unary):
+    dtype, evaluate = staticmethod(Comparison.dtype), np.isnan
+
+
+class IsInf(Unary):
+    attributes = {"detect_negative": True, "detect_positive": True}
+    dtype = staticmethod(Comparison.dtype)
+
+    @staticmethod
+    def evaluate(x: Array, detect_negative: bool, detect_positive: bool) -> Any:
+        return np.isinf(x) & np.where(widened(x) < 0, detect_negative, detect_positive)

@@ -34,6 +34,7 @@ class BaseGraph:
         self.maybe_unused: dict[Node, None] = {}
         self.builder: Build | None = None
         self.inferring = False
+        self.data_ids: dict[Any, Tensor] = {}  # The data nodes that a test listed in `build_graph`.
         self._by_op: dict[str, dict[Node, None]] = {}
         self._name_counts: dict[str, int] = {}
         self._next_suffix: dict[str, int] = {}
@@ -216,7 +217,7 @@ class BaseGraph:
 
     @property
     def has_facts(self) -> bool:
-        return self.inferring or self.stage in ("middle", "back")
+        return self.inferring or self.stage in ("middle", "back") or (self.stage is None and bool(self.data_ids))
 
     def set_facts(self, tensor: Tensor, facts: Facts) -> None:
         """Store a tensor's facts. If they changed, its consumers must be inferred again."""
@@ -278,10 +279,12 @@ class _AttributesById:
         self._graph = graph
 
     def __getitem__(self, node_id: Any) -> Attributes:
-        return self._graph.handles[node_id].attributes
+        if node_id not in self:
+            raise KeyError(node_id)
+        return Node(self._graph, node_id).attrs()
 
     def __contains__(self, node_id: Any) -> bool:
-        return node_id in self._graph.handles
+        return node_id in self._graph.handles or node_id in self._graph.data_ids
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._graph.handles)

@@ -67,6 +67,8 @@ class Node:
         try:
             return graph.handles[node_id]
         except KeyError:
+            if node_id in graph.data_ids:
+                return graph.view_of(graph.data_ids[node_id])  # type: ignore[return-value]
             raise Error(f"the graph has no node with the id {node_id!r}") from None
 
     @classmethod

@@ -1,0 +1,5 @@
+"""Help for testing rules and passes. Graphs made of dicts are in `mo.utils.unittest.graph`."""
+
+from mo.utils.unittest.rewrites import assert_rewrites
+
+__all__ = ["assert_rewrites"]

@@ -1,0 +1,72 @@
+"""Tests the graph that a rule or a pass gives against a second model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from mo import pipeline
+from mo.back.target import target_for
+from mo.context import Context
+from mo.graph.graph import Graph
+from mo.middle.driver import run_rules
+from mo.middle.inference import refresh
+from mo.middle.rules import Rule
+from mo.options import make_options, output_format
+from mo.passes import Pass, total_version
+from mo.utils.ir_engine.compare_graphs import _model_differences
+
+
+def assert_rewrites(step: type[Pass] | Sequence[type[Pass]], model: Any, expected: Any, **options: Any) -> Graph:
+    """Assert that a rule or a pass, or a list of them, turns one model into another. With None, that it does not fire.
+
+    Both models are read, inferred and folded, and no other rewrite runs. Names do not matter; the order of inputs,
+    outputs and operands does. The options are `convert_model`'s: `output_format` or `target_opset` gives the step a
+    target. Returns the rewritten graph.
+    """
+    __tracebackhide__ = True
+    steps = [step] if isinstance(step, type) else list(step)
+    names = ", ".join(each.__name__ for each in steps)
+    groups = [each.group if issubclass(each, Rule) else each.stage for each in steps]
+    graph = _read(model, options)
+    if "front" not in groups:
+        _prepare(graph, fold="fold" not in groups)
+        if options.get("output_format") or options.get("target_opset") or "back" in groups:
+            graph.context.target = target_for(output_format(graph.context.options), graph)
+            for part in graph.with_bodies():
+                part.stage = "back"
+
+    before = total_version(graph)
+    if rules := [each for each in steps if issubclass(each, Rule)]:
+        run_rules(graph, rules, infer="front" not in groups)
+    for each in steps:
+        if each not in rules:
+            pipeline.run_pass(each, graph)
+    fired = total_version(graph) != before
+    if fired != (expected is not None):
+        raise AssertionError(f"{names} fired, but should not have" if fired else f"{names} did not fire")
+    if expected is not None:
+        reference = _read(expected, options)
+        for side in (graph, reference):
+            _prepare(side, fold="fold" not in groups)
+        if messages := _model_differences(graph, reference):
+            raise AssertionError("\n  ".join([f"{names} gave another graph than the expected one:", *messages]))
+    return graph
+
+
+def _read(model: Any, options: dict[str, Any]) -> Graph:
+    graph = pipeline.read(model, Context(make_options(**options)), Graph)
+    assert isinstance(graph, Graph)
+    return graph
+
+
+def _prepare(graph: Graph, fold: bool) -> None:
+    if graph.stage == "front":
+        pipeline.run_stage(graph, "front")
+        for part in graph.with_bodies():
+            part.stage = "middle"
+    for part in graph.with_bodies():
+        part.remove_unused()
+    refresh(graph)
+    if fold:
+        graph.clean_up()

@@ -1,56 +1,157 @@
 """Pooling."""
 
+from __future__ import annotations
+
+from functools import reduce
+from typing import Any, ClassVar
+
+import numpy as np
+
+from extensions.ops.window import WINDOW_ATTRIBUTES, Window, widened
 from mo.front.onnx.op import OnnxOp
+from mo.graph import dims
+from mo.graph.dims import Dim
+from mo.graph.dtypes import INT64, Array, DType
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.utils.error import Error
 
 
-class MaxPool(OnnxOp):
-    since = 1
+def _pooled_shape(node: Node, x: Tensor) -> list[Dim | None]:
+    window = Window.of(node)
+    return [None] * (len(window) + 2) if x.facts.shape is None else [*x.shape[:2], *window.output_sizes(x.shape)]
+
+
+class Pool(OnnxOp):
+    op = ""
     inputs = ("x",)
-    outputs = ("y", "indices?")
-    attributes = {
-        "auto_pad": "NOTSET",
-        "ceil_mode": 0,
-        "dilations": None,
-        "kernel_shape": None,
-        "pads": None,
-        "storage_order": 0,
-        "strides": None,
-    }
+    attributes: ClassVar[dict[str, Any]] = {**WINDOW_ATTRIBUTES, "ceil_mode": False}
+
+    @staticmethod
+    def first_opset(node: Node, x: Tensor, ceil_mode: bool) -> int:
+        """Earlier opsets count a last window that starts past the input, though runtimes leave it out."""
+        for axis, size in Window.of(node).spatial(x.shape) if ceil_mode and x.facts.shape else ():
+            if isinstance(size, int) and not axis.is_same:
+                steps = dims.ceil_divide(size + axis.before + axis.after - axis.span, axis.stride)
+                if steps + 1 != axis.output_size(size):
+                    return 22
+        return 1
 
 
-class AveragePool(OnnxOp):
+class MaxPool(Pool):
+    """The indices count through the whole input. Of equal elements, the first is taken."""
+
     since = 1
-    inputs = ("x",)
-    attributes = {
-        "auto_pad": "NOTSET",
-        "ceil_mode": 0,
-        "count_include_pad": 0,
-        "dilations": None,
-        "kernel_shape": None,
-        "pads": None,
-        "strides": None,
-    }
+    outputs = "y", "indices?"
+    attributes = {**Pool.attributes, "storage_order": 0}
+
+    @staticmethod
+    def dtype(x: Tensor) -> list[DType | None]:
+        return [x.facts.dtype, INT64]
+
+    @staticmethod
+    def shape(node: Node, x: Tensor, storage_order: int) -> list[list[Dim | None]]:
+        if storage_order not in (0, 1):
+            raise Error(f"its storage_order must be 0 or 1, not {storage_order}")
+        return [_pooled_shape(node, x)] * 2
+
+    @staticmethod
+    def evaluate(node: Node, x: Array, storage_order: int) -> list[Array]:
+        window = Window.of(node)
+        values = window.views(widened(x), -np.inf)
+        if len(node.outputs) == 1:
+            return [reduce(np.maximum, values).astype(x.dtype)]
+        positions = np.arange(x.size).reshape(x.shape)
+        if storage_order:
+            positions = positions.reshape(*x.shape[:2], *x.shape[:1:-1]).transpose(0, 1, *range(x.ndim - 1, 1, -1))
+        places = window.views(positions, -1)
+        best, indices = next(values), next(places)
+        for value, place in zip(values, places, strict=True):
+            better = (value > best) | (indices < 0)
+            best, indices = np.where(better, value, best), np.where(better, place, indices)
+        return [best.astype(x.dtype), indices]
 
 
-class LpPool(OnnxOp):
+class AveragePool(Pool):
+    """What `ceil_mode` adds beyond the padding is never counted."""
+
+    since = 1
+    attributes = {**Pool.attributes, "count_include_pad": False}
+
+    shape = staticmethod(_pooled_shape)
+
+    @staticmethod
+    def evaluate(node: Node, x: Array, count_include_pad: bool) -> Array:
+        window, values = Window.of(node), widened(x)
+        counted = window.padded(np.ones((1, 1, *x.shape[2:]), values.dtype), count_include_pad)
+        for idx, (axis, size) in enumerate(window.spatial(x.shape), 2):
+            np.moveaxis(counted, idx, 0)[int(size + sum(axis.padding(size))) :] = 0
+        counts = sum(counted[index] for _, index in window.taps(window.output_sizes(x.shape)))
+        return np.asarray(sum(window.views(values)) / np.maximum(counts, 1), x.dtype)
+
+
+class LpPool(Pool):
     since = 2
+    attributes = {**Pool.attributes, "p": 2}
+
+    shape = staticmethod(_pooled_shape)
+
+    @staticmethod
+    def evaluate(node: Node, x: Array, p: int) -> Array:
+        return np.asarray(sum(Window.of(node).views(np.abs(widened(x)) ** p)) ** (1 / p), x.dtype)
+
+
+class GlobalPool(OnnxOp):
+    op = ""
     inputs = ("x",)
-    attributes = {
-        "auto_pad": "NOTSET",
-        "ceil_mode": 0,
-        "dilations": None,
-        "kernel_shape": None,
-        "p": 2,
-        "pads": None,
-        "strides": None,
-    }
+
+    @staticmethod
+    def shape(x: Tensor) -> list[Dim]:
+        if x.rank < 2:
+            raise Error("its input needs a batch and a channel axis")
+        return [*x.shape[:2], *[1] * (x.rank - 2)]
 
 
-class GlobalAveragePool(OnnxOp):
+class GlobalAveragePool(GlobalPool):
+    since = 1
+
+    @staticmethod
+    def evaluate(x: Array) -> Array:
+        return np.asarray(widened(x).mean(tuple(range(2, x.ndim)), keepdims=True), x.dtype)
+
+
+class GlobalMaxPool(GlobalPool):
+    since = 1
+
+    @staticmethod
+    def evaluate(x: Array) -> Array:
+        return np.asarray(x.max(tuple(range(2, x.ndim)), keepdims=True))
+
+
+class GlobalLpPool(GlobalPool):
+    since = 2
+    attributes = {"p": 2}
+
+    @staticmethod
+    def evaluate(x: Array, p: int) -> Array:
+        return np.asarray((np.abs(widened(x)) ** p).sum(tuple(range(2, x.ndim)), keepdims=True) ** (1 / p), x.dtype)
+
+
+class LRN(OnnxOp):
+    """A window of an even size has the odd channel after its centre."""
+
     since = 1
     inputs = ("x",)
+    attributes = {"alpha": 9.999999747378752e-05, "beta": 0.75, "bias": 1.0, "size": None}
 
+    @staticmethod
+    def shape(x: Tensor, size: int) -> dims.Shape:
+        if size < 1 or x.rank < 2:
+            raise Error("it needs a positive size, and an input with a channel axis")
+        return x.shape
 
-class GlobalMaxPool(OnnxOp):
-    since = 1
-    inputs = ("x",)
+    @staticmethod
+    def evaluate(x: Array, alpha: float, beta: float, bias: float, size: int) -> Array:
+        squares = np.pad(widened(x) ** 2, [(0, 0), ((size - 1) // 2, size // 2), *[(0, 0)] * (x.ndim - 2)])
+        total = sum(squares[:, start : start + x.shape[1]] for start in range(size))
+        return np.asarray(widened(x) / (bias + alpha / size * total) ** beta, x.dtype)

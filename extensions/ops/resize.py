@@ -1,19 +1,153 @@
-"""Resampling."""
+"""Resize."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from extensions.ops.movement import sizes_in
+from extensions.ops.resize_taps import COORDINATE_MODES, NEAREST_MODES, Filter, Stretch
+from extensions.ops.window import widened
 from mo.front.onnx.op import OnnxOp
+from mo.graph import dims
+from mo.graph.dims import Dim
+from mo.graph.dtypes import Array
+from mo.graph.facts import Unknown
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.utils.error import Error
+
+_Operand = TypeVar("_Operand", Tensor, Array)
+_CHOICES = {
+    "mode": ("nearest", "linear", "cubic"),
+    "nearest_mode": NEAREST_MODES,
+    "coordinate_transformation_mode": COORDINATE_MODES,
+    "keep_aspect_ratio_policy": ("stretch", "not_larger", "not_smaller"),
+}
+
+
+def given(operand: _Operand | None) -> _Operand | None:
+    """Opset 11 cannot leave an input out, and has an empty one in its place."""
+    shape = operand.facts.shape if isinstance(operand, Tensor) else operand is not None and operand.shape
+    return None if shape == (0,) else operand
+
+
+def resized_axes(rank: int, axes: Sequence[int] | None) -> list[int]:
+    return dims.normalize_axes(axes, rank) if axes else list(range(rank))
+
+
+def scaled_size(size: Dim, scale: float) -> Dim | None:
+    """Runtimes multiply in float32."""
+    if isinstance(size, int):
+        return int(np.float32(size) * np.float32(scale))
+    numerator, denominator = float(scale).as_integer_ratio()
+    return size * numerator // denominator if denominator <= 64 else None
+
+
+def common_scale(current: Sequence[Dim], wanted: Sequence[Dim], policy: str) -> Any:
+    ratios = [np.float32(int(new)) / np.float32(int(old)) for old, new in zip(current, wanted, strict=True)]
+    return min(ratios) if policy == "not_larger" else max(ratios)
+
+
+def stretches(
+    current: Sequence[int], roi: Array | None, scales: Array | None, sizes: Array | None, policy: str
+) -> list[Stretch]:
+    """What happens to axes of the `current` sizes."""
+    old = np.array(current, np.float32)
+    if sizes is None:
+        assert scales is not None
+        factors, new = scales, np.floor(old * scales)
+    elif policy == "stretch":
+        factors, new = sizes.astype(np.float32) / np.maximum(old, 1), sizes.astype(np.float32)
+    else:
+        factors = np.full_like(old, common_scale(current, sizes.tolist(), policy))
+        new = np.floor(old * factors + 0.5)
+    starts, ends = (np.zeros_like(old), np.ones_like(old)) if roi is None else roi.astype(np.float32).reshape(2, -1)
+    return list(map(Stretch, old, new, factors, starts, ends))
 
 
 class Resize(OnnxOp):
+    """The `nearest_mode` "simple" is that of opset 10: it rounds up where it shrinks, and otherwise down."""
+
     since = 11
-    inputs = ("x", "roi?", "scales?", "sizes?")
+    inputs = "x", "roi?", "scales?", "sizes?"
     attributes = {
-        "antialias": 0,
+        "antialias": False,
         "axes": None,
         "coordinate_transformation_mode": "half_pixel",
         "cubic_coeff_a": -0.75,
-        "exclude_outside": 0,
+        "exclude_outside": False,
         "extrapolation_value": 0.0,
         "keep_aspect_ratio_policy": "stretch",
         "mode": "nearest",
         "nearest_mode": "round_prefer_floor",
     }
+
+    @staticmethod
+    def first_opset(node: Node, coordinate_transformation_mode: str, nearest_mode: str) -> int:
+        is_withdrawn = coordinate_transformation_mode == "tf_half_pixel_for_nn"
+        if nearest_mode == "simple" or (is_withdrawn and getattr(node.graph.context.target, "opset", 0) > 12):
+            raise Unknown
+        return 19 if coordinate_transformation_mode == "half_pixel_symmetric" else 11
+
+    @staticmethod
+    def shape(
+        node: Node,
+        x: Tensor,
+        scales: Tensor | None,
+        sizes: Tensor | None,
+        axes: Sequence[int] | None,
+        keep_aspect_ratio_policy: str,
+    ) -> list[Dim | None]:
+        for name, choices in _CHOICES.items():
+            if node[name] not in choices:
+                raise Error(f"its {name} {node[name]!r} is not one of {', '.join(choices)}")
+        scales, sizes = given(scales), given(sizes)
+        if (amounts := sizes or scales) is None or (sizes and scales and scales.is_constant):
+            raise Error("it needs either scales or sizes")
+        shape = [None] * int(amounts.size) if x.facts.shape is None and not axes else x.shape
+        chosen = resized_axes(len(shape), axes)
+        if amounts.facts.shape is not None and dims.differ(amounts.size, len(chosen)):
+            raise Error(f"it has {amounts.size} {'sizes' if sizes else 'scales'} for {len(chosen)} axes")
+        try:
+            new = _new_sizes(x, chosen, amounts, sizes is None, keep_aspect_ratio_policy)
+        except Unknown:
+            new = [None] * len(chosen)
+        changed = dict(zip(chosen, new, strict=True))
+        return [changed.get(axis, size) for axis, size in enumerate(shape)]
+
+    @staticmethod
+    def evaluate(
+        node: Node, x: Array, roi: Array | None, scales: Array | None, sizes: Array | None, axes: Sequence[int] | None
+    ) -> Array:
+        chosen, how = resized_axes(x.ndim, axes), Filter.of(node)
+        current, roi = [x.shape[axis] for axis in chosen], given(roi) if how.crops else None
+        y, outside = x if how.mode == "nearest" else widened(x), np.False_
+        plan = stretches(current, roi, given(scales), given(sizes), node["keep_aspect_ratio_policy"])
+        for axis, stretch in zip(chosen, plan, strict=True):
+            if not stretch.changes_nothing():
+                taps, trailing = how.taps(np, stretch), [1] * (x.ndim - axis - 1)
+                y = np.take(y, taps.indices.astype(np.int64), axis)
+                if taps.weights is not None:
+                    y = (y * taps.weights.reshape(*taps.weights.shape, *trailing)).sum(axis + 1)
+                if taps.outside is not None:
+                    outside = outside | taps.outside.reshape(-1, *trailing)
+        if how.crops:
+            y = np.where(outside, node["extrapolation_value"], y)
+        if x.dtype.kind in "iu" and how.mode != "nearest":
+            y = np.clip(np.rint(y), np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+        return y.astype(x.dtype, copy=False)
+
+
+def _new_sizes(x: Tensor, axes: list[int], amounts: Tensor, are_scales: bool, policy: str) -> Sequence[Dim | None]:
+    if are_scales:
+        if not (np.isfinite(amounts.value) & (amounts.value > 0)).all():
+            raise Error(f"its scales must be positive, not {amounts.value.tolist()}")
+        return [scaled_size(x.shape[axis], scale) for axis, scale in zip(axes, amounts.value.flat, strict=True)]
+    if policy == "stretch":
+        return sizes_in(amounts)
+    return [
+        int(each.new) for each in stretches([int(x.shape[axis]) for axis in axes], None, None, amounts.value, policy)
+    ]

@@ -1,0 +1,154 @@
+"""The geometry of a window that slides over the spatial axes, as convolutions and pools state it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mo.graph import dims
+from mo.graph.dims import Dim
+from mo.graph.dtypes import FLOAT32, FLOAT64, Array
+from mo.graph.node import Node
+from mo.utils.error import Error
+
+AUTO_PADS = "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"
+WINDOW_ATTRIBUTES = {"auto_pad": "NOTSET", "dilations": None, "kernel_shape": None, "pads": None, "strides": None}
+
+
+class Axis(NamedTuple):
+    """The window along one spatial axis."""
+
+    kernel: Dim
+    stride: int = 1
+    dilation: int = 1
+    before: int = 0
+    after: int = 0
+    auto_pad: str = "NOTSET"
+    ceil_mode: bool = False
+
+    @property
+    def span(self) -> Dim:
+        return (self.kernel - 1) * self.dilation + 1
+
+    @property
+    def is_same(self) -> bool:
+        return self.auto_pad.startswith("SAME")
+
+    def split(self, total: Dim) -> tuple[Dim, Dim]:
+        """Share out an automatic padding. Only SAME_UPPER puts the odd one at the end."""
+        half = total // 2
+        return (half, total - half) if self.auto_pad == "SAME_UPPER" else (total - half, half)
+
+    def padding(self, size: Dim) -> tuple[Dim, Dim]:
+        """The amounts before and after, with `auto_pad` worked out."""
+        if not self.is_same:
+            return self.before, self.after
+        return self.split(dims.maximum((self.output_size(size) - 1) * self.stride + self.span - size, 0))
+
+    def output_size(self, size: Dim) -> Dim:
+        if self.is_same:
+            return dims.ceil_divide(size, self.stride)
+        return (size + self.before + self._reach() - self.span) // self.stride + 1
+
+    def overhang(self, size: Dim) -> Dim:
+        """What must be added to the padding at the end to do without `ceil_mode`."""
+        if self.is_same or not self.ceil_mode:
+            return 0
+        if not isinstance(size, int):
+            return self._reach() - self.after
+        return dims.maximum((self.output_size(size) - 1) * self.stride + self.span - size - self.before - self.after, 0)
+
+    def _reach(self) -> Dim:
+        """How far past the input a window may end. Rounding up never makes one that starts there."""
+        return dims.minimum(self.after + self.stride - 1, self.span - 1) if self.ceil_mode else self.after
+
+
+class Window(tuple[Axis, ...]):
+    """`Window.of(node, kernel)` reads the attributes that ONNX's convolutions and pools have in common."""
+
+    @staticmethod
+    def of(node: Node, kernel: Sequence[Dim] | None = None) -> Window:
+        """`kernel` is the spatial shape of the weights, if there are any."""
+        get = node.attributes.get
+        stated, auto_pad = get("kernel_shape"), get("auto_pad") or "NOTSET"
+        if kernel is None and (kernel := stated) is None:
+            raise Error("it has no kernel_shape")
+        if auto_pad not in AUTO_PADS:
+            raise Error(f"its auto_pad {auto_pad!r} is not one of {', '.join(AUTO_PADS)}")
+        rank = len(kernel)
+        if stated is not None and len(stated):
+            kernel = list(map(dims.unify, kernel, per_axis(node, "kernel_shape", rank, 1)))
+        strides, dilations = per_axis(node, "strides", rank, 1), per_axis(node, "dilations", rank, 1)
+        pads = per_axis(node, "pads", 2 * rank, 0)
+        if auto_pad != "NOTSET":
+            pads = [0] * (2 * rank)
+        columns = zip(kernel, strides, dilations, pads[:rank], pads[rank:], strict=True)
+        return Window(Axis(*column, auto_pad, bool(get("ceil_mode"))) for column in columns)
+
+    @property
+    def kernel(self) -> list[int]:
+        return [int(axis.kernel) for axis in self]
+
+    @property
+    def strides(self) -> list[int]:
+        return [axis.stride for axis in self]
+
+    @property
+    def dilations(self) -> list[int]:
+        return [axis.dilation for axis in self]
+
+    @property
+    def is_same(self) -> bool:
+        return any(axis.is_same for axis in self)
+
+    def spatial(self, shape: Sequence[Dim]) -> Iterator[tuple[Axis, Dim]]:
+        """Each axis with its size in the shape of an input."""
+        if len(shape) != len(self) + 2:
+            raise Error(f"a kernel of {len(self)} axes needs an input of rank {len(self) + 2}")
+        return zip(self, shape[2:], strict=True)
+
+    def output_sizes(self, shape: Sequence[Dim]) -> list[Dim]:
+        return [axis.output_size(size) for axis, size in self.spatial(shape)]
+
+    def pads(self, shape: Sequence[Dim], overhang: bool = False) -> list[int]:
+        """All the amounts before, then all those after. Raises `Unknown` where they depend on an open dimension."""
+        amounts = [(*axis.padding(size), axis.overhang(size) if overhang else 0) for axis, size in self.spatial(shape)]
+        return [int(before) for before, _, _ in amounts] + [int(after + more) for _, after, more in amounts]
+
+    def padded(self, x: Array, fill: Any = 0) -> Array:
+        pads = [max(amount, 0) for amount in self.pads(x.shape, overhang=True)]
+        amounts = [(0, 0), (0, 0), *zip(pads[: len(self)], pads[len(self) :], strict=True)]
+        return np.pad(x, amounts, constant_values=fill) if any(pads) else x
+
+    def taps(self, counts: Sequence[Dim]) -> Iterator[tuple[tuple[int, ...], tuple[Any, ...]]]:
+        """Each position in the kernel, with the index of the padded elements that it meets in `counts` steps."""
+        for position in itertools.product(*map(range, self.kernel)):
+            slices = (
+                slice(at * axis.dilation, at * axis.dilation + int(count) * axis.stride, axis.stride)
+                for axis, at, count in zip(self, position, counts, strict=True)
+            )
+            yield position, (..., *slices)
+
+    def views(self, x: Array, fill: Any = 0) -> Iterator[Array]:
+        """For each position in the kernel, the elements of `x` that it meets, in the shape of the output."""
+        padded = self.padded(x, fill)
+        return (padded[index] for _, index in self.taps(self.output_sizes(x.shape)))
+
+
+def per_axis(node: Node, name: str, count: int, least: int) -> list[int]:
+    """An attribute that lists `count` numbers, none below `least`, which is also their default."""
+    values = node.attributes.get(name)
+    if values is None or not len(values):
+        return [least] * count
+    if len(values) != count or min(values) < least:
+        raise Error(f"its {name} must be {count} numbers of at least {least}, not {list(values)}")
+    return list(map(int, values))
+
+
+def widened(array: Array) -> Array:
+    """In a type that numpy is quick in, and that sums do not lose precision in."""
+    is_narrow_float = array.dtype.kind not in "iu" and array.dtype != FLOAT64
+    return array.astype(FLOAT32 if is_narrow_float else FLOAT64, copy=False)

@@ -10,12 +10,19 @@ from mo.utils.error import Error
 if TYPE_CHECKING:
     from mo.api import convert_model, save_model, to_onnx
     from mo.graph.graph import Graph
+    from mo.middle.evaluation import evaluate
 
 __version__ = "0.1.0"
-__all__ = ["Error", "Graph", "convert_model", "save_model", "to_onnx"]
+__all__ = ["Error", "Graph", "convert_model", "evaluate", "save_model", "to_onnx"]
 
 # Imported on first use, so that `mo --help` needs no numpy.
-_MODULE_OF = {"Graph": "mo.graph.graph", "convert_model": "mo.api", "save_model": "mo.api", "to_onnx": "mo.api"}
+_MODULE_OF = {
+    "evaluate": "mo.middle.evaluation",
+    "Graph": "mo.graph.graph",
+    "convert_model": "mo.api",
+    "save_model": "mo.api",
+    "to_onnx": "mo.api",
+}
 
 
 def __getattr__(name: str) -> Any:

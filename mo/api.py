@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
+import tempfile
 from typing import TYPE_CHECKING, Any
 
 from mo import pipeline
 from mo.back.onnx.files import to_proto
 from mo.back.onnx.target import OnnxTarget
-from mo.context import Context
 from mo.graph.graph import Graph
 from mo.options import make_options
+from mo.passes import total_version
 from mo.utils.error import UsageError
 
 if TYPE_CHECKING:
@@ -21,10 +22,9 @@ _FORMAT_OF_SUFFIX = {".xml": "ir", ".onnx": "onnx"}
 
 def convert_model(model: str | os.PathLike[str] | bytes | ModelProto, **options: Any) -> Graph:
     """Read and optimize a model. The options are the command's flags. Large weights stay in the source's files."""
-    context = Context(make_options(**options))
-    pipeline.check_pass_names(context)
-    graph = pipeline.read(model, context, Graph)
+    graph = pipeline.read(model, pipeline.new_context(make_options(**options)), Graph)
     pipeline.optimize(graph)
+    graph.graph["converted_version"] = total_version(graph)
     assert isinstance(graph, Graph)
     return graph
 
@@ -44,13 +44,16 @@ def to_onnx(graph: Graph, **options: Any) -> ModelProto:
     copy = _copy_for(graph, output_format="onnx", **options)
     target = pipeline.lower(copy, "onnx")
     assert isinstance(target, OnnxTarget)
+    if copy.context.options.verify:
+        with tempfile.TemporaryDirectory() as folder:
+            pipeline.write(copy, target, folder, "model")
     return to_proto(copy, target)
 
 
 def _copy_for(graph: Graph, **options: Any) -> Graph:
-    context = Context(make_options(graph.context.options, **options), graph.context.registry)
-    pipeline.check_pass_names(context)
+    context = pipeline.new_context(make_options(graph.context.options, **options), graph.context.registry)
     copy = graph.clone()
+    copy.graph["edited_by_caller"] = graph.graph.get("converted_version") != total_version(graph)
     for part in copy.with_bodies():
         part.context, part.graph["cmd_params"] = context, context.options
     if copy.has_facts:

@@ -18,8 +18,7 @@ from mo.utils.error import UsageError
 def execute(options: Options, started: float) -> int:
     if not (options.input_model or options.list_passes):
         raise UsageError("give the model with --input_model PATH. See mo --help.")
-    context = Context(options)
-    pipeline.check_pass_names(context)
+    context = pipeline.new_context(options)
     if options.list_passes:
         print(console.list_passes(context))
         return 0

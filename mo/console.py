@@ -105,6 +105,7 @@ def summary(graph: BaseGraph, target: Target, ops_before: int, paths: Sequence[s
         "Inputs": listed(graph.inputs),
         "Outputs": listed(graph.outputs),
         "Ops": [f"{ops_before} -> {count_ops(graph)}"],
+        "Verify": [f"{printable(verdict.output)} {verdict}" for verdict in graph.context.verdicts],
         "Files": [f"{printable(path)} ({format_bytes(os.path.getsize(path))})" for path in paths],
     }
     rows = [

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from mo.middle.rules import Rule
     from mo.ops.op import Op
     from mo.passes import Pass
+    from mo.verify.comparison import Verdict
 
 
 class Observer:
@@ -51,6 +52,8 @@ class Context:
         self.target: Target | None = None  # Known at the back stage.
         self.observers: list[Observer] = []
         self.notices: list[str] = []
+        self.verdicts: list[Verdict] = []  # What --verify found for each output.
+        self.applies_edits = True
         self.growth_allowance = FOLD_GROWTH_BYTES
         self.memo: dict[Any, Any] = {}  # What rules remember. It is cleared when another kind of pass makes a change.
         self._enabled = [*self.options.enable_passes, *_listed_in("MO_ENABLED_TRANSFORMS")]
@@ -66,6 +69,8 @@ class Context:
             observer.on_progress(what, done, total)
 
     def is_enabled(self, step: type[Pass]) -> bool:
+        if step.edits_model and not self.applies_edits:
+            return False
         if step.required:
             return True
         if is_named(step, self._disabled) or (step.fusing and self.options.disable_fusing):

@@ -34,6 +34,15 @@ def one_of(*choices: str) -> Callable[[Any], str]:
     return parse
 
 
+def not_negative(kind: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def parse(value: Any) -> Any:
+        if not kind(value) >= 0:
+            raise ValueError("it must not be negative")
+        return kind(value)
+
+    return parse
+
+
 def file_stem(value: Any) -> str:
     name = os.fspath(value)
     if not name or os.path.basename(name) != name:
@@ -69,6 +78,15 @@ FLAGS: dict[str, list[Flag]] = {
         Flag("enable_passes", "passes and rules to run that are off by default", comma_list, (), "NAME[,NAME]"),
         Flag("disable_fusing", "keep ops apart", default=False),
         Flag("list_passes", "print every pass and rule in order, and exit", default=False),
+        Flag("list_ops", "print each ONNX operator with its opsets and targets, and exit", default=False),
+    ],
+    "Checking": [
+        Flag("verify", "run the source and the result, and write only if they agree", default=False),
+        Flag("verify_inputs", "the inputs to verify with (default: generated)", lambda x: x, None, "FILE.npz"),
+        Flag("verify_seed", "the seed of generated inputs (default: 0)", not_negative(int), 0, "N"),
+        Flag("verify_tolerance", "the relative error allowed (default: by type)", not_negative(float), None, "X"),
+        Flag("verify_dir", "on a difference, save a minimal model and inputs here", os.fspath, None, "DIR"),
+        Flag("check_graph", "check the graph and its facts after every pass", default=False),
     ],
     "Messages": [
         Flag("log_level", "INFO names each pass, and DEBUG each rewrite", one_of(*LOG_LEVELS), "ERROR", "LEVEL"),
@@ -96,6 +114,8 @@ def make_options(base: Options | None = None, /, **given: Any) -> Options:
                 setattr(options, name, flags[name].parse(value))
             except (ValueError, TypeError) as error:
                 raise UsageError(f"--{name} cannot be {value!r}: {error}") from None
+    if any(value is not None for name, value in given.items() if name.startswith("verify_")):
+        options.verify = given.get("verify") is None or options.verify
     for_onnx = [name for name in ("target_opset", "external_data") if getattr(options, name)]
     if for_onnx and options.output_format == "ir":
         raise UsageError(f"--{for_onnx[0]} is for ONNX output, so it cannot go with --output_format ir")

@@ -19,6 +19,7 @@ class Pass:
     enabled: ClassVar[bool] = True
     required: ClassVar[bool] = False  # It cannot be disabled.
     fusing: ClassVar[bool] = False  # --disable_fusing disables it.
+    edits_model: ClassVar[bool] = False  # It changes what the model computes, because the user asked for that.
     graph_condition: ClassVar[Sequence[Callable[[Any], bool]]] = ()
     force_clean_up: ClassVar[bool] = False
     force_shape_inference: ClassVar[bool] = False
@@ -38,6 +39,10 @@ class Pass:
         """What it answers to. A user's folder is imported under a private name, which is left out here."""
         module = cls.__module__.rpartition("__mo__")[2]
         return [cls.__name__, f"{module}.{cls.__name__}", *([cls.id] if cls.id else [])]
+
+    @classmethod
+    def remedy(cls) -> str:
+        return "It cannot be skipped." if cls.required else f"Skip it with --disable_passes {cls.__name__}"
 
     def find_and_replace_pattern(self, graph: Any) -> Any:
         pass

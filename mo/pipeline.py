@@ -12,8 +12,10 @@ from mo.context import Context, is_named
 from mo.graph.base import BaseGraph
 from mo.middle import inference
 from mo.middle.rules import RulePass
+from mo.options import Options
 from mo.passes import Pass, total_version
-from mo.utils.error import UsageError, blame
+from mo.registry import Registry
+from mo.utils.error import Error, UsageError, blame
 
 # The module of each source format. It has `read(source, graph)`, which fills an empty graph.
 READERS = {"onnx": "mo.front.onnx.reader"}
@@ -23,12 +25,27 @@ def source_format(source: Any) -> str:
     return "onnx"
 
 
+def new_context(options: Options, registry: Registry | None = None) -> Context:
+    """The context of a conversion, with the observers that the options ask for."""
+    context = Context(options, registry)
+    _check_pass_names(context)
+    if options.check_graph:
+        from mo.middle.invariants import GraphChecker
+
+        context.observers.append(GraphChecker())
+    if options.verify:
+        from mo.verify.verifier import Verifier
+
+        context.observers.append(Verifier(options))
+    return context
+
+
 def read(source: Any, context: Context, graph_type: type[BaseGraph] = BaseGraph) -> BaseGraph:
     framework = getattr(context.options, "framework", None) or source_format(source)
     context.registry.load(f"front/{framework}")
     graph = graph_type()
     graph.context, graph.stage = context, "front"
-    graph.graph.update(cmd_params=context.options, fw=framework, layout="NCHW", source_files=[])
+    graph.graph.update(cmd_params=context.options, fw=framework, layout="NCHW", source=source, source_files=[])
     with blame("reading the model"):
         importlib.import_module(READERS[framework]).read(source, graph)
     for observer in context.observers:
@@ -103,12 +120,15 @@ def _settle(step: type[Pass], graph: BaseGraph) -> None:
         if step.force_shape_inference:
             part.stale.update(dict.fromkeys(part.handles.values()))
     if graph.has_facts:
-        inference.refresh(graph)
+        try:
+            inference.refresh(graph)
+        except inference.InvalidNode as error:
+            raise Error(f"the pass {step.__name__} broke the graph: {error.cause}. {step.remedy()}") from None
     if step.force_clean_up:
         graph.clean_up()
 
 
-def check_pass_names(context: Context) -> None:
+def _check_pass_names(context: Context) -> None:
     """Refuse a name in --enable_passes or --disable_passes that matches nothing."""
     options, registry = context.options, context.registry
     for pattern in (*options.enable_passes, *options.disable_passes):

@@ -12,7 +12,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.limits import MAX_REWRITE_GENERATIONS
 from mo.middle.build import Build
-from mo.middle.inference import infer_node, merged
+from mo.middle.inference import contradict, infer_node, merged
 from mo.middle.pattern import Leaf, OpPattern
 from mo.ops.binding import Binding
 from mo.ops.op import Op
@@ -166,7 +166,8 @@ class _Driver:
         if not pairs or any(new is None or new.node is node for _, new in pairs):
             return False
         for old, new in pairs:
-            _check_alike(old, new.facts)
+            if contradict(old.facts, new.facts):
+                raise Error(f"it would replace {old.describe()} with {new.describe()}")
         for observer in self.context.observers:
             observer.on_rewrite(rule, node, replacement)
         added, build.added = dict.fromkeys(build.added), []
@@ -223,13 +224,3 @@ class _Driver:
                         self.queue.append(node)
                     further += [tensor for tensor in node.outputs if len(tensor.consumers) <= 8]
             nodes = [consumer for tensor in further for consumer, _ in tensor.consumers]
-
-
-def _check_alike(old: Tensor, new: Facts) -> None:
-    dtype, shape = old.facts.dtype, old.facts.shape
-    differs = dtype is not None and new.dtype is not None and dtype != new.dtype
-    if shape != new.shape and shape is not None and new.shape is not None:
-        clashes = (type(a) is type(b) is int and a != b for a, b in zip(shape, new.shape, strict=False))
-        differs = differs or len(shape) != len(new.shape) or any(clashes)
-    if differs:
-        raise Error(f"it would replace {old.describe()} with {new.dtype}{list(new.shape or ())}")

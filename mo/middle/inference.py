@@ -23,6 +23,13 @@ _DECLARED = vars(Op)["infer"].__func__
 class InvalidNode(Error):
     """A node that cannot work on its inputs."""
 
+    @property
+    def cause(self) -> str:
+        return str(self.args[0])
+
+    def __str__(self) -> str:
+        return f"{self.cause}. Check how it was exported."
+
 
 def infer_graph(graph: BaseGraph) -> None:
     """Infer the stale nodes, and those whose inputs change by it."""
@@ -90,7 +97,7 @@ def infer_node(node: Node, keep: bool = False) -> None:
 
 def _invalid(node: Node, error: Error) -> InvalidNode:
     inputs = ", ".join(source.describe() if source else "none" for source in node.inputs)
-    return InvalidNode(f"{node.describe()} is not valid: {error}. Its inputs are {inputs}. Check how it was exported.")
+    return InvalidNode(f"{node.describe()} is not valid: {error}. Its inputs are {inputs}")
 
 
 def _likely_dtype(node: Node) -> Any:
@@ -105,7 +112,7 @@ def facts_by_rules(op: type[Op], node: Node, keep: bool = False) -> list[Facts]:
         _check_connected(op, node)
     if len(op.same_dtype) > 1 or (op.same_dtype and op.inputs[-1][0] == "*"):
         _check_same_dtype(op, node)
-    several = len(op.outputs) != 1 or op.outputs[0][0] == "*"
+    several = op.has_several_outputs()
     if rule := op.rule("facts"):
         try:
             found = rule(node, inputs)
@@ -214,6 +221,16 @@ def merged(new: Facts, old: Facts) -> Facts:
     value = new.value if old.value is None else old.value
     symbolic = None if value is not None else old.symbolic if new.symbolic is None else new.symbolic
     return Facts(old.dtype if new.dtype is None else new.dtype, shape, value, symbolic, new.container or old.container)
+
+
+def contradict(a: Facts, b: Facts) -> bool:
+    """Whether they cannot both be true of one tensor."""
+    if a.dtype is not None and b.dtype is not None and a.dtype != b.dtype:
+        return True
+    if a.shape is None or b.shape is None or a.shape == b.shape:
+        return False
+    clashes = (type(x) is type(y) is int and x != y for x, y in zip(a.shape, b.shape, strict=False))
+    return len(a.shape) != len(b.shape) or any(clashes)
 
 
 def _obscurity(dim: Dim | None) -> tuple[int, int]:

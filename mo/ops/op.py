@@ -92,6 +92,15 @@ class Op:
             self.attrs["version"] = self.version or "extension"
 
     @classmethod
+    def is_declarative(cls) -> bool:
+        """Whether the class states its ports and attributes, where Model Optimizer's style has a constructor do so."""
+        return cls.__init__ is Op.__init__
+
+    @classmethod
+    def has_several_outputs(cls) -> bool:
+        return len(cls.outputs) != 1 or cls.outputs[0][0] == "*"
+
+    @classmethod
     def has_declared_inference(cls) -> bool:
         return getattr(cls.infer, "__func__", None) is vars(Op)["infer"].__func__
 

@@ -62,6 +62,10 @@ class AttributedPad(Op):
     type = None
     attributes = {"mode": "constant", "pads": None, "fill_value": 0.0}
 
+    @staticmethod
+    def evaluate(data: Array, mode: str, pads: Array, fill_value: float) -> Array:
+        return Pad.evaluate(data, pads[:, 0], pads[:, 1], np.array(fill_value), mode)
+
 
 class ONNXPad(Op):
     """Pad from opset 11 on. `pads` holds all the amounts before, then all those after."""
@@ -69,3 +73,7 @@ class ONNXPad(Op):
     type = None
     inputs = "data", "pads", "fill?"
     attributes = {"mode": "constant"}
+
+    @staticmethod
+    def evaluate(data: Array, pads: Array, fill: Array | None, mode: str) -> Array:
+        return Pad.evaluate(data, pads[: data.ndim], pads[data.ndim :], fill, mode)

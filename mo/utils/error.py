@@ -18,6 +18,12 @@ class UsageError(Error):
     exit_status = 2
 
 
+class VerificationError(Error):
+    """The converted model does not give the source's results."""
+
+    exit_status = 3
+
+
 class blame:
     """Turns a crash in the block into an `Error` that says what was being done, and names the file and line."""
 

@@ -95,8 +95,7 @@ def input_types(node: Node, symbols: dict[str, Dim]) -> dict[str, TypeProto]:
 
 
 def _as_declared(node: Node, results: Sequence[Any]) -> Any:
-    outputs = node.definition.outputs if node.definition else ()
-    return results[0] if len(outputs) == 1 and outputs[0][0] != "*" else results
+    return results if node.definition and node.definition.has_several_outputs() else results[0]
 
 
 def _facts_from_onnx(node: Node) -> Any:

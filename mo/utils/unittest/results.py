@@ -1,0 +1,67 @@
+"""Asserts that a pass keeps a graph's results."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from mo import pipeline
+from mo.context import Context
+from mo.graph.base import BaseGraph
+from mo.graph.graph import Graph
+from mo.middle import inference
+from mo.middle.evaluation import evaluate
+from mo.middle.invariants import check_graph
+from mo.options import make_options
+from mo.passes import Pass, total_version
+from mo.verify.comparison import default_tolerance, difference
+from mo.verify.inputs import generated_inputs
+
+
+def assert_keeps_results(
+    step: type[Pass] | Pass,
+    model: Any,
+    inputs: Mapping[str, Any] | None = None,
+    *,
+    tolerance: float | None = None,
+    must_change: bool = True,
+    **options: Any,
+) -> BaseGraph:
+    """Run one pass or rule on a copy of a graph, or on a model, and compare the numbers before and after.
+
+    Without `inputs`, two sets are generated. A pass that changes nothing fails too, unless `must_change` is off.
+    Returns the graph after the pass.
+    """
+    kind = step if isinstance(step, type) else type(step)
+    if isinstance(model, BaseGraph):
+        graph = model.clone()
+    else:
+        graph = pipeline.read(model, Context(make_options(**options)), Graph)
+    is_front = (kind.stage or getattr(kind, "group", None)) == "front"
+    typed = _inferred(graph.clone() if is_front else graph)
+    feeds = [dict(inputs)] if inputs is not None else list(generated_inputs(typed, seed=0))[:2]
+    wanted = [evaluate(graph, feed) for feed in feeds]
+    before = total_version(graph)
+    pipeline.run_pass(kind, graph)
+    if must_change and total_version(graph) == before:
+        raise AssertionError(f"{kind.__name__} did not change the graph")
+    check_graph(graph)
+    for feed, right in zip(feeds, wanted, strict=True):
+        got = evaluate(graph, feed)
+        for name, value in right.items():
+            found, allowed = (
+                difference(got.get(name), value),
+                default_tolerance(value) if tolerance is None else tolerance,
+            )
+            if not found.relative <= allowed:
+                raise AssertionError(f"{kind.__name__} changed the output {name!r}: {found} ({allowed:.3g} allowed)")
+    return graph
+
+
+def _inferred(graph: BaseGraph) -> BaseGraph:
+    if graph.stage == "front":
+        pipeline.run_stage(graph, "front")
+    for part in graph.with_bodies():
+        part.stage = part.stage if part.has_facts else "middle"
+    inference.refresh(graph)
+    return graph

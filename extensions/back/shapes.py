@@ -26,7 +26,7 @@ def slice_whole_shape(build: Build, data: Tensor, start: int, end: int | None, o
 def flatten_to_reshape(build: Build, data: Tensor, axis: int) -> Tensor:
     """Flatten is a Reshape."""
     sizes = [
-        build(ReduceProd, build(Shape, data, **part), [0], keep_dims=True) for part in ({"end": axis}, {"start": axis})
+        build(ReduceProd, build(Shape, data, **part), [0], keepdims=True) for part in ({"end": axis}, {"start": axis})
     ]
     return build(Reshape, data, build(Concat, *sizes, axis=0), special_zero=False)
 

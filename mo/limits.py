@@ -22,3 +22,11 @@ FREE_FOLD_GROWTH_BYTES = 256
 FOLD_GROWTH_BYTES = 24 << 10
 # How often the result of a rewrite may be rewritten in turn, before the rules count as looping.
 MAX_REWRITE_GENERATIONS = 200
+
+# What running a model's Loops and Scans on constants may cost in all: nodes evaluated, and bytes that they give.
+MAX_LOOP_FOLD_STEPS = 20_000
+MAX_LOOP_FOLD_BYTES = 256 << 20
+# How many nodes behind an If are tried with each branch's results, to find one that no valid input takes.
+MAX_BRANCH_TRIAL_NODES = 96
+# A sequence that is cut from one tensor is spelled out as separate tensors only up to this length.
+MAX_UNROLLED_SEQUENCE = 1024

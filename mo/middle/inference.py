@@ -160,6 +160,8 @@ def _check_connected(op: type[Op], node: Node) -> None:
 
 
 def _check_same_dtype(op: type[Op], node: Node) -> None:
+    if node.attributes.get("output_type") is not None:  # Such a node converts its inputs.
+        return
     first, last = None, len(op.input_names) - 1
     for idx, source in enumerate(node.inputs):
         if source and (dtype := source.facts.dtype) is not None and op.input_names[min(idx, last)] in op.same_dtype:

@@ -12,6 +12,8 @@ from mo.graph.port import Tensor
 from mo.limits import FREE_FOLD_GROWTH_BYTES
 from mo.middle.rules import rule
 
+_MAX_READERS = 16  # Each reader of a constant looks at all the others.
+
 
 @rule(group="fold", priority=100)
 def fold_constants(node: Node) -> list[Any] | None:
@@ -31,20 +33,25 @@ def fold_constants(node: Node) -> list[Any] | None:
 
 
 def _bytes_freed(node: Node) -> int:
-    """The size of the constants that nothing but this node reads."""
-    return sum(
-        stored_bytes(source.facts.value)
-        for source in dict.fromkeys(node.inputs)
-        if source and source.node.op == "Const" and source.facts.value is not None
-        if all(consumer is node for consumer, _ in source.consumers)
-    )
+    """The size of the constants that go when this node is folded, and their other readers after it."""
+    freed = 0
+    for source in dict.fromkeys(node.inputs):
+        if source and source.node.op == "Const" and (value := source.facts.value) is not None:
+            if len(source.consumers) <= _MAX_READERS:
+                others = [reader for reader, _ in source.consumers if reader is not node]
+                results = [tensor.facts.value for reader in others for tensor in reader.outputs]
+                if all(reader.outputs for reader in others) and all(result is not None for result in results):
+                    freed += max(
+                        stored_bytes(value) - sum(stored_bytes(each) for each in results if each is not None), 0
+                    )
+    return freed
 
 
 @rule(group="clean", priority=50)
 def merge_twins(node: Node) -> list[Tensor] | None:
     """Of two nodes that do the same to the same inputs, one is enough."""
     op = node.definition
-    if op is None or op.random or not op.has_declared_inference() or "sub_graphs" in node.attributes:
+    if op is None or op.random or op.keeps_twins or not op.has_declared_inference() or "sub_graphs" in node.attributes:
         return None
     if not node.inputs:
         return None

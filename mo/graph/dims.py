@@ -181,6 +181,11 @@ def name_of(dim: Dim | None) -> str | None:
     return None if dim is None else next(iter(_arguments(dim, "name")), None)
 
 
+def terms(dim: Dim) -> list[tuple[int, list[Sym]]]:
+    """The coefficient and the factors of each term. A constant term comes first."""
+    return [(coefficient, [Sym((((atom,), 1),)) for atom in factors]) for factors, coefficient in _terms(dim)]
+
+
 def bounds(dim: Dim) -> tuple[int, int]:
     """The least and the most that it can be."""
     low = high = 0

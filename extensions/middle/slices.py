@@ -1,0 +1,240 @@
+"""Slices, Gathers, Splits and Concats that undo or continue each other."""
+
+from __future__ import annotations
+
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from extensions.middle.reshapes import has_one_consumer
+from extensions.ops.indexing import Gather
+from extensions.ops.movement import Concat, Slice, slice_bounds
+from extensions.ops.split import ChunkSplit, Split, VariadicSplit
+from mo.graph import dims
+from mo.graph.dims import Dim
+from mo.graph.dtypes import Array
+from mo.graph.facts import Unknown
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import constant, rule
+
+_SPLITS = Split, ChunkSplit, VariadicSplit
+_END = 2**63 - 1
+_MAX_ELEMENTS = 2**44  # No tensor has more, so an exporter's 1e9 for "to the end" covers most open axes.
+_MAX_SIBLINGS = 64  # Each sibling looks at all the others.
+
+
+class _Cut(NamedTuple):
+    start: Dim
+    end: Dim
+    step: Dim
+
+
+def _cuts(node: Node) -> dict[int, _Cut]:
+    """What a Slice does to each axis that it names."""
+    data, starts, ends, axes, steps = map(node.input, range(5))
+    assert data and starts and ends
+    firsts = starts.elements()
+    chosen = dims.normalize_axes(axes.ints() if axes else range(len(firsts)), data.rank)
+    strides = steps.elements() if steps else [1] * len(firsts)
+    return dict(zip(chosen, map(_Cut, firsts, ends.elements(), strides), strict=True))
+
+
+def _sliced(build: Build, data: Tensor, cuts: dict[int, _Cut]) -> Tensor | None:
+    if not cuts:
+        return data
+    starts, ends, steps = map(list, zip(*cuts.values(), strict=True))
+    if not dims.is_static(starts + ends + steps):
+        return None
+    return build(Slice, data, starts, ends, list(cuts), steps if any(step != 1 for step in steps) else None)
+
+
+def _reaches_end(end: Dim, data: Tensor, axis: int) -> bool:
+    size = data.shape[axis]
+    if dims.at_most(size, end):
+        return True
+    if not isinstance(end, int) or end <= 0:
+        return False
+    return dims.at_most(_MAX_ELEMENTS, end * dims.product(data.shape[:axis] + data.shape[axis + 1 :]))
+
+
+def _constant_bound(bound: Dim, size: Dim) -> Dim:
+    """A bound that is computed from the axis's length, counted from its end. For positive steps."""
+    if isinstance(bound, int) or not isinstance(offset := bound - size, int):
+        return bound
+    if offset >= 0:
+        return _END
+    # On a shorter axis the computed bound turns negative, and so counts from the end a second time.
+    return offset if offset >= -2 or dims.at_most(0, bound) else bound
+
+
+@rule(Slice, group="clean", priority=10)
+def tidy_slice(build: Build, node: Node, data: Tensor) -> Tensor | None:
+    """A Slice leaves out the axes that it takes whole, and gets constant bounds for those that follow the length."""
+    cuts, needed = _cuts(node), {}
+    for axis, cut in cuts.items():
+        if cut.start == 0 and cut.step == 1 and _reaches_end(cut.end, data, axis):
+            continue
+        if isinstance(cut.step, int) and cut.step > 0:
+            size = data.shape[axis]
+            cut = _Cut(_constant_bound(cut.start, size), _constant_bound(cut.end, size), cut.step)
+        needed[axis] = cut
+    return _sliced(build, data, needed) if needed != cuts or not cuts else None
+
+
+def _indices(cut: _Cut, size: Dim) -> range:
+    if not isinstance(size, int) or (size and cut.step < 0 and cut.end >= dims.LARGEST):
+        raise Unknown  # ONNX Runtime reads such an end as "to the front", against the specification.
+    return range(*slice_bounds(size, cut.start, cut.end, int(cut.step)), cut.step) if size else range(0)
+
+
+def _composed(first: _Cut, second: _Cut, size: Dim) -> _Cut:
+    if isinstance(size, int):
+        outer = _indices(first, size)
+        if not (inner := _indices(second, len(outer))):
+            return _Cut(0, 0, 1)
+        start, last = outer[inner[0]], outer[inner[-1]]
+        step = outer.step * inner.step if len(inner) > 1 else 1
+        return _Cut(start, last + 1 if step > 0 else last - 1 if last else -size - 1, step)
+    if not (first.step == second.step == 1 and 0 <= first.start < dims.LARGEST and 0 <= second.start < dims.LARGEST):
+        raise Unknown
+    if second.end >= dims.LARGEST:
+        end = first.end
+    elif second.end >= 0 and first.end >= 0:
+        end = min(first.end, first.start + second.end)
+    elif second.end < 0 and first.end >= dims.LARGEST:
+        end = second.end
+    elif second.end < 0 and first.end < 0:
+        end = max(first.end + second.end, -_END)
+    else:
+        raise Unknown
+    return _Cut(first.start + second.start, end, 1)
+
+
+@rule(Slice)
+def merge_slices(build: Build, node: Node, data: Tensor) -> Tensor | None:
+    """Two Slices in a row are one."""
+    if data.node.definition is not Slice or not has_one_consumer(data) or (source := data.node.input(0)) is None:
+        return None
+    cuts = _cuts(data.node)
+    for axis, cut in _cuts(node).items():
+        cuts[axis] = _composed(cuts[axis], cut, source.shape[axis]) if axis in cuts else cut
+    return _sliced(build, source, cuts)
+
+
+@rule(Gather.of(Gather.of("x", constant("first"), constant("along")), constant("second"), "axis"))
+def merge_gathers(build: Build, x: Tensor, first: Array, along: Array, second: Array, axis: Tensor) -> Tensor | None:
+    """Two Gathers at constant indices along one axis are one."""
+    if first.ndim != 1 or (along.item() - axis.item()) % x.rank:
+        return None
+    if ((second < -len(first)) | (second >= len(first))).any():
+        return None
+    return build(Gather, x, np.asarray(first[second]), along)
+
+
+def _same_axis(node: Node, axis: int, rank: int) -> bool:
+    """Whether a Concat or a Split works along this axis."""
+    along = node.axis if node.definition is Concat else (source := node.input(1)) and source.item()
+    return bool((along - axis) % rank == 0)
+
+
+def _is_merged_into(part: Tensor, axis: int) -> bool:
+    """Whether a part of a Concat along this axis is a Concat that should give way to its own parts."""
+    if part.node.definition is not Concat or not (part.node.axis == axis or _same_axis(part.node, axis, part.rank)):
+        return False
+    return has_one_consumer(part) or part.facts.symbolic is not None
+
+
+@rule(Concat, group="clean")
+def merge_concats(build: Build, node: Node, parts: list[Tensor], axis: int) -> Tensor | None:
+    """Concats inside a Concat along the same axis are one."""
+    if not any(_is_merged_into(part, axis) for part in parts):
+        return None
+    output, readers = node.outputs[0], node.consumers()
+    if len(readers) == 1 and readers[0].definition is Concat and _is_merged_into(output, readers[0].axis):
+        return None  # The last of a chain takes in all the others at once.
+    flat, waiting = [], parts[::-1]
+    while waiting:
+        if _is_merged_into(part := waiting.pop(), axis):
+            waiting += filter(None, reversed(part.node.inputs))
+        else:
+            flat.append(part)
+    return build(Concat, *flat, axis=axis)
+
+
+@rule(Concat, group="clean")
+def rejoin_split(build: Build, parts: list[Tensor], axis: int) -> Tensor | None:
+    """All the parts of a Split, joined in their order, are what was split."""
+    joined, idx = [], 0
+    while idx < len(parts):
+        part = parts[idx]
+        split, count = part.node, 1
+        if split.definition in _SPLITS and not part.idx and parts[idx : idx + len(split.outputs)] == split.outputs:
+            if (whole := split.input(0)) and _same_axis(split, axis, whole.rank):
+                part, count = whole, len(split.outputs)
+        joined.append(part)
+        idx += count
+    return build(Concat, *joined, axis=axis) if len(joined) < len(parts) else None
+
+
+@rule(*_SPLITS, group="clean")
+def split_of_concat(node: Node, data: Tensor, axis: Tensor) -> list[Tensor | None] | None:
+    """A Split at the seams of a Concat gives back its parts."""
+    if data.node.definition is not Concat or not _same_axis(data.node, axis.item(), data.rank):
+        return None
+    parts = data.node.inputs
+    return parts[:] if [part and part.shape for part in parts] == [part.shape for part in node.outputs] else None
+
+
+def _span(node: Node) -> tuple[int, int, int] | None:
+    """The axis, start and end of the one run of indices that a Slice or Gather takes from an axis of known length."""
+    data, indices, along = map(node.input, range(3))
+    if data is None or not all(source is None or source.is_constant for source in node.inputs[1:]):
+        return None
+    if node.definition is Slice and len(cuts := _cuts(node)) == 1:
+        [(axis, cut)] = cuts.items()
+        if isinstance(size := data.shape[axis], int) and cut.step == 1 and (taken := _indices(cut, size)):
+            return axis, taken.start, taken.stop
+    elif node.definition is Gather and indices and along and indices.rank == 1 and 0 < indices.size <= _MAX_SIBLINGS:
+        if isinstance(size := data.shape[along.item()], int):
+            run = [index + size if index < 0 else index for index in indices.ints()]
+            if run == list(range(run[0], run[0] + len(run))):
+                return along.item() % data.rank, run[0], run[-1] + 1
+    return None
+
+
+def _part_at(parts: list[Tensor], axis: int, start: int, end: int) -> Tensor | None:
+    seams = pairwise(accumulate((part.shape[axis] for part in parts), initial=0))
+    return next((part for part, span in zip(parts, seams, strict=True) if span == (start, end)), None)
+
+
+@rule(Slice, Gather)
+def slice_of_concat(node: Node, data: Tensor) -> Tensor | None:
+    """Taking just one part of a Concat is that part."""
+    concat = data.node
+    if concat.definition is not Concat or len(concat.inputs) > _MAX_SIBLINGS or (span := _span(node)) is None:
+        return None
+    return _part_at(list(filter(None, concat.inputs)), *span) if _same_axis(concat, span[0], data.rank) else None
+
+
+@rule(Slice, Gather, group="shrink")
+def siblings_to_split(build: Build, node: Node, data: Tensor) -> Tensor | None:
+    """Slices and Gathers that share out an axis between them are one Split."""
+    if not 1 < len(data.consumers) <= _MAX_SIBLINGS or (span := _span(node)) is None:
+        return None
+    axis, start, end = span
+    siblings = [sibling for sibling, port in data.consumers if port == 0]
+    for sibling in siblings:  # The first of them makes the Split, and the others find it here.
+        if sibling.definition in _SPLITS and _same_axis(sibling, axis, data.rank):
+            if part := _part_at(sibling.outputs, *span):
+                return part
+    spans = (_span(sibling) for sibling in siblings if sibling.definition in (Slice, Gather))
+    ends = {other[1]: other[2] for other in spans if other and other[0] == axis} | {start: end}
+    seams = [0]
+    while seams[-1] in ends:
+        seams.append(ends[seams[-1]])
+    if len(seams) < 3 or seams[-1] != data.shape[axis] or start not in seams:
+        return None
+    return build.all(VariadicSplit, data, axis, np.diff(seams))[seams.index(start)]

@@ -53,6 +53,11 @@ def _info(dtype: DType) -> Any:
     return ml_dtypes.iinfo(dtype) if is_integer(dtype) else ml_dtypes.finfo(dtype)
 
 
+def type_range(dtype: DType) -> tuple[int, int]:
+    """The least and the most of an integer type, or of bool."""
+    return (0, 1) if dtype == BOOL else (int(_info(dtype).min), int(_info(dtype).max))
+
+
 def largest_finite(dtype: Any) -> float:
     return float(_info(np.dtype(dtype)).max)
 

@@ -122,6 +122,10 @@ class Mod(Binary):
         return np.fmod(a, b) if fmod else np.mod(a, b)
 
     @staticmethod
+    def first_opset(a: Tensor, fmod: bool) -> int:
+        return 28 if not fmod and a.facts.dtype is not None and is_float(a.dtype) else 1
+
+    @staticmethod
     def evaluate_symbolic(a: Tensor, b: Tensor) -> Array:
         return each(lambda x, y: _natural(x) % _natural(y), a, b)
 
@@ -236,6 +240,7 @@ class BitwiseNot(Unary):
 class BitShift(Binary):
     """An amount that is negative, or not below the type's width, shifts every bit out."""
 
+    since = None
     attributes = {**Binary.attributes, "direction": None}
 
     @staticmethod

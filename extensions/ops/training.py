@@ -37,6 +37,12 @@ class Dropout(OnnxOp):
         return [widened(data) * mask / (1 - share), mask]
 
 
+def keeps_everything(ratio: Tensor | None, training_mode: Tensor | None) -> bool:
+    if training_mode is None or (ratio is not None and ratio.is_constant and ratio.item() == 0):
+        return True
+    return training_mode.is_constant and not training_mode.item()
+
+
 class NegativeLogLikelihoodLoss(OnnxOp):
     since = 12
     inputs, same_dtype = ("scores", "labels", "weights?"), ("scores", "weights")

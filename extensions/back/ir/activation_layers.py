@@ -9,7 +9,7 @@ import numpy as np
 from extensions.ops import activations as ops
 from extensions.ops.softmax import LogSoftmax, Softmax
 from mo.back.ir.layers import layer
-from mo.graph.dtypes import Array
+from mo.graph.dtypes import Array, is_float
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 
@@ -23,10 +23,10 @@ def _as_input(name: str, shape: tuple[int, ...] = ()) -> Callable[..., Array]:
 
 def _broadcasts_as_numpy(x: Tensor, slope: Tensor) -> bool:
     """OpenVINO lays a slope of rank 1 along axis 1, if it has that length."""
-    return slope.rank != 1 or slope.size == 1 or x.rank <= 2
+    return is_float(x.dtype) and (slope.rank != 1 or slope.size == 1 or x.rank <= 2)
 
 
-layer(ops.ReLU, "opset1")
+layer(ops.ReLU, "opset1", when=lambda x: is_float(x.dtype))
 layer(ops.Sigmoid, "opset1")
 layer(ops.Elu, "opset1", alpha="alpha")
 layer(ops.HardSwish, "opset4", "HSwish")

@@ -1,37 +1,119 @@
-"""The layers of elementwise ops."""
+"""The layers of elementwise ops. See arithmetic.py for what the conditions guard against."""
 
 from __future__ import annotations
 
-from extensions.ops import elementwise as ops
-from extensions.ops.cast import Cast
-from mo.back.ir.layers import layer, literal
+import math
 
-for _op in ops.Abs, ops.Ceil, ops.Cos, ops.Erf, ops.Exp, ops.Floor, ops.Log, ops.Neg, ops.Not, ops.Sin, ops.Sqrt:
+import numpy as np
+
+from extensions.back.bitwise import shift_width
+from extensions.back.ir.arithmetic import FiniteMod, RoughDiv, is_short_integer, survives_float
+from extensions.ops import elementwise as ops
+from extensions.ops.cast import Cast, type_range
+from extensions.ops.ranges import lies_within
+from mo.back.ir.layers import layer, literal
+from mo.graph.dtypes import BOOL, is_float, is_integer
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+
+_NUMPY = literal("numpy")
+
+
+def _wraps_rightly(node: Node) -> bool:
+    return not is_short_integer(node.outputs[0])
+
+
+def _has_plain_remainder(a: Tensor, b: Tensor) -> bool:
+    if is_integer(a.dtype):
+        return survives_float(a) and survives_float(b)
+    return b.is_constant and bool(np.isfinite(b.value).all())
+
+
+def _has_plain_power(a: Tensor, b: Tensor) -> bool:
+    return a.dtype == b.dtype and (is_float(a.dtype) or not (b.is_constant and b.size == 1))
+
+
+def _has_finite_bounds(x: Tensor, low: Tensor | None, high: Tensor | None) -> bool:
+    return bool(is_float(x.dtype) and low and high and -math.inf < low.item() <= high.item() < math.inf)
+
+
+def _shifts_plainly(a: Tensor, b: Tensor) -> bool:
+    return not is_short_integer(a) and lies_within(b, 0, shift_width(a, "ir") - 1)
+
+
+def _converts_alike(node: Node, x: Tensor) -> bool:
+    result = node.outputs[0]
+    if result.dtype.isbuiltin != 1 and result.dtype.itemsize == 1:  # The CPU plugin only reads these types.
+        return False
+    return not (is_integer(x.dtype) and is_short_integer(result)) or lies_within(x, *type_range(result.dtype))
+
+
+for _op in ops.Ceil, ops.Cos, ops.Erf, ops.Exp, ops.Floor, ops.Log, ops.Not, ops.Sign, ops.Sin, ops.Sqrt:
     layer(_op, "opset1")
-for _op in ops.Acos, ops.Asin, ops.Atan, ops.Cosh, ops.Sign, ops.Sinh, ops.Tan, ops.Tanh:
+for _op in ops.Acos, ops.Asin, ops.Atan, ops.Cosh, ops.Sinh, ops.Tan, ops.Tanh:
     layer(_op, "opset1")
 for _op in ops.Acosh, ops.Asinh, ops.Atanh:
     layer(_op, "opset4")
-for _binary in ops.Add, ops.Sub, ops.Mul, ops.And, ops.Or, ops.Xor, *ops.Comparison.__subclasses__():
-    layer(_binary, "opset1", auto_broadcast="auto_broadcast")
-
+layer(ops.Abs, "opset1", when=_wraps_rightly)
+layer(ops.Neg, "opset1", when=_wraps_rightly)
 layer(ops.Round, "opset5", mode=literal("half_to_even"))
-layer(ops.Div, "opset1", auto_broadcast="auto_broadcast", m_pythondiv=False)
-layer(ops.Pow, "opset1", auto_broadcast="auto_broadcast", when=lambda a, b: a.dtype == b.dtype)
-layer(ops.Mod, "opset1", auto_broadcast="auto_broadcast", when=lambda fmod: fmod)
-layer(ops.Mod, "opset1", "FloorMod", auto_broadcast="auto_broadcast")
-layer(ops.Max, "opset1", auto_broadcast=literal("numpy"), when=lambda operands: len(operands) == 2)
-layer(ops.Min, "opset1", auto_broadcast=literal("numpy"), when=lambda operands: len(operands) == 2)
-layer(ops.Select, "opset1", auto_broadcast=literal("numpy"))
 layer(ops.IsNaN, "opset10")
 layer(ops.IsInf, "opset10", detect_negative="detect_negative", detect_positive="detect_positive")
+
+for _binary in ops.Add, ops.Sub, ops.Mul:
+    layer(_binary, "opset1", auto_broadcast="auto_broadcast", when=_wraps_rightly)
+for _binary in ops.And, ops.Or, ops.Xor, FiniteMod, *ops.Comparison.__subclasses__():
+    layer(_binary, "opset1", auto_broadcast="auto_broadcast")
+layer(
+    ops.Div,
+    "opset1",
+    auto_broadcast="auto_broadcast",
+    m_pythondiv=False,
+    when=lambda a, b: survives_float(a) and survives_float(b),
+)
+layer(RoughDiv, "opset1", auto_broadcast="auto_broadcast", m_pythondiv=False)
+layer(ops.Mod, "opset1", auto_broadcast="auto_broadcast", when=lambda a, b, fmod: fmod and _has_plain_remainder(a, b))
+layer(ops.Mod, "opset1", "FloorMod", auto_broadcast="auto_broadcast", when=_has_plain_remainder)
+layer(ops.Pow, "opset1", auto_broadcast="auto_broadcast", when=_has_plain_power)
+layer(ops.Max, "opset1", auto_broadcast=_NUMPY, when=lambda operands: len(operands) == 2)
+layer(ops.Min, "opset1", auto_broadcast=_NUMPY, when=lambda operands: len(operands) == 2)
+layer(ops.Select, "opset1", auto_broadcast=_NUMPY)
 layer(
     ops.Clip,
     "opset1",
     "Clamp",
     inputs=["x"],
-    min=lambda low: low.item(),
-    max=lambda high: high.item(),
-    when=lambda low, high: low and high and low.item() <= high.item(),
+    min=lambda low: float(low.item()),
+    max=lambda high: float(high.item()),
+    when=_has_finite_bounds,
 )
-layer(Cast, "opset1", destination_type="dst_type")
+
+layer(ops.BitwiseNot, "opset13", when=_wraps_rightly)
+for _binary in ops.BitwiseAnd, ops.BitwiseOr, ops.BitwiseXor:
+    layer(_binary, "opset13", auto_broadcast="auto_broadcast")
+layer(
+    ops.BitShift,
+    "opset15",
+    "BitwiseLeftShift",
+    auto_broadcast="auto_broadcast",
+    when=lambda a, b, direction: direction == "LEFT" and _shifts_plainly(a, b),
+)
+layer(
+    ops.BitShift,
+    "opset15",
+    "BitwiseRightShift",
+    auto_broadcast="auto_broadcast",
+    when=lambda a, b, direction: direction == "RIGHT" and _shifts_plainly(a, b),
+)
+
+_FOR_FLOAT8 = "saturate", "round_mode"
+layer(  # Convert makes NaN false.
+    Cast,
+    "opset1",
+    "NotEqual",
+    inputs=["x", lambda x: np.zeros((), x.dtype)],
+    auto_broadcast=_NUMPY,
+    when=lambda x, dst_type: dst_type == BOOL and x.dtype.kind == "f",
+    ignore=_FOR_FLOAT8,
+)
+layer(Cast, "opset1", destination_type="dst_type", when=_converts_alike, ignore=_FOR_FLOAT8)

@@ -10,6 +10,8 @@ from mo.back.target import Target
 from mo.front.onnx.mapping import Row, Table
 from mo.front.onnx.schemas import newest_opset, schema_of, type_string
 from mo.graph.base import BaseGraph
+from mo.graph.dtypes import DType
+from mo.graph.facts import Facts
 from mo.graph.node import Node
 from mo.ops.op import Op
 from mo.utils.error import UsageError
@@ -47,13 +49,20 @@ class OnnxTarget(Target):
     def has(self, op: type[Op]) -> bool:
         return bool(self.rows(op.op))
 
+    def has_type(self, dtype: DType) -> bool:
+        # No operator takes every type at every opset, so a type exists if it can be cast from or passed on.
+        text = type_string(Facts(dtype))
+        schemas = schema_of("Cast", max(self.opset, 9)), schema_of("Identity", self.opset)
+        return any(schema is not None and text in schema.inputs[0].types for schema in schemas)
+
     def forms(self, node: Node) -> Iterator[Form]:
         """The ways to write a node, whether or not they allow its element types."""
         return filter(None, (form_by_row(row, node, self.opset) for row in self.rows(node.op)))
 
     def form_of(self, node: Node) -> Any:
         if node.op in ("Const", "Parameter", "Result"):
-            return node.op
+            dtype = next((tensor.facts.dtype for tensor in (*node.outputs, *node.inputs) if tensor), None)
+            return node.op if dtype is None or self.has_type(dtype) else None
         for form in self.forms(node):
             if not wrong_types(form):
                 return form
@@ -76,7 +85,9 @@ class OnnxTarget(Target):
                 return f"ONNX has no operator {node.pb.op_type} at opset {self.source_opset}. Add it with --extensions."
             return f"mo cannot move {node.pb.op_type} to another opset. Leave out --target_opset."
         cause = "it has no exact form at this opset"
-        if form := next(self.forms(node), None):
+        if node.op in ("Const", "Parameter", "Result"):
+            cause = f"this opset has no type {next(filter(None, (*node.outputs, *node.inputs))).dtype}"
+        elif form := next(self.forms(node), None):
             tensor, port = wrong_types(form)[0]
             cause = f"{form.op_type} does not take {type_string(tensor.facts)} as {port.name!r} at this opset"
         context = node.graph.context

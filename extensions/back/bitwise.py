@@ -1,0 +1,93 @@
+"""Operations on bits, where a target lacks them or defines fewer of their cases."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from extensions.back.precision import cast
+from extensions.ops import elementwise as ops
+from extensions.ops.cast import BitCast, type_range
+from extensions.ops.elementwise import BitShift, BitwiseNot, Equal, Less, Select
+from extensions.ops.linear import MatMul
+from extensions.ops.ranges import lies_within
+from extensions.ops.shapes import Unsqueeze
+from mo.graph.dtypes import INT64, is_float
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import lowering
+
+_UINT64 = np.dtype(np.uint64)
+
+
+@lowering(BitwiseNot)
+def bitwise_not_to_subtraction(build: Build, x: Tensor) -> Tensor | None:
+    """Flipping every bit mirrors the type's range."""
+    return None if build.target.has(BitwiseNot) else sum(type_range(x.dtype)) - x
+
+
+@lowering(ops.BitwiseAnd, ops.BitwiseOr, ops.BitwiseXor)
+def bitwise_to_arithmetic(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor | None:
+    """The bits that two numbers share are found along a new axis. Or and Xor follow from those."""
+    if build.target.has(ops.BitwiseAnd):
+        return None
+    places = np.arange(a.dtype.itemsize * 8, dtype=_UINT64)
+
+    def bits(x: Tensor) -> Tensor:
+        shifted = build(BitShift, build(Unsqueeze, cast(build, x, _UINT64), [-1]), places, direction="RIGHT")
+        return cast(build, build(ops.Mod, shifted, 2), INT64)
+
+    result = build(MatMul, bits(a) * bits(b), (np.uint64(1) << places).view(INT64))
+    if node.op != ops.BitwiseAnd.op:
+        shared = result if node.op == ops.BitwiseOr.op else result * 2
+        result = cast(build, a, INT64) + cast(build, b, INT64) - shared
+    return cast(build, result, a.dtype)
+
+
+@lowering(BitShift, priority=1)
+def bound_shift_amount(build: Build, a: Tensor, b: Tensor, direction: str) -> Tensor | None:
+    """A shift by an amount out of range is spelled out, as processors wrap the amount around."""
+    width = shift_width(a, build.target.format)
+    if lies_within(b, 0, width - 1):
+        return None
+    amount = cast(build, b, INT64)
+    bounded = build(ops.Clip, amount, 0, width - 1)
+    in_range = build(Equal, amount, bounded)
+    if direction == "RIGHT" and a.dtype.kind == "i":
+        return build(
+            BitShift, a, cast(build, build(Select, in_range, bounded, width - 1), a.dtype), direction=direction
+        )
+    return build(BitShift, a, cast(build, bounded, a.dtype), direction=direction) * cast(build, in_range, a.dtype)
+
+
+def shift_width(a: Tensor, output_format: str) -> int:
+    """OpenVINO computes integers in 32 bits at most."""
+    return min(a.dtype.itemsize * 8, 32 if output_format == "ir" else 64)
+
+
+@lowering(BitShift)
+def shift_signed_as_unsigned(build: Build, a: Tensor, b: Tensor, direction: str) -> Tensor | None:
+    """Before opset 28 only unsigned numbers are shifted. A negative one is flipped, so that ones come in."""
+    if a.dtype.kind != "i" or build.target.format != "onnx":
+        return None
+
+    def shifted(x: Tensor) -> Tensor:
+        return cast(
+            build, build(BitShift, cast(build, x, _UINT64), cast(build, b, _UINT64), direction=direction), INT64
+        )
+
+    wide = cast(build, a, INT64)
+    if direction == "LEFT":
+        return cast(build, shifted(wide), a.dtype)
+    negative = build(Less, wide, 0)
+    magnitude = shifted(build(Select, negative, -1 - wide, wide))
+    return cast(build, build(Select, negative, -1 - magnitude, magnitude), a.dtype)
+
+
+@lowering(BitCast)
+def bit_cast_integers(build: Build, x: Tensor, to: type) -> Tensor | None:
+    """Between integers of one width, a Cast keeps the bits."""
+    dtype = np.dtype(to)
+    if dtype != x.dtype and (is_float(dtype) or is_float(x.dtype) or "c" in (dtype.kind, x.dtype.kind)):
+        return None
+    return cast(build, x, dtype)

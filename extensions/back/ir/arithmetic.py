@@ -1,0 +1,160 @@
+"""Arithmetic that OpenVINO's CPU plugin does differently.
+
+It divides and reduces integers as float32, saturates 8-bit results, and keeps 16-bit ones in 32 bits.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from extensions.back.precision import cast
+from extensions.back.reduce import reduce_as
+from extensions.ops import elementwise as ops
+from extensions.ops.cast import Cast, type_range
+from extensions.ops.elementwise import And, BitShift, BitwiseAnd, BitwiseNot, Equal, IsInf, Less, Not, Select, Sign
+from extensions.ops.movement import Slice
+from extensions.ops.ranges import lies_within
+from extensions.ops.reduce import CumSum, Reduce, ReduceMax, ReduceMin, ReduceSum, TopK, extremes, reduced_axes
+from extensions.ops.shapes import Reshape, Squeeze
+from mo.graph import dims
+from mo.graph.dtypes import BOOL, INT32, Array, is_float, is_integer
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import lowering
+from mo.ops.pad import Pad
+
+EXACT_IN_FLOAT = 2**24
+WRAPPING = ops.Add, ops.Sub, ops.Mul, ops.Neg, ops.Abs, BitwiseNot, BitShift
+
+
+class RoughDiv(ops.Binary):
+    """Integer division by way of float32."""
+
+    since, type = None, "Divide"
+
+    @staticmethod
+    def evaluate(a: Array, b: Array) -> Array:
+        return (a.astype(np.float32) / b.astype(np.float32)).astype(np.int64).astype(a.dtype)
+
+
+class FiniteMod(ops.Binary):
+    """A remainder with the dividend's sign, which is NaN for an infinite divisor."""
+
+    since, type = None, "Mod"
+
+    @staticmethod
+    def evaluate(a: Array, b: Array) -> Array:
+        return np.where(np.isinf(b), np.nan, np.fmod(a, b))
+
+
+def is_short_integer(x: Tensor) -> bool:
+    return is_integer(x.dtype) and x.dtype.itemsize <= 2
+
+
+def is_size(x: Tensor) -> bool:
+    """Arithmetic on dimensions stays plain, so that OpenVINO can follow it when it infers shapes."""
+    return x.facts.symbolic is not None and all(dims.bounds(size)[0] > -(2**63) for size in x.elements())
+
+
+def survives_float(x: Tensor) -> bool:
+    return not is_integer(x.dtype) or is_size(x) or lies_within(x, -EXACT_IN_FLOAT, EXACT_IN_FLOAT)
+
+
+@lowering(*WRAPPING)
+def widen_short_integers(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | None:
+    """8-bit and 16-bit arithmetic is done in int32, so that the Cast back makes it wrap around."""
+    if not is_short_integer(inputs[0]):
+        return None
+    return cast(build, build.like(node, *(cast(build, x, INT32) for x in inputs))[0], inputs[0].dtype)
+
+
+@lowering(Cast)
+def wrap_before_narrowing(build: Build, node: Node, x: Tensor) -> Tensor | None:
+    """An integer loses its high bits before it is cast to 8 or 16."""
+    result = node.outputs[0]
+    if not is_integer(x.dtype) or not is_short_integer(result):
+        return None
+    least, most = type_range(result.dtype)
+    if lies_within(x, least, most):
+        return None
+    wide = cast(build, x, INT32)
+    wrapped = build(BitwiseAnd, wide - least, most - least) + least if least else build(BitwiseAnd, wide, most)
+    return cast(build, wrapped, result.dtype)
+
+
+@lowering(ops.Div)
+def refine_integer_division(build: Build, a: Tensor, b: Tensor) -> Tensor | None:
+    """A quotient that went through float32 is corrected by dividing its remainder too."""
+    if not is_integer(a.dtype):
+        return None
+    dtype, a, b = a.dtype, cast(build, a, INT32), cast(build, b, INT32)
+    quotient = build(RoughDiv, a, b)
+    quotient = quotient + build(RoughDiv, a - quotient * b, b)
+    overshot = build(Less, build(Sign, a - quotient * b) * build(Sign, a), 0)
+    return cast(build, build(Select, overshot, quotient - build(Sign, a) * build(Sign, b), quotient), dtype)
+
+
+@lowering(ops.Mod)
+def mend_remainder(build: Build, a: Tensor, b: Tensor, fmod: bool) -> Tensor | None:
+    """The remainder of integers comes from their exact quotient, and an infinite divisor leaves a float as it is."""
+    if not fmod:
+        return None
+    if is_integer(a.dtype):
+        return a - a / b * b
+    return build(Select, build(And, build(IsInf, b), build(Not, build(IsInf, a))), a, build(FiniteMod, a, b))
+
+
+@lowering(*Reduce.__subclasses__(), priority=1)
+def squeeze_after_reducing(
+    build: Build, node: Node, data: Tensor, axes: Tensor | None, keepdims: bool
+) -> Tensor | None:
+    """Axes that are given at run time are kept first, as OpenVINO would lose track of the rank."""
+    if keepdims or axes is None or axes.is_constant:
+        return None
+    return build(Squeeze, build.like(node, data, axes, keepdims=True)[0], axes)
+
+
+@lowering(ReduceMax, ReduceMin)
+def extreme_of_nothing(build: Build, node: Node, data: Tensor) -> Tensor | None:
+    """The extreme of no floats is infinite, where OpenVINO gives the largest finite number."""
+    if data.size != 0 or data.dtype == BOOL:
+        return None
+    return reduce_as(build, ReduceSum, node, data) + extremes(data.dtype)[node.op == ReduceMin.op]
+
+
+@lowering(ReduceMax, ReduceMin)
+def reduce_integers_by_halves(build: Build, node: Node, data: Tensor) -> Tensor | None:
+    """The greatest integer has the greatest high half, and of those the greatest low half."""
+    if survives_float(data):
+        return None
+    x = cast(build, data, INT32)
+    x = x if node.op == ReduceMax.op else build(BitwiseNot, x)
+    high = build(BitShift, x, 16, direction="RIGHT")
+    leads = build(Equal, high, reduce_as(build, ReduceMax, node, high, keepdims=True))
+    low = reduce_as(build, ReduceMax, node, build(Select, leads, build(BitwiseAnd, x, 0xFFFF), 0))
+    result = build(BitShift, reduce_as(build, ReduceMax, node, high), 16, direction="LEFT") + low
+    return cast(build, result if node.op == ReduceMax.op else build(BitwiseNot, result), data.dtype)
+
+
+@lowering(ReduceSum)
+def sum_integers_cumulatively(
+    build: Build, data: Tensor, axes: Tensor | None, keepdims: bool, noop_with_empty_axes: bool
+) -> Tensor | None:
+    """A sum of integers is the end of a running sum, which stays in integers."""
+    if is_float(data.dtype):
+        return None
+    total, reduced = data, reduced_axes(data, axes, noop_with_empty_axes)
+    may_be_empty = [int(axis in reduced and not dims.differ(size, 0)) for axis, size in enumerate(data.shape)]
+    if any(may_be_empty):
+        total = build(Pad, total, may_be_empty, [0] * data.rank)
+    for axis in reduced:
+        total = build(Slice, build(CumSum, total, axis, reverse=True), [0], [1], [axis])
+    return total if keepdims else build(Squeeze, total, reduced)
+
+
+@lowering(TopK, CumSum)
+def make_second_input_scalar(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """OpenVINO wants the k of TopK and the axis of CumSum as scalars."""
+    data, number = inputs
+    return build.like(node, data, build(Reshape, number, [])) if number.rank else None

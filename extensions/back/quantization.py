@@ -1,0 +1,182 @@
+"""Quantizing and dequantizing as plain arithmetic. Weights stay narrow behind a `CastCodes`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from extensions.back.extents import cast, extents, positions, reshaped
+from extensions.ops.cast import Cast
+from extensions.ops.elementwise import Clip, Equal, Greater, LessOrEqual, Max, Min, Round, Select
+from extensions.ops.indexing import Gather
+from extensions.ops.quantization import (
+    UINT8,
+    CastCodes,
+    DequantizeLinear,
+    DynamicQuantizeLinear,
+    FakeQuantize,
+    QuantizeLinear,
+    code_range,
+    division_type,
+    is_per_tensor,
+)
+from extensions.ops.reduce import ReduceMax, ReduceMin
+from extensions.ops.shapes import Reshape
+from mo.graph import dims
+from mo.graph.arrays import CastArray, ComputedArray
+from mo.graph.dtypes import FLOAT32, INT32, DType, describe, is_integer
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import lowering, rule
+
+
+def is_zero(zero_point: Tensor | None) -> bool:
+    return zero_point is None or (zero_point.is_constant and not zero_point.value.astype(FLOAT32).any())
+
+
+def spread(build: Build, parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tensor:
+    """A scale or a zero point, ready to broadcast against `x`."""
+    if is_per_tensor(parameter):
+        return build(Reshape, parameter, []) if parameter.rank else parameter
+    if block_size:
+        return build(Gather, parameter, positions(build, extents(build, x)[axis]) / block_size, axis)
+    if parameter.rank > 1:
+        return parameter
+    return build(Reshape, parameter, [-1, *[1] * (x.rank - 1 - dims.normalize_axis(axis, x.rank))])
+
+
+def from_codes(build: Build, codes: Tensor, dtype: DType = FLOAT32) -> Tensor:
+    is_narrow = codes.dtype.itemsize < 4 and not (codes.is_constant and codes.size == 1)
+    return build(CastCodes, codes, dst_type=dtype) if is_narrow else cast(build, codes, dtype)
+
+
+def centered(build: Build, codes: Tensor, zero_point: Tensor | None, axis: int, dtype: DType = FLOAT32) -> Tensor:
+    """Codes less their zero point, as floats."""
+    steps = from_codes(build, codes, dtype)
+    if zero_point is None or is_zero(zero_point):
+        return steps
+    return steps - from_codes(build, spread(build, zero_point, codes, axis), dtype)
+
+
+def to_codes(build: Build, steps: Tensor, zero_point: Tensor | None, dtype: DType) -> Tensor:
+    """Round, add a zero point that is a float already, and saturate."""
+    whole = build(Round, cast(build, steps, FLOAT32))
+    clipped = build(Clip, whole if zero_point is None else whole + zero_point, *map(np.float32, code_range(dtype)))
+    return build(CastCodes, clipped, dst_type=dtype)
+
+
+def _may_lose_ties(scale: Tensor) -> bool:
+    """Only a scale of few digits has multiples by a half that are exact. A power of two has an exact reciprocal."""
+    if not scale.is_constant:
+        return True
+    fractions = np.frexp(scale.value.astype(FLOAT32))[0]
+    return bool(((fractions * 4096 % 1 == 0) & (abs(fractions) != 0.5)).any())
+
+
+def in_steps(build: Build, x: Tensor, scale: Tensor) -> Tensor:
+    """`x / scale`. OpenVINO multiplies by the reciprocal, so there a quotient that just misses a tie is put on it."""
+    steps = x / scale
+    if build.target.format != "ir" or not _may_lose_ties(scale):
+        return steps
+    nearest_half = build(Round, steps * 2) * 0.5
+    return build(Select, build(Equal, nearest_half * scale, x), nearest_half, steps)
+
+
+@rule(Cast.of(CastCodes.of("whole").shared()), CastCodes.of(CastCodes.of("whole").shared()), group="clean", priority=1)
+def skip_cast_to_codes(build: Build, whole: Tensor, dst_type: Any) -> Tensor | None:
+    """Floats that became codes only to become floats again are used as they are."""
+    if whole.dtype != FLOAT32 or np.dtype(dst_type).kind != "f" or whole.node.op == FakeQuantize.op:
+        return None
+    return cast(build, whole, dst_type)
+
+
+def stored_in_bytes(build: Build, codes: Tensor) -> Tensor:
+    """Constant integers of under 8 bits as int8 or uint8."""
+    assert codes.facts.value is not None
+    return build.constant(CastArray(np.dtype(np.int8 if code_range(codes.dtype)[0] else UINT8), codes.facts.value))
+
+
+@lowering(CastCodes, priority=1)
+def restate_cast_of_codes(build: Build, x: Tensor, dst_type: Any) -> Tensor | None:
+    """Weights of a type that the target lacks are stored in bytes: integers as such, floats as places in a table."""
+    dtype, value = x.dtype, x.facts.value
+    if value is None or dtype.isbuiltin == 1 or dtype.itemsize > 1:
+        return None
+    if is_integer(dtype):
+        return build(CastCodes, stored_in_bytes(build, x), dst_type=dst_type)
+    places = build.constant(ComputedArray(UINT8, value.shape, lambda array: array.view(UINT8), [value]))
+    table = np.arange(1 << describe(dtype).bits, dtype=UINT8).view(dtype).astype(FLOAT32).astype(dst_type)
+    return build(Gather, table, build(CastCodes, places, dst_type=INT32), 0)
+
+
+@lowering(DequantizeLinear)
+def spell_out_dequantization(
+    build: Build, node: Node, x: Tensor, x_scale: Tensor, x_zero_point: Tensor | None, axis: int, block_size: int
+) -> Tensor:
+    """DequantizeLinear is a cast, a subtraction and a product."""
+    dtype = node.outputs[0].dtype
+    work = dtype if x.dtype.itemsize == 1 and x_scale.dtype == dtype else FLOAT32
+
+    def as_float(scale: Tensor) -> Tensor:
+        return scale if scale.dtype == work else from_codes(build, scale, work)
+
+    if not block_size or is_per_tensor(x_scale):
+        values = centered(build, x, x_zero_point, axis, work) * as_float(spread(build, x_scale, x, axis))
+        return cast(build, values, dtype)
+    axis, sizes = dims.normalize_axis(axis, x.rank), extents(build, x)
+    if x.shape[axis] % block_size == 0:  # With blocks on an axis of their own, runtimes keep the weights compressed.
+        counts = extents(build, x_scale)
+        blocks = reshaped(build, x, *counts[: axis + 1], block_size, *counts[axis + 1 :])
+        each = *counts[: axis + 1], 1, *counts[axis + 1 :]
+        steps = centered(build, blocks, x_zero_point and reshaped(build, x_zero_point, *each), axis, work)
+        return cast(build, reshaped(build, steps * as_float(reshaped(build, x_scale, *each)), *sizes), dtype)
+    steps = from_codes(build, x, work)
+    if x_zero_point is not None and not is_zero(x_zero_point):
+        steps -= spread(build, from_codes(build, x_zero_point, work), x, axis, block_size)
+    return cast(build, steps * spread(build, as_float(x_scale), x, axis, block_size), dtype)
+
+
+def quantizer_steps(build: Build, node: Node) -> Tensor:
+    """What a QuantizeLinear rounds."""
+    x, scale = filter(None, node.inputs[:2])
+    work = division_type(scale.dtype, node.attributes["precision"])
+    scale = spread(build, cast(build, scale, work), x, node["axis"], node["block_size"])
+    return in_steps(build, cast(build, x, work), scale)
+
+
+@lowering(QuantizeLinear)
+def spell_out_quantization(
+    build: Build, node: Node, x: Tensor, y_zero_point: Tensor | None, axis: int, block_size: int, saturate: bool
+) -> Tensor:
+    """QuantizeLinear divides, rounds, shifts and saturates."""
+    dtype, steps, shift = node.outputs[0].dtype, quantizer_steps(build, node), None
+    if y_zero_point is not None and not is_zero(y_zero_point):
+        shift = spread(build, from_codes(build, y_zero_point), x, axis, block_size)
+    if is_integer(dtype):
+        return to_codes(build, steps, shift, dtype)
+    steps = steps if shift is None else cast(build, steps, FLOAT32) + shift
+    return build(Cast, steps, dst_type=dtype, saturate=saturate)
+
+
+@lowering(DynamicQuantizeLinear)
+def spell_out_dynamic_quantization(build: Build, x: Tensor) -> list[Tensor]:
+    """The scale and the zero point map the range of the values, with zero in it, to that of uint8."""
+    axes = list(range(x.rank))
+    low = build(Min, build(ReduceMin, x, axes, keepdims=False) if axes else x, 0)
+    span = build(Max, build(ReduceMax, x, axes, keepdims=False) if axes else x, 0) - low
+    scale = build(Select, build(Equal, span, 0), 1, span / 255)
+    shift = build(Round, -low / scale)  # It cannot leave the range.
+    return [to_codes(build, x / scale, shift, UINT8), scale, build(CastCodes, shift, dst_type=UINT8)]
+
+
+@lowering(FakeQuantize)
+def spell_out_fake_quantization(
+    build: Build, data: Tensor, in_low: Tensor, in_high: Tensor, out_low: Tensor, out_high: Tensor, levels: int
+) -> Tensor:
+    """FakeQuantize is its formula."""
+    level = build(Round, (data - in_low) / (in_high - in_low) * (levels - 1))
+    inside = level / (levels - 1) * (out_high - out_low) + out_low
+    not_below = build(Select, build(Greater, data, build(Max, in_low, in_high)), out_high, inside)
+    return build(Select, build(LessOrEqual, data, build(Min, in_low, in_high)), out_low, not_below)

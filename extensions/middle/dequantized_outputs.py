@@ -1,0 +1,24 @@
+"""The one case in which constants are dequantized."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from extensions.ops.packing import DequantizePacked
+from extensions.ops.quantization import DequantizeLinear
+from mo.graph.node import Node
+from mo.middle.rules import rule
+
+_MAX_ELEMENTS = 256
+
+
+@rule(DequantizeLinear, DequantizePacked, group="fold")
+def fold_dequantized_output(node: Node) -> Any:
+    """A few constant codes that only make an output of the model are no weights."""
+    result = node.outputs[0]
+    if any(reader.op != "Result" for reader, _ in result.consumers) or node.graph.graph.get("is_body"):
+        return None
+    evaluate = node.definition and node.definition.rule("evaluate")
+    if evaluate is None or result.size > _MAX_ELEMENTS:
+        return None
+    return evaluate(node, [source and source.value for source in node.inputs])

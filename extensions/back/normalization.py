@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from extensions.ops.cast import Cast
+from extensions.back.extents import cast
 from extensions.ops.elementwise import Equal, Pow, Select, Sqrt
 from extensions.ops.movement import Tile
 from extensions.ops.normalization import (
@@ -29,13 +29,9 @@ from mo.middle.build import Build
 from mo.middle.rules import lowering
 
 
-def _cast(build: Build, x: Tensor, dtype: DType) -> Tensor:
-    return x if x.dtype == dtype else build(Cast, x, dst_type=dtype)
-
-
 def _widened(build: Build, x: Tensor, dtype: DType = FLOAT32) -> Tensor:
     """Sums of squares overflow the narrow types."""
-    return _cast(build, x, max(FLOAT32, x.dtype, dtype, key=lambda candidate: candidate.itemsize))
+    return cast(build, x, max(FLOAT32, x.dtype, dtype, key=lambda candidate: candidate.itemsize))
 
 
 def _axes_from(x: Tensor, axis: int) -> list[int]:
@@ -57,7 +53,7 @@ def _affine(y: Tensor, scale: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def _standardized(build: Build, x: Tensor, axes: Sequence[int], epsilon: float, stash_type: DType = FLOAT32) -> Tensor:
-    return _cast(build, build(MVN, _widened(build, x, stash_type), list(axes), eps=epsilon), x.dtype)
+    return cast(build, build(MVN, _widened(build, x, stash_type), list(axes), eps=epsilon), x.dtype)
 
 
 def _per_channel(build: Build, values: Tensor, rank: int) -> Tensor:
@@ -76,14 +72,14 @@ def spell_out_mvn(
     if normalize_variance:
         variance = y if over_none else _mean_square(build, y, axes)
         y /= build(Sqrt, variance + eps) if eps_mode == "inside_sqrt" else build(Sqrt, variance) + eps
-    return _cast(build, y, data.dtype)
+    return cast(build, y, data.dtype)
 
 
 @lowering(MeanVarianceNormalization)
 def mean_variance_normalization_to_mvn(build: Build, x: Tensor, axes: Sequence[int], epsilon: float) -> Tensor:
     """ONNX's MeanVarianceNormalization is an MVN that adds epsilon after the root."""
     y = build(MVN, _widened(build, x), list(axes) or list(range(x.rank)), eps=epsilon, eps_mode="outside_sqrt")
-    return _cast(build, y, x.dtype)
+    return cast(build, y, x.dtype)
 
 
 @lowering(LayerNormalization)
@@ -99,8 +95,8 @@ def layer_normalization_to_mvn(
     mean = build(ReduceMean, wide, axes)
     centered = wide - mean
     inverse = 1 / build(Sqrt, _mean_square(build, centered, axes) + epsilon)
-    y = _affine(_cast(build, centered * inverse, x.dtype), scale, b)
-    return [y, _cast(build, mean, stash_type), _cast(build, inverse, stash_type)]
+    y = _affine(cast(build, centered * inverse, x.dtype), scale, b)
+    return [y, cast(build, mean, stash_type), cast(build, inverse, stash_type)]
 
 
 @lowering(RMSNormalization)
@@ -110,7 +106,7 @@ def spell_out_rms_normalization(
     """An RMSNormalization becomes a mean and arithmetic."""
     wide = _widened(build, x, stash_type)
     y = wide / build(Sqrt, _mean_square(build, wide, _axes_from(x, axis)) + epsilon)
-    return _cast(build, y, scale.dtype) * scale
+    return cast(build, y, scale.dtype) * scale
 
 
 @lowering(InstanceNormalization)
@@ -147,11 +143,11 @@ def group_normalization_by_reshaping(
     size = dims.product(x.shape[1:]) // num_groups
     grouped = build(Reshape, _widened(build, x, stash_type), [0, num_groups, size if isinstance(size, int) else -1])
     if per_group:
-        factor, shift = (_cast(build, entry, grouped.dtype) for entry in (scale, bias))
+        factor, shift = (cast(build, entry, grouped.dtype) for entry in (scale, bias))
     else:
         factor, shift = (build.constant([number] * num_groups, grouped.dtype) for number in (1, 0))
     y = build(InstanceNormalization, grouped, factor, shift, epsilon=epsilon)
-    y = _cast(build, build(Reshape, y, build(Shape, x)), x.dtype)
+    y = cast(build, build(Reshape, y, build(Shape, x)), x.dtype)
     return y if per_group else _affine(y, _per_channel(build, scale, x.rank), _per_channel(build, bias, x.rank))
 
 
@@ -160,4 +156,4 @@ def spell_out_lp_normalization(build: Build, x: Tensor, axis: int, p: int) -> Te
     """An LpNormalization divides by the norm, or by 1 where that is 0."""
     wide = _widened(build, x)
     norm = build(ReduceL1 if p == 1 else ReduceL2, wide, [axis])
-    return _cast(build, wide / build(Select, build(Equal, norm, 0), 1, norm), x.dtype)
+    return cast(build, wide / build(Select, build(Equal, norm, 0), 1, norm), x.dtype)

@@ -1,5 +1,8 @@
-"""The layers of matrix products and normalizations."""
+"""The layers of matrix products, normalizations and attention."""
 
+import numpy as np
+
+from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.linear import MatMul
 from extensions.ops.normalization import MVN, GroupNormalization
 from mo.back.ir.layers import layer
@@ -20,4 +23,12 @@ layer(
     epsilon="epsilon",
     when=lambda x: x.rank > 2 and x.dtype.itemsize >= 4,
     ignore=["stash_type"],
+)
+layer(
+    ScaledDotProductAttention,
+    "opset13",
+    causal="causal",
+    # A scale cannot be given without a mask, and a scalar 0 stands for none.
+    inputs=["query", "key", "value", lambda query, mask, scale: mask or (scale and np.zeros((), query.dtype)), "scale"],
+    when=lambda query, key, value: query.rank == key.rank == value.rank >= 3,
 )

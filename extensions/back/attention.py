@@ -1,0 +1,215 @@
+"""Attention and RotaryEmbedding, for targets that lack them."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+import numpy as np
+
+from extensions.back.extents import cast
+from extensions.ops.attention import Attention, RotaryEmbedding, ScaledDotProductAttention, shape_by_head, window_of
+from extensions.ops.creation import Range
+from extensions.ops.elementwise import And, Greater, Less, Select, Sqrt, Tanh
+from extensions.ops.indexing import Gather
+from extensions.ops.linear import MatMul
+from extensions.ops.movement import Broadcast, Concat, Slice, Transpose
+from extensions.ops.reduce import ReduceMin
+from extensions.ops.shapes import Reshape, Shape, Unsqueeze
+from extensions.ops.softmax import Softmax
+from mo.graph import dims
+from mo.graph.dtypes import BOOL, FLOAT32, DType
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import lowering, rule
+from mo.ops.pad import Pad
+
+SWAP_HEADS = 0, 2, 1, 3  # Between batch, sequence, heads, size and batch, heads, sequence, size.
+
+
+def _dim(build: Build, x: Tensor, axis: int) -> Tensor:
+    return build(Gather, build(Shape, x), axis % x.rank, 0)
+
+
+def _positions(build: Build, x: Tensor, axis: int) -> Tensor:
+    return build(Range, 0, _dim(build, x, axis), 1)
+
+
+def _split_heads(build: Build, x: Tensor, heads: int) -> Tensor:
+    size = shape_by_head(x, heads)[3]
+    return build(Reshape, x, [0, 0, heads, size if isinstance(size, int) else -1])
+
+
+def _by_head(build: Build, x: Tensor, heads: int) -> Tensor:
+    return x if x.rank == 4 else build(Transpose, _split_heads(build, x, heads), SWAP_HEADS)
+
+
+def _join_heads(build: Build, x: Tensor) -> Tensor:
+    size = x.shape[2] * x.shape[3]
+    return build(Reshape, x, [0, 0, size if isinstance(size, int) else -1])
+
+
+def _additive(build: Build, mask: Tensor, dtype: DType) -> Tensor:
+    if mask.dtype == BOOL:
+        return build(Select, mask, np.array(0, dtype), np.array(-np.inf, dtype))
+    return cast(build, mask, dtype)
+
+
+def _scores(build: Build, query: Tensor, key: Tensor, scale: Tensor | None) -> Tensor:
+    if scale is None:
+        scale = cast(build, 1 / build(Sqrt, cast(build, _dim(build, query, -1), FLOAT32)), query.dtype)
+    if not (scale.is_constant and scale.item() == 1):
+        query *= scale  # Before the product, which could overflow a narrow type.
+    return build(MatMul, query, key, transpose_b=True)
+
+
+def _distances(build: Build, query: Tensor, key: Tensor) -> Tensor:
+    """How far each key is ahead of each query."""
+    return _positions(build, key, -2) - build(Unsqueeze, _positions(build, query, -2), [1])
+
+
+@lowering(ScaledDotProductAttention)
+def spell_out_scaled_dot_product_attention(
+    build: Build, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: Tensor | None, causal: bool
+) -> Tensor:
+    """A ScaledDotProductAttention becomes two products with a Softmax between them."""
+    scores = _scores(build, query, key, scale)
+    mask = build(Less, _distances(build, query, key), 1) if causal else mask
+    if mask is not None:
+        scores += _additive(build, mask, scores.dtype)
+    return build(MatMul, build(Softmax, scores), value)
+
+
+@rule(Attention, group="clean")
+def drop_head_counts(build: Build, node: Node, q: Tensor) -> list[Tensor] | None:
+    """Inputs of rank 4 show their heads, and from opset 25 on Attention must not state them again."""
+    if q.rank != 4 or not (node.has_valid("q_num_heads") or node.has_valid("kv_num_heads")):
+        return None
+    return build.like(node, *node.inputs, q_num_heads=None, kv_num_heads=None)
+
+
+def _padded(build: Build, mask: Tensor, total: Tensor, pad_mask: bool) -> Tensor:
+    """The mask, with the keys past its end masked too."""
+    if not mask.rank or mask.shape[-1] == total.elements()[0]:
+        return mask
+    if not pad_mask and not (dims.differ(mask.shape[-1], 1) and dims.differ(mask.shape[-1], total.elements()[0])):
+        return mask
+    lack = build(Unsqueeze, total - _dim(build, mask, -1), [0])
+    after = build(Concat, np.zeros(mask.rank - 1, np.int64), lack, axis=0) if mask.rank > 1 else lack
+    return build(Pad, mask, [0] * mask.rank, after, np.array(False if mask.dtype == BOOL else -np.inf, mask.dtype))
+
+
+@lowering(Attention, priority=1)
+def restate_attention_mask(
+    build: Build, node: Node, k: Tensor, attn_mask: Tensor | None, past_key: Tensor | None, pad_mask: bool
+) -> list[Tensor] | None:
+    """A mask that covers every key means the same before and after opset 24."""
+    if not build.target.has(Attention) or pad_mask == ((build.target.opset or 0) > 23):
+        return None
+    if attn_mask is not None:
+        total = _dim(build, k, -2) + _dim(build, past_key, 2) if past_key else _dim(build, k, -2)
+        attn_mask = _padded(build, attn_mask, total, pad_mask)
+        if not pad_mask and attn_mask.shape[-1:] != tuple(total.elements()):
+            attn_mask = build(Broadcast, attn_mask, build(Unsqueeze, total, [0]), mode="bidirectional")
+    return build.like(node, *node.inputs[:3], attn_mask, *node.inputs[4:], pad_mask=not pad_mask)
+
+
+def _allowed(
+    build: Build, node: Node, query: Tensor, key: Tensor, past_key: Tensor | None, valid: Tensor | None
+) -> Tensor | None:
+    """Which keys each query may see by their positions, unless that is all."""
+    (left, right), conditions = window_of(node), []
+    if valid is not None:
+        valid = build(Reshape, valid, [-1, 1, 1, 1])
+        conditions.append(build(Less, _positions(build, key, 2), valid))
+    if max(left, right) >= 0:
+        ahead = _distances(build, query, key)
+        if past_key is not None:
+            ahead -= _dim(build, past_key, 2)
+        elif valid is not None:
+            ahead -= valid - _dim(build, query, 2)
+        # Capped, as some runtimes count in 32 bits.
+        conditions += [build(Greater, ahead, -min(left + 1, dims.LARGEST))] if left >= 0 else []
+        conditions += [build(Less, ahead, min(right + 1, dims.LARGEST))] if right >= 0 else []
+    return reduce(lambda a, b: build(And, a, b), conditions) if conditions else None
+
+
+def zero_masked_rows(build: Build, x: Tensor, bias: Tensor) -> Tensor:
+    """Zeros in place of the rows in which the bias is -inf throughout."""
+    bias = cast(build, bias, FLOAT32) if bias.dtype.itemsize < 4 else bias
+    is_masked = build(Less, bias, np.finfo(bias.dtype).min)
+    if bias.rank:
+        is_masked = build(Greater, build(ReduceMin, cast(build, is_masked, FLOAT32), [-1]), 0)
+    return x if is_masked.is_constant and not is_masked.value.any() else build(Select, is_masked, 0, x)
+
+
+def _share_heads(build: Build, x: Tensor, query: Tensor) -> Tensor:
+    """Keys or values with a head for each of the query's."""
+    if x.shape[1] == query.shape[1]:
+        return x
+    return build(Gather, x, _positions(build, query, 1) / (_dim(build, query, 1) / _dim(build, x, 1)), 1)
+
+
+@lowering(Attention)
+def spell_out_attention(
+    build: Build,
+    node: Node,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    attn_mask: Tensor | None,
+    past_key: Tensor | None,
+    past_value: Tensor | None,
+    nonpad_kv_seqlen: Tensor | None,
+) -> list[Tensor | None]:
+    """An Attention becomes the handling of its heads, cache and masks around plain attention."""
+    query = _by_head(build, q, node["q_num_heads"])
+    k, v = _by_head(build, k, node["kv_num_heads"]), _by_head(build, v, node["kv_num_heads"])
+    if past_key is not None:
+        k, v = build(Concat, past_key, k, axis=2), build(Concat, past_value, v, axis=2)
+    key, value = _share_heads(build, k, query), cast(build, _share_heads(build, v, query), q.dtype)
+    bias = attn_mask and _padded(build, _additive(build, attn_mask, q.dtype), _dim(build, k, 2), node["pad_mask"])
+    if allowed := _allowed(build, node, query, key, past_key, nonpad_kv_seqlen):
+        bias = build(Select, allowed, bias or np.array(0, q.dtype), np.array(-np.inf, q.dtype))
+    # Without these, every query sees the first key at least.
+    may_mask_rows = attn_mask or nonpad_kv_seqlen or node["left_window_size"] >= 0
+    scale = None if node["scale"] is None else build.constant(node["scale"], q.dtype)
+    precision, shown = node.soft_get("softmax_precision", q.dtype), None
+    if node["softcap"] > 0 or precision != q.dtype or any(tensor.consumers for tensor in node.outputs[3:]):
+        raw = _scores(build, query, key, scale)
+        capped = build(Tanh, raw / cap) * cap if (cap := node["softcap"]) > 0 else raw
+        masked = capped + bias if bias else capped
+        weights = cast(build, build(Softmax, cast(build, masked, precision)), q.dtype)
+        weights = zero_masked_rows(build, weights, bias) if bias and may_mask_rows else weights
+        y, shown = build(MatMul, weights, value), (raw, capped, masked, weights)[node["qk_matmul_output_mode"]]
+    else:
+        mask = build(Reshape, bias, [1, -1]) if bias and bias.rank < 2 else bias
+        y = build(ScaledDotProductAttention, query, key, value, mask, scale)
+        y = zero_masked_rows(build, y, mask) if mask and may_mask_rows else y
+    return [y if q.rank == 4 else _join_heads(build, build(Transpose, y, SWAP_HEADS)), k, v, shown]
+
+
+@lowering(RotaryEmbedding)
+def spell_out_rotary_embedding(
+    build: Build, node: Node, x: Tensor, cos_cache: Tensor, sin_cache: Tensor, position_ids: Tensor | None
+) -> Tensor:
+    """A RotaryEmbedding becomes slices and arithmetic."""
+    heads = x if x.rank == 4 else _split_heads(build, x, node["num_heads"])
+    cos, sin = (
+        build(Unsqueeze, build(Gather, cache, position_ids, 0) if position_ids else cache, [1 if x.rank == 4 else 2])
+        for cache in (cos_cache, sin_cache)
+    )
+    count = node["rotary_embedding_dim"]
+    end = build.constant([count]) if count else build(Unsqueeze, _dim(build, heads, 3), [0])
+    if node["interleaved"]:
+        real, imaginary = (build(Slice, heads, [start], end, [3], [2]) for start in (0, 1))
+    else:
+        real, imaginary = build(Slice, heads, [0], end / 2, [3]), build(Slice, heads, end / 2, end, [3])
+    parts = [real * cos - imaginary * sin, real * sin + imaginary * cos]
+    if node["interleaved"]:
+        pairs = build(Concat, *(build(Unsqueeze, part, [4]) for part in parts), axis=4)
+        parts = [build(Reshape, pairs, build(Concat, [0, 0, 0], end, axis=0))]
+    if count and count != heads.shape[3]:
+        parts.append(build(Slice, heads, end, [dims.LARGEST], [3]))
+    y = build(Concat, *parts, axis=3) if len(parts) > 1 else parts[0]
+    return y if x.rank == 4 else _join_heads(build, y)

@@ -1,0 +1,118 @@
+"""Matrix products take in the bias, the Transposes and the Reshapes around them, as far as the target allows."""
+
+from __future__ import annotations
+
+from extensions.middle.linear import is_per_column
+from extensions.ops.elementwise import Add, Div, Mul
+from extensions.ops.linear import Gemm, MatMul
+from extensions.ops.movement import Transpose
+from extensions.ops.shapes import Flatten, Reshape
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import either, optional, rule, scalar
+
+
+def broadcasts_into(operand: Tensor, result: Tensor) -> bool:
+    """Whether broadcasting the two certainly gives the result's shape."""
+    pairs = zip(operand.shape[::-1], result.shape[::-1], strict=False)
+    return operand.rank <= result.rank and all(size in (1, full) for size, full in pairs)
+
+
+def _is_dequantized(tensor: Tensor) -> bool:
+    source = tensor.node.input(0) if tensor.node.op == "Transpose" else tensor
+    return source is not None and source.node.op == "DequantizeLinear"
+
+
+def _suits_gemm(build: Build, a: Tensor, b: Tensor) -> bool:
+    # Runtimes have Gemm for floats only, and look for a MatMul behind dequantized operands.
+    is_plain = a.rank == b.rank == 2 and a.dtype.kind == "f" and not _is_dequantized(a) and not _is_dequantized(b)
+    return is_plain and build.target.has(Gemm)
+
+
+@rule(Add.of(MatMul.of("left", "right").named("product"), "bias"), group="target_fuse")
+def fuse_matmul_and_add(build: Build, product: Node, left: Tensor, right: Tensor, bias: Tensor) -> Tensor | None:
+    """A product of two matrices plus a bias is a Gemm."""
+    if not _suits_gemm(build, left, right) or not broadcasts_into(bias, product.outputs[0]):
+        return None
+    return build(Gemm, left, right, bias, transA=product["transpose_a"], transB=product["transpose_b"])
+
+
+@rule(Add.of(Gemm.of("left", "right").named("gemm"), "bias"), group="target_fuse")
+def fuse_gemm_and_add(build: Build, gemm: Node, left: Tensor, right: Tensor, bias: Tensor) -> list[Tensor] | None:
+    """A Gemm without a bias takes what is added to it."""
+    if not _suits_gemm(build, left, right) or not broadcasts_into(bias, gemm.outputs[0]):
+        return None
+    return build.like(gemm, left, right, bias, beta=1.0)
+
+
+@rule(Mul.of(Gemm.of().named("gemm"), scalar("k")), Div.of(Gemm.of().named("gemm"), scalar("k")), group="target_fuse")
+def fuse_scale_into_gemm_attributes(build: Build, node: Node, gemm: Node, k: float) -> list[Tensor] | None:
+    """A factor that cannot go into the weights of a Gemm goes into its alpha and beta."""
+    if not build.target.has(Gemm) or gemm.outputs[0].dtype != "float32" or not 1e-12 < abs(k) < 1e12:
+        return None
+    factor = 1 / k if node.op == "Div" else k
+    return build.like(gemm, *gemm.inputs, alpha=gemm["alpha"] * factor, beta=gemm["beta"] * factor)
+
+
+def _untransposed(tensor: Tensor) -> Tensor:
+    """The input of the Transpose that gives this tensor by swapping the last two axes, or else the tensor."""
+    data, order = tensor.node.input(0), tensor.node.input(1)
+    if tensor.node.op != "Transpose" or data is None or (rank := tensor.rank) < 2:
+        return tensor
+    axes = order.ints() if order and order.size != 0 else list(range(rank))[::-1]
+    return data if axes == [*range(rank - 2), rank - 1, rank - 2] else tensor
+
+
+_TRANSPOSED = Transpose.of().shared()
+
+
+@rule(Gemm.of(_TRANSPOSED, "b", optional("c")), Gemm.of("a", _TRANSPOSED, optional("c")), group="fuse")
+def fuse_transposes_into_gemm(build: Build, node: Node, transA: bool, transB: bool) -> list[Tensor] | None:
+    """A Gemm transposes its operands itself."""
+    a, b = filter(None, node.inputs[:2])
+    left, right = _untransposed(a), _untransposed(b)
+    if left is a and right is b:
+        return None
+    return build.like(
+        node, left, right, *node.inputs[2:], transA=transA != (left is not a), transB=transB != (right is not b)
+    )
+
+
+@rule(MatMul.of(_TRANSPOSED, "b"), MatMul.of("a", _TRANSPOSED), group="target_fuse", priority=-1)
+def fuse_transposes_into_matmul(build: Build, node: Node, transpose_a: bool, transpose_b: bool) -> Tensor | None:
+    """In IR a MatMul transposes its operands itself. In ONNX a Gemm does, if they are matrices."""
+    a, b = filter(None, node.inputs)
+    left, right = _untransposed(a), _untransposed(b)
+    if left is a and right is b:
+        return None
+    flip_a, flip_b = transpose_a != (left is not a), transpose_b != (right is not b)
+    if _suits_gemm(build, a, b):
+        y = build(Gemm, left, right, transA=flip_a, transB=flip_b)
+    else:
+        y = build(MatMul, left, right, transpose_a=flip_a, transpose_b=flip_b)
+    return y if build.target.supports(y.node) else None
+
+
+_ROWS = either(Reshape.of("x", "rows").shared(), Flatten.of("x").shared())
+
+
+@rule(
+    Reshape.of(Gemm.of(_ROWS, "w", optional("c"), alpha=1, beta=1, transA=False).named("product"), "target"),
+    Reshape.of(MatMul.of(_ROWS, "w", transpose_a=False).named("product"), "target"),
+    group="target_fuse",
+)
+def batch_flattened_product(
+    build: Build, node: Node, product: Node, x: Tensor, w: Tensor, c: Tensor | None
+) -> Tensor | None:
+    """A product need not have the leading axes of its input flattened before it, and restored after it."""
+    rows, y = product.inputs[0], product.outputs[0]
+    if rows is None or w.rank != 2 or x.rank < 2 or rows.shape[-1:] != x.shape[-1:] or _is_dequantized(w):
+        return None
+    if node.outputs[0].shape != (*x.shape[:-1], y.shape[-1]) or (c and not is_per_column(c, y)):
+        return None
+    transposed = product.has_and_set("transB") or product.has_and_set("transpose_b")
+    batched = build(MatMul, x, w, transpose_b=transposed)
+    if not build.target.supports(batched.node) or (c and c.rank > x.rank):
+        return None
+    return batched + c if c else batched

@@ -1,0 +1,128 @@
+"""Scales and biases around spelled-out attention go into the weights of its projections, or vanish."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from extensions.back.attention import SWAP_HEADS
+from extensions.middle.linear import is_per_column, scaled_product
+from extensions.ops.elementwise import Add, Div, Mul
+from extensions.ops.linear import MatMul
+from extensions.ops.movement import Transpose
+from extensions.ops.shapes import Reshape
+from extensions.ops.softmax import Softmax
+from mo.graph import dims
+from mo.graph.dtypes import Array
+from mo.graph.facts import Unknown
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import constant, either, rule, scalar, weights
+
+_SPLITS = "Split", "ChunkSplit", "VariadicSplit"
+
+
+def _absorbed(build: Build, tensor: Tensor, factor: Tensor, depth: int = 8) -> Tensor:
+    """`tensor * factor`, with the factor in the weights that the tensor comes from. Raises `Unknown` if it cannot."""
+    node, operands = tensor.node, list(filter(None, tensor.node.inputs))
+    if len(tensor.consumers) > 1 or not depth:
+        raise Unknown
+    if node.op in ("MatMul", "Gemm") and operands[1].is_constant:
+        return scaled_product(build, node, factor)
+    if node.op == "Add":
+        x, bias = operands[::-1] if operands[0].is_constant else operands
+        if bias.is_constant and is_per_column(bias, x):
+            return _absorbed(build, x, factor, depth - 1) + bias * factor
+    if factor.rank:
+        raise Unknown
+    if node.op in ("Reshape", "Transpose", "MatMul"):
+        return build.like(node, _absorbed(build, operands[0], factor, depth - 1), *operands[1:])[0]
+    if node.op not in _SPLITS or operands[1].item() not in (-1, tensor.rank - 1):
+        raise Unknown
+    factors = [np.full(int(part.shape[-1]), factor.item() if part is tensor else 1) for part in node.outputs]
+    whole = _absorbed(build, operands[0], build.constant(np.concatenate(factors), tensor.dtype), depth - 1)
+    parts = build.like(node, whole, *operands[1:])
+    for old, new in zip(node.outputs, parts, strict=True):
+        if old is not tensor:
+            old.move_consumers(new)
+    return parts[tensor.idx]
+
+
+@rule(Mul.of("x", scalar("number")), Div.of("x", scalar("number")), group="shrink", fusing=True)
+def move_scale_into_projection(build: Build, node: Node, x: Tensor, number: float) -> Tensor | None:
+    """A constant factor goes back through Reshapes, Transposes, Splits and products into weights."""
+    if x.dtype.kind != "f" or not number:
+        return None
+    return _absorbed(build, x, build.constant(1 / number if node.op == "Div" else number, x.dtype))
+
+
+_HEADS = Transpose.of(Reshape.of(Add.of("x", weights("bias")), "target").named("split"), constant("order")).named(
+    "turn"
+)
+
+
+def _heads_without_bias(build: Build, x: Tensor, bias: Tensor, split: Node, turn: Node) -> Tensor:
+    if x.rank != 3 or not is_per_column(bias, x) or split.outputs[0].shape[:-2] != x.shape[:2]:
+        raise Unknown
+    return build.like(turn, build.like(split, x, split.input(1))[0], turn.input(1))[0]
+
+
+_SCORES = MatMul.of("query", _HEADS, transpose_b=False).named("product")
+
+
+@rule(Softmax.of(either(_SCORES, Add.of(_SCORES, "mask"))), group="shrink", fusing=True)
+def drop_key_bias(
+    build: Build,
+    product: Node,
+    query: Tensor,
+    x: Tensor,
+    bias: Tensor,
+    split: Node,
+    turn: Node,
+    order: Array,
+    mask: Tensor | None,
+    axis: int,
+) -> Tensor | None:
+    """A bias on the keys adds the same to all scores of a query, which a Softmax does not see."""
+    if tuple(order) != (0, 2, 3, 1) or (axis != -1 and axis != product.outputs[0].rank - 1):
+        return None
+    if not np.isfinite(bias.value).all():
+        return None
+    scores = build.like(product, query, _heads_without_bias(build, x, bias, split, turn))[0]
+    return build(Softmax, scores + mask if mask else scores, axis=axis)
+
+
+_AVERAGE = MatMul.of(Softmax.of().shared().named("softmax"), _HEADS, transpose_a=False, transpose_b=False)
+_JOINED = Reshape.of(Transpose.of(_AVERAGE, constant("order_back")), "joined_shape").named("join")
+_PROJECTED = MatMul.of(_JOINED, weights("w"), transpose_a=False, transpose_b=False)
+
+
+@rule(Add.of(_PROJECTED, weights("last_bias")), group="shrink", fusing=True)
+def move_value_bias(
+    build: Build,
+    softmax: Node,
+    x: Tensor,
+    bias: Tensor,
+    split: Node,
+    turn: Node,
+    order: Array,
+    order_back: Array,
+    join: Node,
+    w: Tensor,
+    last_bias: Tensor,
+) -> Tensor | None:
+    """Attention weights sum to 1, so a bias on the values can join that of the projection after them."""
+    shares, joined = softmax.outputs[0], join.outputs[0]
+    if not tuple(order) == tuple(order_back) == SWAP_HEADS or shares.rank != 4 or softmax["axis"] not in (-1, 3):
+        return None
+    if joined.shape[-1:] != x.shape[-1:] or bias.size != x.shape[-1] or w.rank != 2 or w.dtype.itemsize < 4:
+        return None
+    if shares.shape[1] != turn.outputs[0].shape[1]:
+        return None
+    if shares.shape[2] != shares.shape[3] and not dims.differ(shares.shape[3], 0):  # The weights of no keys sum to 0.
+        return None
+    moved = last_bias + build(MatMul, build(Reshape, bias, [-1]), w)
+    if not moved.is_constant:
+        return None
+    average = build(MatMul, shares, _heads_without_bias(build, x, bias, split, turn))
+    return build(MatMul, build.like(join, build(Transpose, average, SWAP_HEADS), join.input(1))[0], w) + moved

@@ -1,0 +1,105 @@
+"""Constant scales and biases go into the weights of the matrix product before them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from extensions.ops.batch_normalization import BatchNormalization
+from extensions.ops.elementwise import Add, Div, Mul, Sqrt, Sub
+from extensions.ops.linear import Gemm, MatMul
+from extensions.ops.shapes import Reshape
+from mo.graph.facts import Unknown
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import either, rule, weights
+
+# Beyond this ratio, scaled weights could leave the range of their type where the scaled result does not.
+_MAX_FACTOR = 2.0**40
+
+_PRODUCT = either(MatMul.of("x", weights("w")).named("product"), Gemm.of().named("product"))
+_LINEAR = either(_PRODUCT, Add.of(_PRODUCT, weights("bias")))
+
+
+def is_own_constant(tensor: Tensor) -> bool:
+    """A Const that can be changed without the old one having to be stored too."""
+    return tensor.node.op == "Const" and len(tensor.consumers) == 1
+
+
+def is_per_column(operand: Tensor, result: Tensor) -> bool:
+    """Whether it has one element, or one for each along the result's last axis, and broadcasting widens nothing."""
+    shape = operand.shape
+    return len(shape) <= result.rank and shape[-1:] in ((), (1,), result.shape[-1:]) and set(shape[:-1]) <= {1}
+
+
+def scaled_product(build: Build, product: Node, factor: Tensor) -> Tensor:
+    """A MatMul or Gemm with its columns multiplied, at no cost at run time. Raises `Unknown` where that cannot be."""
+    x, w, c = product.inputs[0], product.input(1), product.input(2)
+    if w is None or not is_own_constant(w) or w.rank != 2 or w.dtype.kind != "f" or w.dtype.itemsize < 4:
+        raise Unknown
+    if not is_per_column(factor, product.outputs[0]) or (c and not c.is_constant):
+        raise Unknown
+    sizes = np.abs(factor.value[factor.value != 0])
+    if not ((sizes < _MAX_FACTOR) & (sizes > 1 / _MAX_FACTOR)).all():
+        raise Unknown
+    transposed = product.has_and_set("transB") or product.has_and_set("transpose_b")
+    scaled = w * build(Reshape, factor, [-1, 1] if transposed else [-1])
+    if not scaled.is_constant:  # The weights are over the limit for folding.
+        raise Unknown
+    return build.like(product, x, scaled, *([c * factor] if c else []))[0]
+
+
+def _shifted(build: Build, y: Tensor, shift: Tensor) -> Tensor:
+    """`y + shift`, with the shift in the bias if `y` comes from a Gemm."""
+    if y.node.op != "Gemm":
+        return y + shift
+    (a, b), c, beta = y.node.inputs[:2], y.node.input(2), y.node["beta"]
+    return build.like(y.node, a, b, c * beta + shift if c and beta else shift, beta=1.0)[0]
+
+
+@rule(Mul.of(_LINEAR, weights("factor")), Div.of(_LINEAR, weights("factor")), group="fuse")
+def fuse_scale_into_linear(
+    build: Build, node: Node, product: Node, bias: Tensor | None, factor: Tensor
+) -> Tensor | None:
+    """A constant factor on the columns of a MatMul or Gemm goes into its weights and its bias."""
+    if factor.dtype.kind != "f" or (bias and not is_per_column(bias, product.outputs[0])):
+        return None
+    factor = 1 / factor if node.op == "Div" else factor
+    y = scaled_product(build, product, factor)
+    return y + bias * factor if bias else y
+
+
+@rule(
+    Add.of(Gemm.of().named("gemm"), weights("shift")), Sub.of(Gemm.of().named("gemm"), weights("shift")), group="fuse"
+)
+def fuse_bias_into_gemm(build: Build, node: Node, gemm: Node, shift: Tensor) -> Tensor | None:
+    """A constant that is added to the columns of a Gemm goes into its bias."""
+    y, c = gemm.outputs[0], gemm.input(2)
+    if y.dtype.kind != "f" or not is_per_column(shift, y) or (c and not (c.is_constant and is_per_column(c, y))):
+        return None
+    return _shifted(build, y, -shift if node.op == "Sub" else shift)
+
+
+@rule(
+    BatchNormalization.of(_LINEAR, *map(weights, ("scale", "b", "input_mean", "input_var")), training_mode=False),
+    group="fuse",
+)
+def fuse_batch_normalization_into_linear(
+    build: Build,
+    product: Node,
+    bias: Tensor | None,
+    scale: Tensor,
+    b: Tensor,
+    input_mean: Tensor,
+    input_var: Tensor,
+    epsilon: float,
+) -> Tensor | None:
+    """A BatchNormalization of the matrix that a MatMul or Gemm gives goes into its weights and its bias."""
+    y = product.outputs[0]
+    if y.rank != 2 or (bias and not is_per_column(bias, y)):
+        return None
+    if any((entry.dtype, entry.rank) != (y.dtype, 1) for entry in (scale, b, input_mean, input_var)):
+        return None
+    factor = scale / build(Sqrt, input_var + epsilon)
+    shift = b + (bias - input_mean if bias else -input_mean) * factor
+    return _shifted(build, scaled_product(build, product, factor), shift)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from extensions.ops.movement import sizes_in
 from extensions.ops.window import WINDOW_ATTRIBUTES, Window, widened
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
@@ -99,6 +100,22 @@ class LpPool(Pool):
     @staticmethod
     def evaluate(node: Node, x: Array, p: int) -> Array:
         return np.asarray(sum(Window.of(node).views(np.abs(widened(x)) ** p)) ** (1 / p), x.dtype)
+
+
+class MaxUnpool(OnnxOp):
+    since = 9
+    inputs = "x", "indices", "output_shape?"
+    attributes = {"kernel_shape": None, "pads": None, "strides": None}
+
+    @staticmethod
+    def shape(node: Node, x: Tensor, output_shape: Tensor | None) -> list[Dim]:
+        if output_shape is not None:
+            return sizes_in(output_shape)
+        axes = Window.of(node).spatial(x.shape)
+        return [
+            *x.shape[:2],
+            *((size - 1) * axis.stride + axis.kernel - axis.before - axis.after for axis, size in axes),
+        ]
 
 
 class GlobalPool(OnnxOp):

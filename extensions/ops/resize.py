@@ -9,7 +9,7 @@ import numpy as np
 
 from extensions.ops.movement import sizes_in
 from extensions.ops.resize_taps import COORDINATE_MODES, NEAREST_MODES, Filter, Stretch
-from extensions.ops.window import widened
+from extensions.ops.window import check_choice, widened
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Dim
@@ -102,8 +102,7 @@ class Resize(OnnxOp):
         keep_aspect_ratio_policy: str,
     ) -> list[Dim | None]:
         for name, choices in _CHOICES.items():
-            if node[name] not in choices:
-                raise Error(f"its {name} {node[name]!r} is not one of {', '.join(choices)}")
+            check_choice(node, name, choices)
         scales, sizes = given(scales), given(sizes)
         if (amounts := sizes or scales) is None or (sizes and scales and scales.is_constant):
             raise Error("it needs either scales or sizes")
@@ -143,11 +142,29 @@ class Resize(OnnxOp):
 
 def _new_sizes(x: Tensor, axes: list[int], amounts: Tensor, are_scales: bool, policy: str) -> Sequence[Dim | None]:
     if are_scales:
-        if not (np.isfinite(amounts.value) & (amounts.value > 0)).all():
-            raise Error(f"its scales must be positive, not {amounts.value.tolist()}")
-        return [scaled_size(x.shape[axis], scale) for axis, scale in zip(axes, amounts.value.flat, strict=True)]
+        scales = _known_scales(amounts)
+        if not all(scale is None or 0 < scale < np.inf for scale in scales):
+            raise Error(f"its scales must be positive, not {scales}")
+        pairs = zip(axes, scales, strict=True)
+        return [None if scale is None else scaled_size(x.shape[axis], scale) for axis, scale in pairs]
     if policy == "stretch":
         return sizes_in(amounts)
     return [
         int(each.new) for each in stretches([int(x.shape[axis]) for axis in axes], None, None, amounts.value, policy)
     ]
+
+
+def _known_scales(scales: Tensor) -> list[float | None]:
+    """Exporters join constant ones for the batch and the channels to the scales that they compute."""
+    parts = filter(None, scales.node.inputs) if scales.node.op == "Concat" else [scales]
+    return [scale for part in parts for scale in (part.value.tolist() if part.is_constant else [None] * int(part.size))]
+
+
+def changed_axes(node: Node, x: Tensor) -> list[int]:
+    """The axes that a Resize is not known to leave as they are."""
+    chosen, scales = resized_axes(x.rank, node["axes"]), given(node.input(2))
+    if Filter.of(node).crops or (not scales and node["keep_aspect_ratio_policy"] != "stretch"):
+        return chosen
+    if scales and not given(node.input(3)):
+        return [axis for axis, scale in zip(chosen, _known_scales(scales), strict=True) if scale != 1]
+    return [axis for axis in chosen if node.outputs[0].shape[axis] != x.shape[axis]]

@@ -148,6 +148,11 @@ def per_axis(node: Node, name: str, count: int, least: int) -> list[int]:
     return list(map(int, values))
 
 
+def check_choice(node: Node, name: str, choices: Sequence[Any]) -> None:
+    if node[name] not in choices:
+        raise Error(f"its {name} {node[name]!r} is not one of {', '.join(map(str, choices))}")
+
+
 def widened(array: Array) -> Array:
     """In a type that numpy is quick in, and that sums do not lose precision in."""
     is_narrow_float = array.dtype.kind not in "iu" and array.dtype != FLOAT64

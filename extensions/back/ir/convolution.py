@@ -26,7 +26,7 @@ def split_convolution_bias(build: Build, node: Node, b: Tensor | None) -> Tensor
 @lowering(ops.Conv, ops.ConvTranspose)
 def split_convolution_groups(build: Build, node: Node, x: Tensor, w: Tensor, group: int) -> Tensor | None:
     """The groups of a convolution become the first axis of its weights."""
-    if group == 1 or node.input(2):
+    if group == 1 or node.input(2) or (node.attributes.get("output_shape") and not dims.is_static(x.shape[2:])):
         return None
     if dims.is_static(w.shape[1:]):
         target = build.constant([group, -1, *w.shape[1:]])

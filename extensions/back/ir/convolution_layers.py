@@ -40,9 +40,7 @@ def _padding(node: Node, x: Tensor) -> _Padding:
 def _cropping(node: Node, x: Tensor) -> _Padding:
     crops = ops.transposed_crops(node, _window(node, x), x.shape)
     begin, end = ([int(amount) for amount in side] for side in zip(*crops, strict=True))
-    if min(end) < 0:  # The plugin computes nothing reliable beyond the full result.
-        raise Unknown
-    return _Padding(begin, end, output_padding=[0] * len(end))
+    return _Padding(begin, [max(amount, 0) for amount in end], output_padding=[max(-amount, 0) for amount in end])
 
 
 def _geometry(padding: Callable[[Node, Tensor], _Padding] = _padding, dilated: bool = True) -> dict[str, Any]:
@@ -84,6 +82,11 @@ def _counts_alike(node: Node, x: Tensor, count_include_pad: bool) -> bool:
     return not count_include_pad or all(axis.overhang(size) == 0 for axis, size in window.spatial(x.shape))
 
 
+def _has_one_divisor(node: Node, x: Tensor, count_include_pad: bool) -> bool:
+    """With dilations, the plugin miscounts the elements of a window that are not padding."""
+    return _counts_alike(node, x, True) and (count_include_pad or not any(_window(node, x).pads(x.shape)))
+
+
 _POOL: dict[str, Any] = {"kernel": "kernel_shape", "rounding_type": literal("floor")}
 _AVERAGE: dict[str, Any] = {**_POOL, "exclude-pad": lambda count_include_pad: not count_include_pad}
 
@@ -110,7 +113,7 @@ layer(
     **_geometry(),
     when=lambda node: len(node.outputs) == 2,
 )
-layer(AveragePool, "opset16", "AvgPool", when=_counts_alike, **_AVERAGE, **_geometry())
+layer(AveragePool, "opset16", "AvgPool", when=_has_one_divisor, **_AVERAGE, **_geometry())
 
 layer(
     LRN,

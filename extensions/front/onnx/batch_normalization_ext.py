@@ -1,4 +1,8 @@
-"""BatchNormalization before opset 14, where asking for more than one output meant training."""
+"""BatchNormalization before opset 14, where asking for more than one output means training."""
+
+from __future__ import annotations
+
+from typing import Any
 
 from extensions.ops.batch_normalization import BatchNormalization
 from mo.front.onnx.mapping import extract
@@ -9,4 +13,13 @@ def _is_inference(proto: NodeProto) -> bool:
     return not any(proto.output[1:])
 
 
-extract("BatchNormalization", BatchNormalization, since=9, fixed={"training_mode": False}, reads=_is_inference)
+# With `spatial=0` the parameters have the shape of a whole sample, which says the same.
+_INFERENCE: dict[str, Any] = {"fixed": {"training_mode": False}, "ignore": ("spatial", "is_test", "consumed_inputs")}
+
+extract(
+    "BatchNormalization",
+    BatchNormalization,
+    reads=_is_inference,
+    writes=lambda scale: scale.facts.shape is None or scale.rank == 1,
+    **_INFERENCE,
+)

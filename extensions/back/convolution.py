@@ -1,0 +1,76 @@
+"""ConvTranspose and Col2Im, for targets that lack them or some of their attributes."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from extensions.back.tensor_math import TensorMath
+from extensions.ops.convolution import Col2Im, ConvTranspose, stated_output_sizes
+from extensions.ops.creation import Range
+from extensions.ops.elementwise import Max
+from extensions.ops.indexing import ScatterND
+from extensions.ops.movement import Broadcast, Concat, Transpose
+from extensions.ops.reduce import ReduceProd
+from extensions.ops.shapes import Reshape, Shape
+from extensions.ops.window import Window, per_axis
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import lowering
+from mo.ops.pad import Pad
+
+
+@lowering(ConvTranspose.of("x", "w", output_shape=bool), priority=0)
+def crop_after_conv_transpose(build: Build, node: Node, x: Tensor, w: Tensor, auto_pad: str) -> Tensor | None:
+    """Where the padding for an `output_shape` depends on the input's size, the full result is cut to that shape."""
+    if build.target.format != "ir":
+        return None
+    rank = x.rank - 2
+    (full,) = build.like(node, x, w, auto_pad="NOTSET", pads=None, output_padding=None, output_shape=None)
+    excess = build(Shape, full, start=2) - stated_output_sizes(node, rank)
+    total = build(Max, excess + per_axis(node, "output_padding", rank, 0), 0)
+    before = (total if auto_pad == "SAME_UPPER" else total + 1) / 2
+    return build(Pad, full, *(build(Concat, [0, 0], amounts, axis=0) for amounts in (-before, before - excess)))
+
+
+@lowering(Col2Im, priority=1)
+def col2im_to_conv_transpose(
+    build: Build, node: Node, x: Tensor, image_shape: Tensor, block_shape: Tensor
+) -> Tensor | None:
+    """Without a scatter that adds, a ConvTranspose puts each element of a block in its place."""
+    if (build.target.opset or 16) >= 16 or x.dtype.kind != "f":
+        return None
+    xp, window = TensorMath(build), Window.of(node, block_shape.ints())
+    count, rank = math.prod(window.kernel), len(window)
+    room = image_shape + [axis.before + axis.after - axis.span for axis in window]
+    blocks = build(Reshape, x, build(Concat, [-1, count], room / window.strides + 1, axis=0))
+    places = np.eye(count, dtype=x.dtype).reshape(count, 1, *window.kernel)
+    full = build(ConvTranspose, blocks, places, strides=window.strides, dilations=window.dilations)
+    before = np.array([axis.before for axis in window])
+    after = build(Concat, [0, 0], image_shape + before - build(Shape, full, start=2), axis=0)
+    images = build(Pad, full, [0, 0, *(-before).tolist()], after)
+    return xp.reshape(images, xp.dimension(x, 0), -1, *(xp.take(image_shape, axis) for axis in range(rank)))
+
+
+@lowering(Col2Im)
+def col2im_to_scatter(build: Build, node: Node, x: Tensor, image_shape: Tensor, block_shape: Tensor) -> Tensor:
+    """Col2Im adds each element to its place in the padded image."""
+    xp, rank = TensorMath(build), int(image_shape.size)
+    window = Window.of(node, [1] * rank)
+    padded = image_shape + [axis.before + axis.after for axis in window]
+    counts = (padded - (block_shape - 1) * window.dilations - 1) / window.strides + 1
+    place = build.constant(0)  # Laid out as the block's axes, then the axes of its positions.
+    for idx, axis in enumerate(window):
+        within = xp.expand_dims(build(Range, 0, xp.take(block_shape, idx), 1), *range(1, 2 * rank - idx))
+        start = xp.expand_dims(build(Range, 0, xp.take(counts, idx), 1), *range(1, rank - idx))
+        place = place * xp.take(padded, idx) + within * axis.dilation + start * axis.stride
+    batch, block = xp.dimension(x, 0), build(ReduceProd, block_shape, [0], keepdims=False)
+    channels = xp.dimension(x, 1) / block
+    updates = build(Transpose, xp.reshape(x, batch * channels, block * xp.dimension(x, 2)), [1, 0])
+    area = build(ReduceProd, padded, [0], keepdims=False)
+    zeros = build(Broadcast, np.zeros((), x.dtype), xp.stack([area, batch * channels]))
+    sums = build(Transpose, build(ScatterND, zeros, build(Reshape, place, [-1, 1]), updates, reduction="add"), [1, 0])
+    images = build(Reshape, sums, build(Concat, xp.stack([batch, channels]), padded, axis=0))
+    return build(Pad, images, [0, 0, *(-axis.before for axis in window)], [0, 0, *(-axis.after for axis in window)])

@@ -1,0 +1,67 @@
+"""The layers of Resize, of the ops that sample an image, and of NonMaxSuppression."""
+
+from __future__ import annotations
+
+from extensions.ops.image_sampling import GridSample, MaxRoiPool, RoiAlign, SuppressAtThreshold
+from extensions.ops.resize import Resize, given, resized_axes
+from mo.back.ir.layers import layer, literal
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+
+
+def _interpolates_alike(node: Node, x: Tensor, mode: str, coordinate_transformation_mode: str) -> bool:
+    if coordinate_transformation_mode in ("tf_crop_and_resize", "half_pixel_symmetric") or not 1 <= x.rank <= 5:
+        return False
+    changed = changed_axes(node, x)
+    return bool(changed) or True
+
+
+layer(
+    Resize,
+    "opset11",
+    "Interpolate",
+    inputs=["x", lambda scales, sizes: given(sizes) or scales, lambda x, axes: resized_axes(x.rank, axes)],
+    when=_interpolates_alike,
+    ignore=["roi", "extrapolation_value"],
+    mode=lambda mode: "linear_onnx" if mode == "linear" else mode,
+    shape_calculation_mode=lambda sizes: "sizes" if given(sizes) else "scales",
+    coordinate_transformation_mode="coordinate_transformation_mode",
+    nearest_mode="nearest_mode",
+    cube_coeff="cubic_coeff_a",
+    antialias=False,
+    pads_begin=lambda x: [0] * x.rank,
+    pads_end=lambda x: [0] * x.rank,
+)
+layer(
+    GridSample,
+    "opset9",
+    when=lambda x: x.rank == 4,
+    mode=lambda mode: mode if mode == "nearest" else f"bi{mode}",
+    padding_mode="padding_mode",
+    align_corners="align_corners",
+)
+layer(
+    RoiAlign,
+    "opset9",
+    "ROIAlign",
+    pooled_h="output_height",
+    pooled_w="output_width",
+    sampling_ratio="sampling_ratio",
+    spatial_scale="spatial_scale",
+    when=lambda mode: mode == "avg",  # Its "max" takes the largest sample, not the largest weighted corner.
+    mode="mode",
+    aligned_mode=lambda coordinate_transformation_mode: (
+        "half_pixel_for_nn" if coordinate_transformation_mode == "half_pixel" else "asymmetric"
+    ),
+)
+layer(
+    MaxRoiPool, "opset2", "ROIPooling", output_size="pooled_shape", spatial_scale="spatial_scale", method=literal("max")
+)
+layer(
+    SuppressAtThreshold,
+    "opset9",
+    "NonMaxSuppression",
+    box_encoding=lambda center_point_box: "center" if center_point_box else "corner",
+    sort_result_descending=False,
+    output_type=literal("i64"),
+)

@@ -1,0 +1,155 @@
+"""Resize, for targets that lack some of its attributes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from extensions.back.tensor_math import TensorMath
+from extensions.ops.elementwise import Max, Min
+from extensions.ops.indexing import Gather
+from extensions.ops.movement import Concat
+from extensions.ops.reduce import ReduceMax, ReduceMin
+from extensions.ops.resize import Resize, changed_axes, given, resized_axes, stretches
+from extensions.ops.resize_taps import Filter, Stretch
+from extensions.ops.shapes import Shape
+from mo.graph.dtypes import INT64, is_integer
+from mo.graph.facts import Unknown
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import lowering
+
+
+def _shrinks(node: Node, x: Tensor, scales: Tensor | None) -> bool:
+    try:
+        if scales := given(scales):
+            return bool((scales.value < 1).any())
+        return node["keep_aspect_ratio_policy"] != "stretch" or any(
+            new < old for old, new in zip(x.shape, node.outputs[0].shape, strict=True)
+        )
+    except Unknown:
+        return True
+
+
+@lowering(Resize, priority=3)
+def drop_idle_resize_attributes(build: Build, node: Node, x: Tensor, scales: Tensor | None) -> list[Tensor] | None:
+    """Attributes of a Resize that have no effect get their defaults."""
+    how, idle = Filter.of(node), []
+    if how.mode == "nearest" or not _shrinks(node, x, scales):
+        idle += ["antialias"] if how.mode != "cubic" else []
+    if how.mode == "nearest" or (how.mode == "linear" and not how.antialias):
+        idle += ["exclude_outside"]
+    if how.mode != "nearest":
+        idle += ["nearest_mode"] if (build.target.opset or 11) >= 11 else []
+    if given(scales):
+        idle += ["keep_aspect_ratio_policy"]
+    changes = {name: Resize.attributes[name] for name in idle if node[name] != Resize.attributes[name]}
+    is_whole = not given(scales) and node["keep_aspect_ratio_policy"] == "stretch"
+    if how.coordinate_transformation_mode == "half_pixel_symmetric" and (is_whole or _are_whole(scales)):
+        changes["coordinate_transformation_mode"] = "half_pixel"
+    return build.like(node, *node.inputs, **changes) if changes else None
+
+
+def _are_whole(scales: Tensor | None) -> bool:
+    return scales is not None and scales.is_constant and scales.size != 0 and not (scales.value % 1).any()
+
+
+@lowering(Resize.of(nearest_mode="simple", mode="nearest"), priority=2)
+def split_simple_rounding(build: Build, node: Node, x: Tensor, scales: Tensor | None) -> list[Tensor] | None:
+    """Opset 10 rounds down where it enlarges and up where it shrinks, which may take two Resizes."""
+    if not _shrinks(node, x, scales):
+        return build.like(node, *node.inputs, nearest_mode="floor")
+    if (scales := given(scales)) is None or Filter.of(node).crops:
+        return None
+    (shrunk,) = build.like(node, x, None, build(Min, scales, 1), nearest_mode="ceil")
+    if scales.is_constant and (scales.value <= 1).all():
+        return [shrunk]
+    return build.like(node, shrunk, None, build(Max, scales, 1), nearest_mode="floor")
+
+
+@lowering(Resize.of(axes=bool, keep_aspect_ratio_policy="stretch"), priority=1)
+def resize_all_axes(
+    build: Build,
+    node: Node,
+    x: Tensor,
+    roi: Tensor | None,
+    scales: Tensor | None,
+    sizes: Tensor | None,
+    axes: Sequence[int],
+) -> list[Tensor] | None:
+    """The inputs of a Resize get entries for the axes that it leaves alone."""
+    chosen, rank = resized_axes(x.rank, axes), x.rank
+    order = [rank + chosen.index(axis) if axis in chosen else axis for axis in range(rank)]
+
+    def spread(listed: Tensor | None, defaults: Any, picks: list[int] = order) -> Tensor | None:
+        return build(Gather, build(Concat, defaults, listed, axis=0), picks, 0) if given(listed) else None
+
+    ends = [len(chosen) + 2 + chosen.index(axis) if axis in chosen else 1 for axis in range(rank)]
+    region = spread(roi, [0, 1], [0 if end == 1 else end - len(chosen) for end in ends] + ends)
+    return build.like(node, x, region, spread(scales, [1] * rank), spread(sizes, build(Shape, x)), axes=None)
+
+
+@lowering(Resize)
+def fill_absent_resize_inputs(
+    build: Build, node: Node, x: Tensor, roi: Tensor | None, scales: Tensor | None, sizes: Tensor | None
+) -> list[Tensor] | None:
+    """Opsets 11 and 12 want an empty tensor for an input of Resize that is left out."""
+    if build.target.opset not in (11, 12) or (roi and scales):
+        return None
+    empty = np.zeros(0, np.float32)
+    return build.like(node, x, roi or empty, scales or empty, sizes)
+
+
+def _stretches(math: TensorMath, node: Node, x: Tensor, axes: list[int]) -> list[Stretch]:
+    """In numbers if all is known, and otherwise in tensors."""
+    roi, scales, sizes = (given(node.input(idx)) for idx in (1, 2, 3))
+    roi, policy = roi if Filter.of(node).crops else None, node["keep_aspect_ratio_policy"]
+    if all(each is None or each.is_constant for each in (roi, scales, sizes)):
+        try:
+            values = (each.value if each else None for each in (roi, scales, sizes))
+            return stretches([int(x.shape[axis]) for axis in axes], next(values), next(values), next(values), policy)
+        except Unknown:
+            pass
+    old = math.astype(math.take(math.build(Shape, x), axes))
+    if sizes is None:
+        assert scales is not None
+        new = math.floor(old * scales)
+    else:
+        new = math.astype(sizes)
+        scales = new / old
+        if policy != "stretch":
+            scales = math.build(ReduceMin if policy == "not_larger" else ReduceMax, scales, [0]) + [0] * len(axes)
+            new = math.floor(old * scales + 0.5)
+    region = math.astype(roi) if roi else math.asarray([0] * len(axes) + [1] * len(axes))
+    return [
+        Stretch(*(math.take(each, idx) for each in (old, new, scales, region)), math.take(region, len(axes) + idx))
+        for idx in range(len(axes))
+    ]
+
+
+@lowering(Resize, priority=-1)
+def resize_by_gathering(build: Build, node: Node, x: Tensor, axes: Sequence[int] | None) -> Tensor | None:
+    """Axis by axis, a Resize gathers the elements around each position and adds them up with weights."""
+    how, math, changed = Filter.of(node), TensorMath(build), changed_axes(node, x)
+    if (build.target.opset or 11) < 11 or (is_integer(x.dtype) and how.mode != "nearest"):
+        return None  # Runtimes round interpolated integers each in their own way.
+    chosen, outside = resized_axes(x.rank, axes), None
+    y = x if how.mode == "nearest" else TensorMath(build, x.dtype).astype(x)
+    for axis, stretch in zip(chosen, _stretches(math, node, x, chosen), strict=True):
+        is_known = not isinstance(stretch.old, Tensor)
+        if axis not in changed or (is_known and stretch.changes_nothing()):
+            continue
+        taps, trailing = how.taps(np if is_known else math, stretch), range(-1, axis - x.rank, -1)
+        indices = taps.indices.astype(INT64) if is_known else math.astype(taps.indices, INT64)
+        y = math.take(y, indices, axis)
+        if taps.weights is not None:
+            y = math.sum(y * math.expand_dims(math.astype(math.asarray(taps.weights), y.dtype), *trailing), axis + 1)
+        if taps.outside is not None and not (is_known and not taps.outside.any()):
+            beyond = math.expand_dims(build.constant(taps.outside) if is_known else taps.outside, *trailing)
+            outside = beyond if outside is None else math.logical_or(outside, beyond)
+    if outside is not None:
+        y = math.where(outside, build.constant(np.array(node["extrapolation_value"]).astype(y.dtype)), y)
+    return math.astype(y, x.dtype)

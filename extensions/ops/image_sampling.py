@@ -1,0 +1,164 @@
+"""Ops that read an image at positions which other tensors give, and the choice among boxes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from extensions.ops.movement import sizes_in
+from extensions.ops.window import check_choice
+from mo.front.onnx.op import OnnxOp
+from mo.graph import dims
+from mo.graph.dims import Dim
+from mo.graph.dtypes import INT64, Array, DType
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.ops.op import Op
+from mo.utils.error import Error
+
+
+def _check_rank(name: str, tensor: Tensor, rank: int) -> None:
+    if tensor.facts.shape is not None and tensor.rank != rank:
+        raise Error(f"its {name} must have rank {rank}")
+
+
+class GridSample(OnnxOp):
+    since = 20
+    inputs = "x", "grid"
+    attributes = {"align_corners": False, "mode": "linear", "padding_mode": "zeros"}
+
+    @staticmethod
+    def shape(node: Node, x: Tensor, grid: Tensor) -> list[Dim]:
+        check_choice(node, "mode", ("linear", "nearest", "cubic"))
+        check_choice(node, "padding_mode", ("zeros", "border", "reflection"))
+        _check_rank("grid", grid, x.rank)
+        if x.rank < 3 or dims.differ(grid.shape[-1], x.rank - 2):
+            raise Error("its grid needs one coordinate for each spatial axis")
+        return [dims.unify(x.shape[0], grid.shape[0]), x.shape[1], *grid.shape[1:-1]]
+
+
+class AffineGrid(OnnxOp):
+    since = 20
+    inputs = "theta", "size"
+    attributes = {"align_corners": False}
+
+    @staticmethod
+    def shape(theta: Tensor, size: Tensor) -> list[Dim]:
+        _check_rank("theta", theta, 3)
+        if len(sizes := sizes_in(size)) not in (4, 5):
+            raise Error("its size must have 4 or 5 elements")
+        return [theta.shape[0], *sizes[2:], dims.unify(len(sizes) - 2, theta.shape[1])]
+
+
+class RoiAlign(OnnxOp):
+    """In "max" mode it takes the largest of the four weighted corners of each sample, and not their sum."""
+
+    since = 16
+    inputs, same_dtype = ("x", "rois", "batch_indices"), ("x", "rois")
+    attributes = {
+        "coordinate_transformation_mode": "half_pixel",
+        "mode": "avg",
+        "output_height": 1,
+        "output_width": 1,
+        "sampling_ratio": 0,
+        "spatial_scale": 1.0,
+    }
+
+    @staticmethod
+    def shape(node: Node, x: Tensor, rois: Tensor, output_height: int, output_width: int) -> list[Dim]:
+        check_choice(node, "mode", ("avg", "max"))
+        check_choice(node, "coordinate_transformation_mode", ("half_pixel", "output_half_pixel"))
+        _check_rank("input", x, 4)
+        _check_rank("rois", rois, 2)
+        return [rois.shape[0], x.shape[1], output_height, output_width]
+
+
+class MaxRoiPool(OnnxOp):
+    since = 1
+    inputs = same_dtype = "x", "rois"
+    attributes = {"pooled_shape": None, "spatial_scale": 1.0}
+
+    @staticmethod
+    def shape(x: Tensor, rois: Tensor, pooled_shape: tuple[int, ...]) -> list[Dim]:
+        _check_rank("input", x, 4)
+        _check_rank("rois", rois, 2)
+        if len(pooled_shape) != 2:
+            raise Error("its pooled_shape must have 2 sizes")
+        return [rois.shape[0], x.shape[1], *pooled_shape]
+
+    @staticmethod
+    def evaluate(x: Array, rois: Array, pooled_shape: tuple[int, ...], spatial_scale: float) -> Array:
+        result = np.zeros((len(rois), x.shape[1], *pooled_shape), x.dtype)
+        scaled = rois[:, 1:].astype(np.float32) * np.float32(spatial_scale)
+        for idx, (left, top, right, bottom) in enumerate(np.trunc(scaled + np.copysign(0.5, scaled)).astype(int)):
+            for row, rows in enumerate(_bins(top, bottom, pooled_shape[0])):
+                for column, columns in enumerate(_bins(left, right, pooled_shape[1])):
+                    if (region := x[int(rois[idx, 0]), :, rows, columns]).size:
+                        result[idx, :, row, column] = region.max((1, 2))
+        return result
+
+
+def _bins(first: int, last: int, count: int) -> list[slice]:
+    edges = np.arange(count + 1, dtype=np.float32) * (np.float32(max(last - first + 1, 1)) / np.float32(count))
+    starts, ends = (np.maximum(side + first, 0).astype(int) for side in (np.floor(edges[:-1]), np.ceil(edges[1:])))
+    return list(map(slice, starts, ends))
+
+
+class NonMaxSuppression(OnnxOp):
+    since = 10
+    inputs = "boxes", "scores", "max_output_boxes_per_class?", "iou_threshold?", "score_threshold?"
+    attributes = {"center_point_box": 0}
+
+    @staticmethod
+    def dtype() -> DType:
+        return INT64
+
+    @staticmethod
+    def shape(node: Node, boxes: Tensor, scores: Tensor) -> list[Dim | None]:
+        check_choice(node, "center_point_box", (0, 1))
+        _check_rank("boxes", boxes, 3)
+        _check_rank("scores", scores, 3)
+        return [None, 3]
+
+    @staticmethod
+    def evaluate(
+        boxes: Array,
+        scores: Array,
+        max_output_boxes_per_class: Array | None,
+        iou_threshold: Array | None,
+        score_threshold: Array | None,
+        center_point_box: int,
+    ) -> Array:
+        first, second = boxes[..., :2], boxes[..., 2:]
+        if center_point_box:
+            lows, highs = first - second / 2, first + second / 2
+        else:
+            lows, highs = np.minimum(first, second), np.maximum(first, second)
+        areas, selected = (highs - lows).prod(-1), []
+        for batch, label in np.ndindex(*scores.shape[:2]):
+            low, high, area = lows[batch], highs[batch], areas[batch]
+            left = np.argsort(-scores[batch, label], kind="stable")
+            if score_threshold is not None:
+                left = left[scores[batch, label, left] > score_threshold.item()]
+            for _ in range(0 if max_output_boxes_per_class is None else max_output_boxes_per_class.item()):
+                if not left.size:
+                    break
+                best, left = left[0], left[1:]
+                selected.append((batch, label, best))
+                common = np.maximum(np.minimum(high[best], high[left]) - np.maximum(low[best], low[left]), 0).prod(-1)
+                overlap = common / np.where(common > 0, area[best] + area[left] - common, 1)
+                left = left[overlap <= (0 if iou_threshold is None else iou_threshold.item())]
+        return np.array(selected, np.int64).reshape(-1, 3)
+
+
+class SuppressAtThreshold(Op):
+    """IR's NonMaxSuppression, which also drops a box whose overlap just equals the threshold."""
+
+    inputs = "boxes", "scores", "count", "iou_threshold", "score_threshold"
+    attributes = NonMaxSuppression.attributes
+    dtype, shape = staticmethod(NonMaxSuppression.dtype), staticmethod(NonMaxSuppression.shape)
+
+    @staticmethod
+    def evaluate(inputs: list[Array], center_point_box: int) -> Array:
+        boxes, scores, count, iou_threshold, score_threshold = inputs
+        below = np.nextafter(iou_threshold, np.float32(-1))
+        return NonMaxSuppression.evaluate(boxes, scores, count, below, score_threshold, center_point_box)

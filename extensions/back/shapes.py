@@ -2,36 +2,106 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from extensions.ops.creation import ConstantOfShape
-from extensions.ops.movement import Broadcast, Concat, Slice
+from extensions.back.positions import as_list, as_type, dimensions, joined
+from extensions.ops.elementwise import Equal, Not
+from extensions.ops.indexing import Gather, ScatterElements
+from extensions.ops.movement import Broadcast, Slice
 from extensions.ops.reduce import ReduceProd
-from extensions.ops.shapes import Flatten, Reshape, Shape
-from mo.graph.dtypes import Array
+from extensions.ops.selection import NonZero
+from extensions.ops.shapes import Flatten, Identity, Rank, Reshape, Shape, Size, Squeeze, Unsqueeze
+from mo.graph import dims
+from mo.graph.dtypes import INT64
+from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import lowering
 
 
+@lowering(Identity)
+def skip_identity(data: Tensor) -> Tensor:
+    """An Identity that the target lacks is its input."""
+    return data
+
+
 @lowering(Shape)
-def slice_whole_shape(build: Build, data: Tensor, start: int, end: int | None, output_type: type) -> Tensor | None:
-    """Some dimensions are a slice of all."""
+def read_whole_shape(build: Build, data: Tensor, start: int, end: int | None, output_type: Any) -> Tensor | None:
+    """Some dimensions, or those of another type, come from the whole int64 shape."""
     if not start and end is None:
-        return None
-    return build(Slice, build(Shape, data, output_type=output_type), [start], [2**31 - 1 if end is None else end], [0])
+        return None if output_type == INT64 else as_type(build, build(Shape, data), output_type)
+    if data.facts.shape is None:
+        chosen = build(Slice, build(Shape, data), [start], [dims.LARGEST if end is None else end], [0])
+    else:
+        chosen = dimensions(build, data, range(data.rank)[start:end])
+    return as_type(build, chosen, output_type)
+
+
+@lowering(Rank)
+def rank_from_shape(build: Build, data: Tensor, output_type: Any) -> Tensor:
+    """The rank is the length of the shape."""
+    return build(Reshape, build(Shape, build(Shape, data), output_type=output_type), [])
+
+
+@lowering(Size)
+def size_from_shape(build: Build, data: Tensor) -> Tensor:
+    """The size is the product of the shape."""
+    return build(ReduceProd, build(Shape, data), [0], keepdims=False)
 
 
 @lowering(Flatten)
-def flatten_to_reshape(build: Build, data: Tensor, axis: int) -> Tensor:
-    """Flatten is a Reshape."""
-    sizes = [
-        build(ReduceProd, build(Shape, data, **part), [0], keepdims=True) for part in ({"end": axis}, {"start": axis})
-    ]
-    return build(Reshape, data, build(Concat, *sizes, axis=0), special_zero=False)
+def flatten_to_reshape(build: Build, node: Node, data: Tensor, axis: int) -> Tensor:
+    """Flatten is a Reshape, to a constant target where there is one."""
+    rows, columns = node.outputs[0].shape
+    if isinstance(columns, int) and columns:
+        return build(Reshape, data, [rows if isinstance(rows, int) and rows else -1, columns])
+    if isinstance(rows, int) and rows:
+        return build(Reshape, data, [rows, -1])
+    if axis == 1 and build.target.format == "ir":  # ONNX Runtime finds no -1 beside an empty batch.
+        return build(Reshape, data, [0, -1])
+    parts = build(Shape, data, end=axis), build(Shape, data, start=axis)
+    target = joined(build, *(build(ReduceProd, part, [0]) for part in parts))
+    return build(Reshape, data, target, special_zero=False)
 
 
-@lowering(ConstantOfShape)
-def broadcast_fill(build: Build, target: Tensor, value: Array | None) -> Tensor:
-    """ConstantOfShape broadcasts its value."""
-    return build(Broadcast, np.zeros((), np.float32) if value is None else value.reshape(()), target)
+@lowering(Reshape)
+def reshape_with_copying_zeros(build: Build, data: Tensor, target: Tensor, special_zero: bool) -> Tensor | None:
+    """Where a 0 in the target can only copy a dimension, the data first gets a 0 there to be copied."""
+    if special_zero or build.target.format != "onnx":
+        return None
+    # As in inference, a size that is computed from dimensions is meant at its word.
+    if any(size == 0 or (not dims.differ(size, 0) and dims.bounds(size)[0] < -(2**63)) for size in target.elements()):
+        target = as_list(build, target)
+        flat = build(Reshape, data, [1] * (int(target.size) - 1) + [-1])
+        data = build(Broadcast, flat, as_type(build, build(Not, build(Equal, target, 0))), mode="bidirectional")
+    return build(Reshape, data, target)
+
+
+@lowering(Squeeze)
+def squeeze_by_reshape(build: Build, data: Tensor, axes: Tensor | None) -> Tensor | None:
+    """With axes that come at run time, Squeeze is a Reshape to the other dimensions."""
+    if axes is None or axes.is_constant:
+        return None
+    kept = _other_axes(build, axes, data.rank)
+    return build(Reshape, data, build(Gather, build(Shape, data), kept, 0), special_zero=False)
+
+
+@lowering(Unsqueeze)
+def unsqueeze_by_reshape(build: Build, data: Tensor, axes: Tensor) -> Tensor | None:
+    """With axes that come at run time, Unsqueeze is a Reshape that spreads the dimensions among ones."""
+    if axes.is_constant:
+        return None
+    ones = np.ones(data.rank + int(axes.size), INT64)
+    if not data.rank:
+        return build(Reshape, data, ones)
+    target = build(ScatterElements, ones, _other_axes(build, axes, len(ones)), build(Shape, data))
+    return build(Reshape, data, target, special_zero=False)
+
+
+def _other_axes(build: Build, axes: Tensor, rank: int) -> Tensor:
+    if (count := int(axes.size)) == rank:
+        return build.constant([])
+    is_other = build(ScatterElements, np.ones(rank, INT64), as_list(build, axes), np.zeros(count, INT64))
+    return build(Reshape, build(NonZero, is_other), [rank - count])

@@ -13,11 +13,11 @@ from mo.graph.dims import Dim, Shape
 from mo.graph.dtypes import FLOAT32, INT64, Array, DType, is_integer
 from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
+from mo.ops.op import Op
 from mo.utils.error import Error
 
 
-class ConstantOfShape(OnnxOp):
-    since = 9
+class ConstantOfShape(Op):
     inputs = ("target",)
     attributes = {"value": None}  # An array of one element. A float32 zero by default.
 
@@ -26,16 +26,19 @@ class ConstantOfShape(OnnxOp):
         return FLOAT32 if value is None else value.dtype
 
     @staticmethod
-    def shape(target: Tensor) -> list[Dim]:
+    def shape(target: Tensor, value: Array | None) -> list[Dim]:
+        if value is not None and value.size != 1:
+            raise Error(f"its value has {value.size} elements, not one")
         return sizes_in(target)
 
     @staticmethod
     def evaluate(target: Array, value: Array | None) -> Array:
-        return np.broadcast_to(np.float32(0) if value is None else value.reshape(()), target.tolist())
+        return np.broadcast_to(np.float32(0) if value is None else value.reshape(()), target.reshape(-1).tolist())
 
 
-class Range(OnnxOp):
-    since = 11
+class Range(Op):
+    """With an `output_type`, the inputs may be of any types, and are converted to it first."""
+
     inputs = same_dtype = "start", "limit", "delta"
     attributes = {"output_type": None, "stash_type": 1}
 
@@ -44,19 +47,20 @@ class Range(OnnxOp):
         return start.dtype if output_type is None else np.dtype(output_type)
 
     @staticmethod
-    def shape(start: Tensor, limit: Tensor, delta: Tensor) -> list[Dim | None]:
+    def shape(start: Tensor, limit: Tensor, delta: Tensor, output_type: Any) -> list[Dim | None]:
         try:
             if (step := delta.item()) == 0:
                 raise Error("its delta is 0")
-            if not is_integer(start.dtype):
-                return [_count(start.value, limit.value, delta.value)]
+            if not all(is_integer(x.dtype) for x in (start, limit, delta)):
+                return [_count(*_converted(output_type, start.value, limit.value, delta.value))]
             distance = limit.elements()[0] - start.elements()[0]
             return [dims.maximum(dims.ceil_divide(distance if step > 0 else -distance, abs(step)), 0)]
         except Unknown:
             return [None]
 
     @staticmethod
-    def evaluate(start: Array, limit: Array, delta: Array) -> Any:
+    def evaluate(start: Array, limit: Array, delta: Array, output_type: Any) -> Any:
+        start, limit, delta = _converted(output_type, start, limit, delta)
         return start.item() + np.arange(_count(start, limit, delta)) * delta.item()
 
 
@@ -111,7 +115,15 @@ class OneHot(OnnxOp):
         return np.take(values, np.moveaxis(hot, -1, axis).astype(np.uint8))
 
 
+def _converted(output_type: Any, *arrays: Array) -> list[Array]:
+    return [array if output_type is None else array.astype(output_type) for array in arrays]
+
+
 def _count(start: Array, limit: Array, delta: Array) -> int:
     if is_integer(start.dtype):
         return len(range(start.item(), limit.item(), delta.item()))
-    return max(int(np.ceil((limit.item() - start.item()) / delta.item())), 0)
+    # As in ONNX Runtime, the distance is rounded to at least float32 and the quotient is not.
+    distance = np.subtract(limit.item(), start.item(), dtype=start.dtype if start.itemsize > 4 else FLOAT32)
+    if not np.isfinite(count := float(distance) / delta.item()):
+        raise Error("it has no end")
+    return max(int(np.ceil(count)), 0)

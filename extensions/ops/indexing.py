@@ -63,20 +63,14 @@ class GatherND(OnnxOp):
     def shape(data: Tensor, indices: Tensor, batch_dims: int) -> Shape:
         if not 0 <= batch_dims < indices.rank:
             raise Error(f"batch_dims is {batch_dims}, but the indices have rank {indices.rank}")
-        if (indexed := batch_dims + int(indices.shape[-1])) > data.rank:
-            raise Error(f"it indexes {indexed} axes of a tensor of rank {data.rank}")
+        if not batch_dims < (indexed := batch_dims + int(indices.shape[-1])) <= data.rank:
+            raise Error(f"its indices do not address a tensor of rank {data.rank}")
         return *indices.shape[:-1], *data.shape[indexed:]
 
     @staticmethod
     def evaluate(data: Array, indices: Array, batch_dims: int) -> Any:
         batches = np.indices(indices.shape[:-1], sparse=True)[:batch_dims]
-        shape = *indices.shape[:-1], *data.shape[batch_dims + indices.shape[-1] :]
-        found = data[(*batches, *np.moveaxis(indices, -1, 0))]
-        if not indices.shape[-1]:  # An empty tuple addresses all of its batch.
-            found = data.reshape(
-                *data.shape[:batch_dims], *[1] * (indices.ndim - 1 - batch_dims), *data.shape[batch_dims:]
-            )
-        return np.broadcast_to(found, shape)
+        return data[(*batches, *np.moveaxis(indices, -1, 0))]
 
 
 class ScatterElements(OnnxOp):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from extensions.ops.shapes import first_opset_with_axes
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Dim, Shape
@@ -51,8 +52,8 @@ class Concat(OnnxOp):
     attributes = {"axis": 1}
 
     @staticmethod
-    def first_opset(axis: int) -> int:
-        return 11 if axis < 0 else 1
+    def first_opset(parts: list[Tensor], axis: int) -> int:
+        return first_opset_with_axes([axis], parts[0])
 
     @staticmethod
     def shape(parts: list[Tensor], axis: int) -> list[Dim | None]:
@@ -71,15 +72,14 @@ class Concat(OnnxOp):
 
     @staticmethod
     def evaluate(parts: list[Array], axis: int) -> Array:
-        return np.concatenate(parts, axis)
+        return np.concatenate([part for part in parts if part.shape[axis]] or parts[:1], axis)
 
     @staticmethod
     def evaluate_symbolic(parts: list[Tensor], axis: int) -> Array:
         return np.concatenate([part.symbolic() for part in parts], axis)
 
 
-class Slice(OnnxOp):
-    since = 10
+class Slice(Op):
     inputs = "data", "starts", "ends", "axes?", "steps?"
     same_dtype = "starts", "ends", "axes", "steps"
     symbolic = True
@@ -95,16 +95,8 @@ class Slice(OnnxOp):
             return [None] * data.rank
         if not len(firsts) == len(lasts) == len(chosen) == len(strides):
             raise Error("starts, ends, axes and steps differ in length")
-        if 0 in strides:
-            raise Error("a step is 0")
         for axis, start, end, step in zip(dims.normalize_axes(chosen, data.rank), firsts, lasts, strides, strict=True):
-            try:
-                first, last = slice_bounds(data.shape[axis], start, end, int(step))
-                result[axis] = dims.maximum(
-                    dims.ceil_divide(last - first if step > 0 else first - last, abs(int(step))), 0
-                )
-            except Unknown:
-                result[axis] = None
+            result[axis] = sliced_length(data.shape[axis], start, end, step)
         return result
 
     @staticmethod
@@ -117,6 +109,16 @@ class Slice(OnnxOp):
         return data[tuple(index)]
 
 
+def sliced_length(size: Dim, start: Dim, end: Dim, step: Dim) -> Dim | None:
+    if step == 0:
+        raise Error("a step is 0")
+    try:
+        first, last = slice_bounds(size, start, end, int(step))
+        return dims.maximum(dims.ceil_divide(last - first if step > 0 else first - last, abs(int(step))), 0)
+    except Unknown:
+        return None
+
+
 def slice_bounds(size: Dim, start: Dim, end: Dim, step: int) -> tuple[Dim, Dim]:
     """The first index and the one past the last, clamped as ONNX does. Going backwards, that may be -1."""
     start, end = (bound + size if bound < 0 else bound for bound in (start, end))
@@ -126,26 +128,39 @@ def slice_bounds(size: Dim, start: Dim, end: Dim, step: int) -> tuple[Dim, Dim]:
 
 
 class Broadcast(Op):
-    """In "numpy" mode the result has the target's shape. In "bidirectional" mode, ONNX's Expand, both broadcast."""
+    """In "numpy" mode the result has the target's shape. In "bidirectional" mode, ONNX's Expand, both broadcast.
+
+    In "explicit" mode `axes_mapping` gives the place of each of the data's axes in the target.
+    """
 
     inputs = "data", "target", "axes_mapping?"
     attributes = {"mode": "numpy"}
     symbolic = True
 
     @staticmethod
-    def shape(data: Tensor, target: Tensor, mode: str) -> Shape:
-        return dims.broadcast(data.shape, sizes_in(target)) if mode == "bidirectional" else tuple(sizes_in(target))
+    def shape(data: Tensor, target: Tensor, axes_mapping: Tensor | None, mode: str) -> Shape:
+        if mode not in ("numpy", "bidirectional", "explicit"):
+            raise Error(f"the mode {mode!r} is not numpy, bidirectional or explicit")
+        if (mode == "explicit") != (axes_mapping is not None):
+            raise Error("axes_mapping goes with the explicit mode, and with no other")
+        sizes = tuple(sizes_in(target))
+        if mode == "bidirectional":
+            return dims.broadcast(data.shape, sizes)
+        if mode == "numpy" and data.facts.shape is not None:
+            pairs = zip(data.shape[::-1], sizes[::-1], strict=False)
+            if data.rank > len(sizes) or any(dims.differ(dim, 1) and dims.differ(dim, size) for dim, size in pairs):
+                raise Error(f"its data does not broadcast to {dims.format_shape(sizes)}")
+        return sizes
 
     @staticmethod
     def evaluate(data: Array, target: Array, axes_mapping: Array | None, mode: str) -> Array:
         shape = tuple(int(size) for size in target.reshape(-1))
         if mode == "explicit" and axes_mapping is not None:
-            data = np.expand_dims(data, [axis for axis in range(len(shape)) if axis not in axes_mapping])
+            data = np.expand_dims(data, [axis for axis in range(len(shape)) if axis not in axes_mapping % len(shape)])
         return np.broadcast_to(data, np.broadcast_shapes(data.shape, shape) if mode == "bidirectional" else shape)
 
 
-class Tile(OnnxOp):
-    since = 6
+class Tile(Op):
     inputs = "data", "repeats"
     symbolic = True
 
@@ -157,4 +172,4 @@ class Tile(OnnxOp):
 
     @staticmethod
     def evaluate(data: Array, repeats: Array) -> Array:
-        return np.tile(data, [int(count) for count in repeats])
+        return np.tile(data, [int(count) for count in repeats.flat])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from extensions.ops.shapes import first_opset_with_axes
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Dim
@@ -23,7 +24,7 @@ def _with_length(data: Tensor, axis: int | None, length: Dim | None) -> list[Dim
 
 
 class NonZero(OnnxOp):
-    """The coordinates of the elements that are not zero, a row for each axis. A scalar has none."""
+    """The coordinates of the elements that are not zero, a row for each axis. As in runtimes, a scalar has one."""
 
     since = 9
 
@@ -33,12 +34,11 @@ class NonZero(OnnxOp):
 
     @staticmethod
     def shape(data: Tensor) -> list[Dim | None]:
-        # For a scalar the specification says no rows, and ONNX Runtime gives one.
-        return [len(data.facts.shape or ()) or None, None]
+        return [None if data.facts.shape is None else max(data.rank, 1), None]
 
     @staticmethod
     def evaluate(data: Array) -> Array:
-        return np.argwhere(data != ("" if data.dtype == STRING else 0)).T
+        return np.argwhere(np.atleast_1d(data) != ("" if data.dtype == STRING else 0)).T
 
 
 class Compress(OnnxOp):
@@ -49,8 +49,8 @@ class Compress(OnnxOp):
     attributes = {"axis": None}
 
     @staticmethod
-    def first_opset(axis: int | None) -> int:
-        return 11 if (axis or 0) < 0 else 9
+    def first_opset(data: Tensor, axis: int | None) -> int:
+        return first_opset_with_axes([axis or 0], data)
 
     @staticmethod
     def shape(data: Tensor, condition: Tensor, axis: int | None) -> list[Dim | None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,16 @@ from mo.graph.facts import Facts, Unknown
 from mo.graph.port import Tensor
 from mo.ops.op import Op
 from mo.utils.error import Error
+
+
+def first_opset_with_axes(axes: Iterable[int], data: Tensor) -> int:
+    """Axes may be negative from opset 11 on. Runtimes take them before that too, which must do for an unknown rank."""
+    return 11 if min(axes, default=0) < 0 and data.facts.shape is not None else 1
+
+
+def is_list(tensor: Tensor | None) -> bool:
+    """Whether an input that must have rank 1 can stay as it is."""
+    return tensor is None or tensor.facts.shape is None or tensor.rank == 1
 
 
 class Identity(OnnxOp):
@@ -136,8 +147,8 @@ class Flatten(OnnxOp):
     only_reshapes = True
 
     @staticmethod
-    def first_opset(axis: int) -> int:
-        return 11 if axis < 0 else 1
+    def first_opset(data: Tensor, axis: int) -> int:
+        return first_opset_with_axes([axis], data)
 
     @staticmethod
     def shape(data: Tensor, axis: int) -> list[Dim | None]:
@@ -152,10 +163,9 @@ class Flatten(OnnxOp):
         return data.reshape(int(np.prod(data.shape[:axis])), int(np.prod(data.shape[axis:])))
 
 
-class Squeeze(OnnxOp):
+class Squeeze(Op):
     """Without axes, or with none in the list, every dimension of size 1 goes."""
 
-    since = 13
     inputs = "data", "axes?"
     only_reshapes = symbolic = True
 
@@ -174,11 +184,11 @@ class Squeeze(OnnxOp):
 
     @staticmethod
     def evaluate(data: Array, axes: Array | None) -> Array:
-        return np.squeeze(data, None if axes is None or not axes.size else tuple(axes.reshape(-1).tolist()))
+        chosen = () if axes is None else tuple({int(axis) % data.ndim for axis in axes.flat})
+        return np.squeeze(data, chosen or None)
 
 
-class Unsqueeze(OnnxOp):
-    since = 13
+class Unsqueeze(Op):
     inputs = "data", "axes"
     only_reshapes = symbolic = True
 

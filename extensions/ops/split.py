@@ -59,22 +59,27 @@ class ChunkSplit(Split):
 
 
 class VariadicSplit(Op):
-    """Parts of the given lengths."""
+    """Parts of the given lengths. One may be -1, for what the others leave."""
 
     inputs, outputs = ("data", "axis", "lengths"), ("*parts",)
     symbolic = True
 
     @staticmethod
     def output_count(node: Node) -> int:
-        return 0 if (lengths := node.input(2)) is None else int(lengths.size)
+        lengths = node.input(2)
+        return 0 if lengths is None or lengths.facts.shape is None else int(lengths.size)
 
     @staticmethod
     def shape(node: Node, data: Tensor, axis: Tensor, lengths: Tensor) -> list[list[Dim]]:
         along, sizes = dims.normalize_axis(axis.item(), data.rank), sizes_in(lengths)
+        if -1 in sizes:
+            sizes[sizes.index(-1)] = data.shape[along] - sum(sizes) - 1
         if len(sizes) != len(node.outputs) or dims.differ(sum(sizes), data.shape[along]):
             raise Error(f"a length of {data.shape[along]} cannot be split into {len(node.outputs)} parts of {sizes}")
         return _parts(data, along, sizes)
 
     @staticmethod
     def evaluate(data: Array, axis: Array, lengths: Array) -> list[Array]:
-        return np.split(data, np.cumsum([int(length) for length in lengths])[:-1], axis.item())
+        sizes = [int(length) for length in lengths.flat]
+        rest = data.shape[axis.item()] - sum(sizes) - 1
+        return np.split(data, np.cumsum([rest if size == -1 else size for size in sizes])[:-1], axis.item())

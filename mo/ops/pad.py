@@ -17,7 +17,7 @@ MODES = "constant", "reflect", "edge", "wrap"
 
 
 class Pad(Op):
-    """Negative amounts crop, before anything is added. The fill is cast to the data's type."""
+    """Negative amounts crop, and only what is left is mirrored or repeated. The fill is cast to the data's type."""
 
     inputs = "data", "pads_begin", "pads_end", "fill?"
     attributes = {"mode": "constant"}
@@ -37,14 +37,14 @@ class Pad(Op):
 
     @staticmethod
     def evaluate(data: Array, pads_begin: Array, pads_end: Array, fill: Array | None, mode: Any) -> Array:
-        amounts = list(zip(pads_begin.tolist(), pads_end.tolist(), strict=True))
+        amounts = list(zip(pads_begin.ravel().tolist(), pads_end.ravel().tolist(), strict=True))
         if not amounts:
             return data
         added = [(max(before, 0), max(after, 0)) for before, after in amounts]
 
         def crop(array: Array) -> Array:
             ends = zip(amounts, array.shape, strict=True)
-            return array[tuple(slice(max(-before, 0), dim + min(after, 0)) for (before, after), dim in ends)]
+            return array[tuple(slice(max(-before, 0), max(dim + min(after, 0), 0)) for (before, after), dim in ends)]
 
         if mode != "constant":
             return np.pad(crop(data), added, mode)

@@ -1,48 +1,93 @@
 """The layers of ops on shapes and positions."""
 
+from __future__ import annotations
+
+from typing import Any
+
 import numpy as np
 
+from extensions.ops.blocks import DepthToSpace, ReverseSequence, SpaceToDepth
 from extensions.ops.creation import Range
 from extensions.ops.indexing import Gather, GatherElements, GatherND, ScatterElements, ScatterND
 from extensions.ops.movement import Broadcast, Concat, Slice, Tile, Transpose
-from extensions.ops.selection import NonZero
+from extensions.ops.selection import NonZero, Unique
 from extensions.ops.shapes import Reshape, Shape, Squeeze, Unsqueeze
 from extensions.ops.split import Split, VariadicSplit
 from mo.back.ir.layers import layer
-from mo.ops.pad import Pad
+from mo.graph import dims
+from mo.graph.dtypes import INT64, is_float, is_integer
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+
+_REDUCTIONS = {"none": "none", "add": "sum", "mul": "prod", "max": "max", "min": "min"}
+_BLOCK_MODES = {"DCR": "blocks_first", "CRD": "depth_first"}
+
+
+class OrderedRange(Range):
+    """A Range whose limit does not lie behind its start."""
+
+
+class TrimmedGatherElements(GatherElements):
+    """A GatherElements whose inputs differ in size only along the axis."""
+
+    since = None
+
+
+def _is_fixed(axes: Tensor | None, data: Tensor) -> bool:
+    """Axes that come at run time would cost OpenVINO the rank, if there is one to lose."""
+    return axes is None or axes.is_constant or data.facts.shape is None
+
+
+def _keeps_rank(node: Node, data: Tensor, axes: Tensor | None) -> bool:
+    return _is_fixed(axes, data) and (node.outputs[0].facts.shape is not None or data.facts.shape is None)
+
+
+def _parts_match(parts: list[Tensor], axis: int) -> bool:
+    shapes = [part.shape for part in parts if part.facts.shape is not None]
+    return not any(
+        isinstance(size, int) and isinstance(other, int) and size != other and idx != axis % len(shape)
+        for shape in shapes[1:]
+        for idx, (size, other) in enumerate(zip(shape, shapes[0], strict=True))
+    )
+
+
+def _is_ordered(start: Tensor, limit: Tensor, delta: Tensor, output_type: Any) -> bool:
+    given = start, limit, delta
+    if output_type is not None or not is_integer(start.dtype) or any(x.facts.shape for x in given):
+        return False
+    first, last, step = (x.elements()[0] for x in given)
+    return dims.at_most(first, last) if step > 0 else dims.at_most(last, first)
+
+
+def _is_trimmed(data: Tensor, indices: Tensor, axis: int) -> bool:
+    pairs = enumerate(zip(data.shape, indices.shape, strict=True))
+    return all(size == other or idx == axis % data.rank for idx, (size, other) in pairs)
+
 
 layer(Shape, "opset3", output_type="output_type")
 layer(Reshape, "opset1", special_zero="special_zero")
-layer(Squeeze, "opset1")
-layer(Unsqueeze, "opset1")
-layer(Transpose, "opset1", inputs=["data", lambda order: order or np.zeros(0, np.int64)])
-layer(Concat, "opset1", axis="axis")
+layer(Squeeze, "opset1", when=_keeps_rank)
+layer(Unsqueeze, "opset1", when=_is_fixed)
+layer(Transpose, "opset1", when=lambda order: order is not None and order.facts.shape != (0,))
+layer(
+    Transpose, "opset1", inputs=["data", lambda order: np.zeros(0, INT64)], when=lambda data: data.facts.shape is None
+)
+layer(Concat, "opset1", axis="axis", when=_parts_match)
 layer(Split, "opset1", num_splits="num_splits")
 layer(VariadicSplit, "opset1")
-layer(Broadcast, "opset3", mode="mode")
+layer(Broadcast, "opset3", mode="mode", inputs=["data", "target"])
 layer(Tile, "opset1")
-layer(Gather, "opset8", batch_dims=0)
 layer(
     Slice,
     "opset8",
-    inputs=["data", "starts", "ends", lambda starts, steps: steps or np.ones(int(starts.size), np.int64), "axes"],
+    inputs=["data", "starts", "ends", lambda starts, steps: steps or np.ones(int(starts.size), starts.dtype), "axes"],
+    when=_is_fixed,
 )
-layer(
-    Pad,
-    "opset12",
-    pad_mode="mode",
-    when=lambda data, fill, mode: mode != "wrap" and (fill is None or (fill.dtype, fill.shape) == (data.dtype, ())),
-)
-layer(GatherElements, "opset6", axis="axis")
+
+layer(Gather, "opset8", batch_dims=0)
+layer(GatherElements, "opset6", axis="axis", when=_is_trimmed)
+layer(TrimmedGatherElements, "opset6", "GatherElements", axis="axis")
 layer(GatherND, "opset8", batch_dims="batch_dims")
-layer(NonZero, "opset3", output_type=np.dtype(np.int64))
-layer(
-    Range,
-    "opset4",
-    output_type=lambda start, output_type: np.dtype(output_type or start.dtype),
-    ignore=["stash_type"],
-)
-_REDUCTIONS = {"none": "none", "add": "sum", "mul": "prod", "max": "max", "min": "min"}
 layer(
     ScatterElements,
     "opset12",
@@ -56,6 +101,25 @@ layer(
     ScatterND,
     "opset15",
     "ScatterNDUpdate",
-    when=lambda reduction: reduction in _REDUCTIONS,
+    when=lambda indices, reduction: reduction in _REDUCTIONS and (indices.facts.shape or (1,))[-1] != 0,
     reduction=lambda reduction: _REDUCTIONS[reduction],
 )
+
+layer(Range, "opset4", when=_is_ordered, output_type=lambda start: start.dtype, ignore=["stash_type"])
+layer(OrderedRange, "opset4", "Range", output_type=lambda start: start.dtype)
+layer(NonZero, "opset3", output_type=INT64)
+layer(
+    Unique,
+    "opset10",
+    inputs=["data", lambda axis: axis],
+    outputs=4,
+    when=lambda node: len(node.outputs) == 4,
+    sorted="sorted",
+    index_element_type=INT64,
+    count_element_type=INT64,
+)
+
+layer(DepthToSpace, "opset1", block_size="blocksize", mode=lambda mode: _BLOCK_MODES[mode])
+layer(SpaceToDepth, "opset1", block_size="blocksize", mode=lambda mode: _BLOCK_MODES[mode])
+# OpenVINO reverses every type as float32.
+layer(ReverseSequence, "opset1", batch_axis="batch_axis", seq_axis="time_axis", when=lambda data: is_float(data.dtype))

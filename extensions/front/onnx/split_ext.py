@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from extensions.ops.shapes import first_opset_with_axes, is_list
 from extensions.ops.split import ChunkSplit, Split, VariadicSplit
 from mo.front.extractor import FrontExtractorOp
 from mo.front.onnx.extractors.utils import get_onnx_opset_version, onnx_attr
 from mo.front.onnx.mapping import emit
 from mo.graph.node import Node
+from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.utils.error import Error
 
@@ -31,8 +33,23 @@ class SplitFrontExtractor(FrontExtractorOp):
         return cls.enabled
 
 
-emit("Split", VariadicSplit, inputs={1: "axis", 2: "split"})
-emit("Split", VariadicSplit, since=13, inputs={1: "axis"})
-emit("Split", Split, inputs={1: "axis"}, ignore=["num_splits"])
+def _has_old_axis(data: Tensor, axis: Tensor) -> bool:
+    return first_opset_with_axes(axis.ints(), data) < 11
+
+
+def _states_lengths(lengths: Tensor) -> bool:
+    return is_list(lengths) and not (lengths.is_constant and -1 in lengths.ints())
+
+
+emit(
+    "Split",
+    VariadicSplit,
+    inputs={1: "axis", 2: "split"},
+    writes=lambda data, axis, lengths: _has_old_axis(data, axis) and _states_lengths(lengths),
+)
+emit("Split", VariadicSplit, since=11, inputs={1: "axis", 2: "split"}, writes=_states_lengths)
+emit("Split", VariadicSplit, since=13, inputs={1: "axis"}, writes=_states_lengths)
+emit("Split", Split, inputs={1: "axis"}, ignore=["num_splits"], writes=_has_old_axis)
+emit("Split", Split, since=11, inputs={1: "axis"}, ignore=["num_splits"])
 emit("Split", Split, since=18, inputs={1: "axis"}, num_splits="num_outputs")
 emit("Split", ChunkSplit, since=18, inputs={1: "axis"}, num_splits="num_outputs")

@@ -1,0 +1,86 @@
+"""OpenVINO's Pad, and the ways around what it does not compute rightly."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from extensions.ops.elementwise import Less, Max, Select
+from extensions.ops.movement import Broadcast, Slice
+from extensions.ops.shapes import Shape, is_list
+from mo.back.ir.layers import layer
+from mo.graph import dims
+from mo.graph.dims import Dim
+from mo.graph.dtypes import BOOL, FLOAT32, is_integer
+from mo.graph.facts import Unknown
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import lowering
+from mo.ops.pad import Pad
+
+
+class GrowingPad(Pad):
+    """A Pad whose amounts are not negative."""
+
+
+def _takes_fill(data: Tensor, fill: Tensor | None) -> bool:
+    """OpenVINO reads the fill once, as a float32, and takes zero for one that is not constant."""
+    if fill is None:
+        return True
+    if not fill.is_constant or (fill.dtype, fill.shape) != (data.dtype, ()):
+        return False
+    return not is_integer(fill.dtype) or int(FLOAT32.type(fill.item())) == fill.item()
+
+
+def _takes_amounts(data: Tensor, pads_begin: Tensor, pads_end: Tensor, mode: str) -> bool:
+    """OpenVINO writes out of bounds if it crops more than there is, and mirrors only once."""
+    if mode == "wrap" or not (is_list(pads_begin) and is_list(pads_end)):
+        return False
+    if mode == "edge":
+        return True
+    try:
+        amounts = list(zip(pads_begin.elements(), pads_end.elements(), strict=True))
+        if mode == "constant" and all(dims.at_most(0, amount) for pair in amounts for amount in pair):
+            return True
+        return all(_stays_inside(size, *pair, mode) for size, pair in zip(data.shape, amounts, strict=True))
+    except Unknown:
+        return False
+
+
+def _stays_inside(size: Dim, before: Dim, after: Dim, mode: str) -> bool:
+    kept = size + dims.minimum(before, 0) + dims.minimum(after, 0)
+    mirrored = [] if mode == "constant" else [amount for amount in (before, after) if not dims.at_most(amount, 0)]
+    return dims.at_most(0, kept) and all(dims.at_most(amount + (mode == "reflect"), kept) for amount in mirrored)
+
+
+def _is_exact(data: Tensor, pads_begin: Tensor, pads_end: Tensor, fill: Tensor | None, mode: str) -> bool:
+    return data.facts.shape != () and _takes_fill(data, fill) and _takes_amounts(data, pads_begin, pads_end, mode)
+
+
+layer(Pad, "opset12", pad_mode="mode", when=_is_exact)
+layer(GrowingPad, "opset12", "Pad", pad_mode="mode")
+
+
+@lowering(Pad, priority=2)
+def select_pad_fill(
+    build: Build, data: Tensor, pads_begin: Tensor, pads_end: Tensor, fill: Tensor | None
+) -> Tensor | None:
+    """A fill that OpenVINO's Pad cannot take is selected where a padded mask is false."""
+    if _takes_fill(data, fill):
+        return None
+    inside = build(Pad, build(Broadcast, np.ones((), BOOL), build(Shape, data)), pads_begin, pads_end)
+    return build(Select, inside, build(Pad, data, pads_begin, pads_end), fill)
+
+
+@lowering(Pad, priority=1)
+def pad_then_crop(
+    build: Build, data: Tensor, pads_begin: Tensor, pads_end: Tensor, fill: Tensor | None, mode: str
+) -> Tensor | None:
+    """Amounts that may be negative become a Pad that only adds, and a Slice."""
+    if mode != "constant" or not _takes_fill(data, fill):
+        return None
+    before, after = build(Max, pads_begin, 0), build(Max, pads_end, 0)
+    if not all(added.is_constant and not added.value.any() for added in (before, after)):
+        data = build(GrowingPad, data, before, after, fill)
+    # An end counts back from the far side if it is negative, and stands for all of the axis if not.
+    ends = build(Select, build(Less, pads_end, 0), pads_end, dims.LARGEST)
+    return build(Slice, data, before - pads_begin, ends)

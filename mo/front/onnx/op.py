@@ -34,6 +34,7 @@ class OnnxOp(Op):
     onnx_op: ClassVar[str | None] = None  # If it is not `op`.
     type_attributes: ClassVar[tuple[str, ...]] = ()  # Those that hold an element type. The op sees numpy dtypes.
     ignored: ClassVar[tuple[str, ...]] = ("consumed_inputs",)  # ONNX attributes without effect on the result.
+    expands: ClassVar[bool] = True  # Whether ONNX's function body may stand in for it, where nothing else does.
     # A rule giving the first opset that has a node's attribute values, where that can be later than `since`.
     first_opset: ClassVar[Callable[..., int] | None] = None
 

@@ -10,7 +10,7 @@ from mo import pipeline
 from mo.back.onnx.files import to_proto
 from mo.back.onnx.target import OnnxTarget
 from mo.graph.graph import Graph
-from mo.options import make_options
+from mo.options import has_edits, make_options
 from mo.passes import total_version
 from mo.utils.error import UsageError
 
@@ -51,6 +51,8 @@ def to_onnx(graph: Graph, **options: Any) -> ModelProto:
 
 
 def _copy_for(graph: Graph, **options: Any) -> Graph:
+    if has_edits(make_options(**options)):
+        raise UsageError("options that edit the model are for convert_model, as they apply before it is optimized")
     context = pipeline.new_context(make_options(graph.context.options, **options), graph.context.registry)
     copy = graph.clone()
     copy.graph["edited_by_caller"] = graph.graph.get("converted_version") != total_version(graph)

@@ -16,11 +16,16 @@ from mo.utils.error import UsageError
 
 
 def execute(options: Options, started: float) -> int:
-    if not (options.input_model or options.list_passes):
+    if not (options.input_model or options.list_passes or options.list_ops):
         raise UsageError("give the model with --input_model PATH. See mo --help.")
     context = pipeline.new_context(options)
     if options.list_passes:
         print(console.list_passes(context))
+        return 0
+    if options.list_ops:
+        from mo.operator_table import operator_table
+
+        print(operator_table(context.registry))
         return 0
     context.observers += console.observers(options)
     graph = pipeline.read(options.input_model, context, _graph_type(context))

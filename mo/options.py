@@ -43,6 +43,25 @@ def not_negative(kind: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return parse
 
 
+def positive(value: Any) -> int:
+    if int(str(value)) < 1:
+        raise ValueError("it must be a positive integer")
+    return int(value)
+
+
+def as_given(value: Any) -> Any:
+    """For a value that can only be understood beside the model."""
+    return value
+
+
+def refused(instead: str) -> Callable[[Any], Any]:
+    def parse(value: Any) -> None:
+        if value:
+            raise ValueError(f"mo does not support this flag. Instead, {instead}")
+
+    return parse
+
+
 def file_stem(value: Any) -> str:
     name = os.fspath(value)
     if not name or os.path.basename(name) != name:
@@ -61,6 +80,26 @@ class Flag(NamedTuple):
     aliases: tuple[str, ...] = ()
 
 
+_EDITING = "Editing the model"
+_WITHOUT_EFFECT = (
+    "use_legacy_frontend",
+    "use_new_frontend",
+    "progress",
+    "stream_output",
+    "keep_shape_ops",
+    "disable_resnet_optimization",
+    "disable_gfusing",
+    "enable_concat_optimization",
+    "move_to_preprocess",
+    "disable_weights_compression",
+    "generate_deprecated_IR_V7",
+)
+_EXCLUSIVE = (
+    ("batch", "input_shape"),
+    ("scale", "scale_values"),
+    ("layout", "source_layout"),
+    ("layout", "target_layout"),
+)
 LOG_LEVELS = "CRITICAL", "ERROR", "WARN", "WARNING", "INFO", "DEBUG", "NOTSET"
 
 FLAGS: dict[str, list[Flag]] = {
@@ -71,6 +110,32 @@ FLAGS: dict[str, list[Flag]] = {
         Flag("output_format", "OpenVINO IR (the default) or ONNX", one_of("ir", "onnx"), None, "ir|onnx"),
         Flag("target_opset", "write ONNX at this opset (default: the source's)", int, None, "N"),
         Flag("external_data", "put ONNX weights in NAME.onnx.data, even under 2 GB", default=False),
+        Flag("compress_to_fp16", "store float32 weights as float16", default=False),
+    ],
+    _EDITING: [
+        Flag("input", "choose, cut at, retype or freeze inputs: name[shape]{type}->value", as_given, None, "LIST"),
+        Flag("output", "the outputs, in order; inner tensors cut the model", as_given, None, "NAME[,NAME]"),
+        Flag(
+            "input_shape", "such as [1,3,224,224] or [batch,3,?,1..512]; one for each input", as_given, None, "SHAPES"
+        ),
+        Flag("batch", "set the batch dimension", positive, None, "N", ("-b",)),
+        Flag("freeze_placeholder_with_value", "make inputs constants", as_given, None, "NAME->VALUE"),
+        Flag("mean_values", "subtract from each channel: [a,b,c] or name[a,b,c]", as_given, None, "VALUES", ("-ms",)),
+        Flag("scale_values", "then divide each channel", as_given, None, "VALUES"),
+        Flag("scale", "or divide every float input by one number", float, None, "X", ("-s",)),
+        Flag("reverse_input_channels", "take BGR where the model takes RGB, or the reverse"),
+        Flag("layout", "such as nchw, or name(nchw->nhwc): the model's, then the new", as_given, None, "LAYOUTS"),
+        Flag("source_layout", "the model's layouts alone", as_given, None, "LAYOUTS"),
+        Flag("target_layout", "the new layouts alone", as_given, None, "LAYOUTS"),
+    ],
+    "Model Optimizer's flags": [
+        Flag("framework", "the source's format (default: by the file)", one_of("onnx", "nnef", "ir"), None, "FORMAT"),
+        Flag("data_type", "FP16 is --compress_to_fp16", one_of("FP16", "half", "FP32", "float"), None, "FP16|FP32"),
+        Flag("static_shape", "note any input that is not static; known shapes are always folded", default=False),
+        *(Flag(name, None) for name in _WITHOUT_EFFECT),
+        Flag("finegrain_fusing", None, refused("use --disable_fusing, or name rules in --disable_passes")),
+        Flag("transform", None, refused("apply openvino's own passes to the written model")),
+        Flag("transformations_config", None, refused("write the replacement as a pass, and load it with --extensions")),
     ],
     "Passes and extensions": [
         Flag("extensions", "folders with your own ops, extractors and passes", comma_list, (), "DIR[,DIR]"),
@@ -82,7 +147,7 @@ FLAGS: dict[str, list[Flag]] = {
     ],
     "Checking": [
         Flag("verify", "run the source and the result, and write only if they agree", default=False),
-        Flag("verify_inputs", "the inputs to verify with (default: generated)", lambda x: x, None, "FILE.npz"),
+        Flag("verify_inputs", "the inputs to verify with (default: generated)", as_given, None, "FILE.npz"),
         Flag("verify_seed", "the seed of generated inputs (default: 0)", not_negative(int), 0, "N"),
         Flag("verify_tolerance", "the relative error allowed (default: by type)", not_negative(float), None, "X"),
         Flag("verify_dir", "on a difference, save a minimal model and inputs here", os.fspath, None, "DIR"),
@@ -116,10 +181,22 @@ def make_options(base: Options | None = None, /, **given: Any) -> Options:
                 raise UsageError(f"--{name} cannot be {value!r}: {error}") from None
     if any(value is not None for name, value in given.items() if name.startswith("verify_")):
         options.verify = given.get("verify") is None or options.verify
+    for first, second in _EXCLUSIVE:
+        if getattr(options, first) is not None and getattr(options, second) is not None:
+            raise UsageError(f"--{first} cannot go with --{second}. Choose one.")
+    if given.get("data_type") is not None:
+        wants_half = options.data_type in ("FP16", "half")
+        if given.get("compress_to_fp16") is not None and options.compress_to_fp16 != wants_half:
+            raise UsageError(f"--data_type {options.data_type} contradicts --compress_to_fp16. Choose one.")
+        options.compress_to_fp16 = wants_half
     for_onnx = [name for name in ("target_opset", "external_data") if getattr(options, name)]
     if for_onnx and options.output_format == "ir":
         raise UsageError(f"--{for_onnx[0]} is for ONNX output, so it cannot go with --output_format ir")
     return options
+
+
+def has_edits(options: Options) -> bool:
+    return any((value := getattr(options, flag.name)) is not None and value is not False for flag in FLAGS[_EDITING])
 
 
 def output_format(options: Options) -> str:

@@ -41,7 +41,7 @@ def new_context(options: Options, registry: Registry | None = None) -> Context:
 
 
 def read(source: Any, context: Context, graph_type: type[BaseGraph] = BaseGraph) -> BaseGraph:
-    framework = getattr(context.options, "framework", None) or source_format(source)
+    framework = context.options.framework or source_format(source)
     context.registry.load(f"front/{framework}")
     graph = graph_type()
     graph.context, graph.stage = context, "front"
@@ -122,8 +122,9 @@ def _settle(step: type[Pass], graph: BaseGraph) -> None:
     if graph.has_facts:
         try:
             inference.refresh(graph)
-        except inference.InvalidNode as error:
-            raise Error(f"the pass {step.__name__} broke the graph: {error.cause}. {step.remedy()}") from None
+        except Error as error:
+            cause = error.cause if isinstance(error, inference.InvalidNode) else str(error).rstrip(".")
+            raise Error(f"the pass {step.__name__} broke the graph: {cause}. {step.remedy()}") from error
     if step.force_clean_up:
         graph.clean_up()
 

@@ -109,7 +109,7 @@ def _first_in_runtime(graph: BaseGraph, values: Values, feed: Feed) -> Culprit:
 
 def _first_as_read(follower: Follower, reference: Reference, feed: Feed) -> Culprit:
     with contextlib.suppress(Error, KeyError):
-        model = reference.source.onnx
+        model, feed = reference.in_source_terms(feed)
         produced = {name for node in model.graph.node for name in node.output}
         right = run_part(cut(model, {}, [name for name, *_ in follower.as_read if name in produced]), feed)
         for name, node, value in follower.as_read:

@@ -31,9 +31,9 @@ def save_smallest_case(
     shows_fault: Callable[[ModelProto, Feed], bool],
 ) -> str:
     """Each piece is converted and run, so what is saved is known to show the fault. Returns a line for the user."""
-    model, inputs = reference.source.onnx, feed
+    model, inputs = reference.in_source_terms(feed)
     with contextlib.suppress(Error, KeyError):  # The whole model is the fallback.
-        for piece, values in _pieces(model, feed, tensor_names):
+        for piece, values in _pieces(model, inputs, tensor_names):
             with contextlib.suppress(Error):
                 if shows_fault(piece, values):
                     model, inputs = piece, values

@@ -38,7 +38,7 @@ class Source:
 
     def nudged(self, seed: int) -> ModelProto:
         """With every weight moved by a rounding error, which shows how much such errors matter to this model."""
-        model, rng = _copy(self.onnx), np.random.default_rng(seed)
+        model, rng = copy_of(self.onnx), np.random.default_rng(seed)
         for tensor in _tensors(model.graph):
             # A few numbers are more often scales, exponents or sizes than weights.
             if tensor.data_type == TensorProto.FLOAT and np.prod(tensor.dims) > 8:
@@ -61,7 +61,7 @@ class OnnxSource(Source):
     @cached_property
     def onnx(self) -> ModelProto:
         loaded = load_model(self.model)
-        model = _copy(loaded.proto)
+        model = copy_of(loaded.proto)
         for graph in graphs_in(model.graph):
             graph.initializer.extend(
                 array_to_tensor(arrays.load(loaded.constant(sparse)), sparse.values.name)
@@ -86,7 +86,7 @@ def source_of(graph: BaseGraph) -> Source:
     return importlib.import_module(f"mo.front.{framework}.verification").Source(model)  # type: ignore[no-any-return]
 
 
-def _copy(model: ModelProto) -> ModelProto:
+def copy_of(model: ModelProto) -> ModelProto:
     copy = ModelProto()
     copy.CopyFrom(model)
     return copy

@@ -101,7 +101,7 @@ class Verifier(Observer):
             return Verdict(name, None, remark="the source gives only NaN on these inputs")
         if (allowed := self.options.verify_tolerance) is None:
             allowed = comparison.default_tolerance(pairs[0][1])
-            if allowed and getattr(self.options, "compress_to_fp16", False):
+            if allowed and self.options.compress_to_fp16:
                 allowed = max(allowed, comparison.HALF_PRECISION_TOLERANCE)
         verdict = Verdict(name, found, allowed)
         if verdict.failed and varies(16):

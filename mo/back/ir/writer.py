@@ -105,8 +105,8 @@ class _Graph:
             if node.op not in ("Const", "Parameter", "Result"):
                 self._layer(node.name, self.model.target.form_of(node), node)
         for node in self.graph.outputs:
-            names = f' output_names="{_name_list([interface_name(node)])}"' if self.public_names else ""
-            ids[node] = self._layer(node.name, Form("Result", "opset1", [node.inputs[0]], [], {}), node, names)  # type: ignore[list-item]
+            # A Result's `output_names` would make the CPU plugin lose the other names of a shared tensor.
+            ids[node] = self._layer(node.name, Form("Result", "opset1", [node.inputs[0]], [], {}), node)  # type: ignore[list-item]
         return f"<layers>\n{''.join(self.layers)}</layers>\n<edges>\n{''.join(self.edges)}</edges>\n", ids
 
     def _parameter(self, node: Node) -> int:
@@ -138,7 +138,7 @@ class _Graph:
             self.endpoints[source] = self._constant(source.facts.value, source.node.name, source)
         return self.endpoints[source], source.facts
 
-    def _layer(self, name: str, form: Form, node: Node, more: str = "") -> int:
+    def _layer(self, name: str, form: Form, node: Node) -> int:
         sources = [self._source(source, name) for source in form.inputs if source is not None]
         layer_id, port, inputs, outputs = len(self.layers), self.model.port, "", ""
         for idx, ((from_layer, from_port), facts) in enumerate(sources):
@@ -152,7 +152,7 @@ class _Graph:
         data = "".join(f' {key}="{_text(value)}"' for key, value in form.data.items() if value is not None)
         self.layers.append(
             f'<layer id="{layer_id}" name="{escape(self.model.layer_names.claim(name))}" type="{escape(form.type)}" '
-            f'version="{form.version}"{more}>{data and f"<data{data}/>"}{inputs and f"<input>{inputs}</input>"}'
+            f'version="{form.version}">{data and f"<data{data}/>"}{inputs and f"<input>{inputs}</input>"}'
             f"{outputs and f'<output>{outputs}</output>'}"
             f"{form.children(node, self.model.write_graph) if form.children else ''}</layer>\n"
         )

@@ -11,7 +11,7 @@ from mo.front.extractor import FrontExtractorOp
 from mo.front.onnx.loader import LoadedModel
 from mo.front.onnx.mapping import Attribute, Extractor, Row, Table
 from mo.front.onnx.protos import AttributeProto, NodeProto, TensorProto
-from mo.front.onnx.schemas import Schema, plain_value, schema_of
+from mo.front.onnx.schemas import Schema, newest_opset, plain_value, schema_of
 from mo.front.onnx.tensors import array_to_tensor
 from mo.graph.arrays import load
 from mo.graph.base import BaseGraph
@@ -21,6 +21,9 @@ from mo.ops.const import add_constant
 from mo.ops.op import Op
 from mo.registry import Registry
 from mo.utils.error import Error, blame
+
+# ONNX Runtime's optimizer writes these into models of older opsets, with the meaning that they have here.
+_ACCEPTED_EARLY = {"LayerNormalization": 17}
 
 
 class Extraction:
@@ -32,8 +35,14 @@ class Extraction:
     def candidates(self, op_type: str, domain: str) -> tuple[list[Extractor], Schema | None]:
         if (found := self._candidates.get((op_type, domain))) is None:
             opset = self.opsets.get(domain, 1)
+            if not domain:
+                opset = max(opset, _ACCEPTED_EARLY.get(op_type, opset))
             schema = None if domain else schema_of(op_type, opset)
-            found = self._candidates[op_type, domain] = self.table.extractors(op_type, domain, opset), schema
+            extractors = self.table.extractors(op_type, domain, opset)
+            if not domain and schema is None and schema_of(op_type, newest_opset()):
+                # Before ONNX defined it, a name may have meant something else.
+                extractors = [entry for entry in extractors if not isinstance(entry, Row) and entry.domain is None]
+            found = self._candidates[op_type, domain] = extractors, schema
         return found
 
     def add(
@@ -140,6 +149,8 @@ class Extraction:
         self._embed_tensors(pb)
         own = [op for rank, op in self.registry.classes(Op) if rank and op.op == pb.op_type] if self._has(pb) else []
         if own:
+            stated = {x.name: plain_value(x, x.type) for x in pb.attribute if x.name in own[-1].attributes}
+            attrs = {**stated, **attrs}
             return own[-1].add_to(graph, inputs, attrs, outputs)
         # Rules must not take it for the internal op of the same name.
         op = f"{domain or 'ai.onnx'}::{pb.op_type}" if self._has(pb) else pb.op_type

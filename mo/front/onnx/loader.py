@@ -79,8 +79,10 @@ def load_model(source: str | os.PathLike[str] | bytes | ModelProto) -> LoadedMod
         model.proto.CopyFrom(source)
     elif isinstance(source, bytes):
         model = LoadedModel(_parse(io.BytesIO(source), len(source), "the given data", large=len(source)))
-    else:
+    elif isinstance(source, str | os.PathLike):
         model = _load_file(os.fsdecode(source))
+    else:
+        raise Error(f"a model must be a path, bytes or a ModelProto, not {type(source).__name__}")
     for opset in model.proto.opset_import:
         if opset.domain == "ai.onnx":
             opset.domain = ""

@@ -134,6 +134,11 @@ class Table:
         rows = [row for row in self._writers.get(op, ()) if not row.domain and self._holds(row, opset)]
         return sorted(rows, key=lambda row: -row.since)
 
+    def can_write(self, op_type: str, opset: int) -> bool:
+        return any(
+            row.onnx_op == op_type and self._holds(row, opset) for rows in self._writers.values() for row in rows
+        )
+
     def _holds(self, row: Row, opset: int) -> bool:
         if row.until is not None or opset < row.since:
             return row.since <= opset <= (row.until or 0)

@@ -22,6 +22,7 @@ from mo.limits import MAX_SUBGRAPH_DEPTH
 from mo.ops.const import add_constant
 from mo.ops.parameter import Parameter
 from mo.ops.result import Result
+from mo.options import has_edits
 from mo.utils.error import Error
 
 _CONSTANT_DTYPES: dict[str, dtypes.DType] = {"int": dtypes.INT64, "float": dtypes.FLOAT32, "string": dtypes.STRING}
@@ -73,6 +74,7 @@ class _Scope:
     ) -> None:
         self.model, self.extraction, self.proto, self.graph, self.outer = model, extraction, proto, graph, outer
         self.depth: int = outer.depth + 1 if outer else 0
+        self.is_edited: bool = outer.is_edited if outer else has_edits(graph.context.options)
         self.tensors: dict[str, Tensor] = {}
         self.constants: dict[str, tuple[Constant, str]] = {}  # They become nodes when something reads them.
         self.captured: dict[Node, Tensor] = {}
@@ -223,7 +225,8 @@ class _Scope:
         return name not in self.producers and self.outer is not None and self.outer._can_see(name)
 
     def _constant(self, name: str) -> tuple[Constant, str] | None:
-        if name in self.constants or name in self.tensors or self.outer is None:
+        # An editing flag may turn an outer constant into an input, which the body must then capture.
+        if name in self.constants or name in self.tensors or self.outer is None or self.is_edited:
             return self.constants.get(name)
         return self.outer._constant(name)
 

@@ -1,0 +1,1 @@
+"""The editing flags: cutting a model, changing its inputs, and adding preprocessing."""

@@ -1,0 +1,55 @@
+"""--list_ops: each ONNX operator with its opsets and the targets that it reaches, worked out from the registry."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from mo.back.ir.layers import Layer
+from mo.back.onnx.target import LOWEST_TARGET_OPSET
+from mo.front.onnx.mapping import Row, Table
+from mo.front.onnx.schemas import newest_opset, schema_of
+from mo.registry import Registry
+
+_HEADINGS = "Operator", "Read at opsets", "To IR", "To ONNX as it is", "To other opsets"
+
+
+def operator_table(registry: Registry) -> str:
+    """A Markdown table."""
+    registry.load_all_formats()
+    table, layers = Table.of(registry), {row.op.op for _, row in registry.rows(Layer)}
+    opsets, targets = range(1, newest_opset() + 1), range(LOWEST_TARGET_OPSET, newest_opset() + 1)
+    rows = [_HEADINGS, tuple("-" * len(heading) for heading in _HEADINGS)]
+    for name in table.operators():
+        is_standard = any(schema_of(name, opset) for opset in opsets)
+        read = {
+            opset: table.extractors(name, "", opset) for opset in opsets if schema_of(name, opset) or not is_standard
+        }
+        ops = {entry.op.op for found in read.values() for entry in found if isinstance(entry, Row)} or {name}
+        native = [opset for opset in targets if schema_of(name, opset) and table.can_write(name, opset)]
+        to_ir = ["layer"] if ops & layers else []
+        to_ir += ["rewritten"] if _is_rewritten(registry, name, ops, "ir") else []
+        to_others = "rewritten" if _is_rewritten(registry, name, ops, "onnx") else "no"
+        spans = _spans(opset for opset, found in read.items() if found) if is_standard else "any"
+        rows.append(
+            (name, spans, " or ".join(to_ir) or "no", _spans(native), "" if native == [*targets] else to_others)
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+
+
+def _is_rewritten(registry: Registry, name: str, ops: set[str], target: str) -> bool:
+    schema = schema_of(name, newest_opset())
+    if schema and (schema.source.has_function or schema.source.has_context_dependent_function):
+        return True
+    patterns = (part for rule in registry.rules if rule.only_to in (None, target) for part in rule.patterns)
+    return not ops & registry.ops.keys() or any(pattern.op.op in ops for pattern in patterns)
+
+
+def _spans(numbers: Iterable[int]) -> str:
+    spans: list[list[int]] = []
+    for number in numbers:
+        if spans and spans[-1][1] == number - 1:
+            spans[-1][1] = number
+        else:
+            spans.append([number, number])
+    return ", ".join(f"{a}+" if b == newest_opset() else f"{a}-{b}" if a < b else str(a) for a, b in spans)

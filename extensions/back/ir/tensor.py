@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from extensions.back.ir.tensor_layers import OrderedRange, TrimmedGatherElements
-from extensions.back.positions import dimensions
+from extensions.back.positions import dimension, positions
 from extensions.ops.creation import Range
 from extensions.ops.elementwise import Greater, Max, Min, Select
-from extensions.ops.indexing import GatherElements
-from extensions.ops.movement import Slice
+from extensions.ops.indexing import Gather, GatherElements
 from extensions.ops.selection import Unique
 from mo.graph import dims
 from mo.graph.node import Node
@@ -32,8 +31,9 @@ def trim_data_to_indices(build: Build, data: Tensor, indices: Tensor, axis: int)
     larger = [other for other in range(data.rank) if other != axis and data.shape[other] != indices.shape[other]]
     if not larger:
         return None
-    trimmed = build(Slice, data, [0] * len(larger), dimensions(build, indices, larger), larger)
-    return build(TrimmedGatherElements, trimmed, indices, axis=axis)
+    for other in larger:  # It would drop a Slice here, and then read out of bounds.
+        data = build(Gather, data, positions(build, dimension(build, indices, other)), other)
+    return build(TrimmedGatherElements, data, indices, axis=axis)
 
 
 @lowering(Unique)

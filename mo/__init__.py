@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from mo import _aliases
 from mo.utils.error import Error
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ _MODULE_OF = {
     "save_model": "mo.api",
     "to_onnx": "mo.api",
 }
+
+_aliases.install()
 
 
 def __getattr__(name: str) -> Any:

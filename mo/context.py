@@ -84,7 +84,9 @@ class Context:
             node.graph.set_facts(tensor, inference.completed(facts, tensor))
 
     def constant(self, graph: BaseGraph, value: Any, name: str) -> Tensor:
-        return add_constant(graph, np.asarray(value), name)
+        tensor = add_constant(graph, np.asarray(value), name)
+        dict.update(tensor.node.attributes, loosely_typed=True)
+        return tensor
 
     def clean_up(self, graph: BaseGraph) -> None:
         for part in graph.with_bodies():

@@ -9,7 +9,14 @@ import sys
 from collections.abc import Iterator, Sequence
 from types import ModuleType
 
-from mo.utils.error import blame
+from mo.front.extractor import FrontExtractorOp
+from mo.ops.op import Op
+from mo.passes import Pass
+from mo.utils.error import UsageError, blame
+
+_ENTRY_POINTS = "mo.extensions"
+_SUBFOLDERS = "ops", "front", "front/onnx", "front/nnef", "front/ir", "middle", "back", "back/ir", "back/onnx"
+_LAYOUT = "ops/, front/, front/onnx/, middle/ or back/"
 
 
 class ExtensionFolder:
@@ -19,13 +26,20 @@ class ExtensionFolder:
     def modules(self, subfolders: Sequence[str]) -> Iterator[ModuleType]:
         for subfolder in subfolders:
             folder = os.path.join(self.path, subfolder)
-            for file in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
-                stem, suffix = os.path.splitext(file)
-                is_test = stem.startswith("test_") or stem.endswith("_test") or stem == "conftest"
-                if suffix == ".py" and stem != "__init__" and "." not in stem and not is_test:
-                    with blame(f"loading {os.path.join(folder, file)}"):
-                        module = importlib.import_module(".".join((self.package, *subfolder.split("/"), stem)))
-                    yield module
+            for stem in _stems(folder):
+                with blame(f"loading {os.path.join(folder, stem)}.py"):
+                    module = importlib.import_module(".".join((self.package, *subfolder.split("/"), stem)))
+                yield module
+
+
+def _stems(folder: str) -> list[str]:
+    """The modules directly in a folder, but for tests."""
+    stems = [file[:-3] for file in sorted(os.listdir(folder)) if file.endswith(".py")] if os.path.isdir(folder) else []
+    return [
+        stem
+        for stem in stems
+        if not (stem in ("__init__", "conftest") or "." in stem or stem.startswith("test_") or stem.endswith("_test"))
+    ]
 
 
 def built_in_folder() -> ExtensionFolder:
@@ -39,6 +53,79 @@ def built_in_folder() -> ExtensionFolder:
 
 
 def user_folders(paths: Sequence[str]) -> list[ExtensionFolder]:
+    """What installed packages offer, then the given folders. Those are imported afresh, and dropped with the result."""
+    folders = _installed()
     if not paths:
+        return folders
+    import weakref
+
+    from mo._private_imports import PrivatePackage
+
+    packages: list[PrivatePackage] = []
+    seen = {os.path.realpath(built_in_folder().path)}
+    for path in paths:
+        if os.path.realpath(path) not in seen:
+            seen.add(os.path.realpath(path))
+            _check(path)
+            packages.append(package := PrivatePackage(os.path.abspath(path), packages))
+            folders.append(ExtensionFolder(package.path, package.name))
+            weakref.finalize(folders[-1], package.drop)
+    return folders
+
+
+def _check(path: str) -> None:
+    if not os.path.isdir(path):
+        problem = "is not a folder" if os.path.exists(path) else "does not exist"
+        raise UsageError(f"--extensions names {path!r}, which {problem}. Give the folder that holds {_LAYOUT}.")
+    if not any(_stems(os.path.join(path, subfolder)) for subfolder in _SUBFOLDERS):
+        raise UsageError(f"--extensions names {path!r}, which has no extensions. Put the .py files in its {_LAYOUT}.")
+
+
+class _InstalledModule(ExtensionFolder):
+    def __init__(self, module: ModuleType) -> None:
+        self.module = module
+
+    def modules(self, subfolders: Sequence[str]) -> Iterator[ModuleType]:
+        if "ops" in subfolders:
+            yield self.module
+
+
+def _installed() -> list[ExtensionFolder]:
+    """An entry point names a package that is laid out like a folder of extensions, a module, or a class."""
+    if not any(map(_may_offer_extensions, sys.path)):
         return []
-    raise NotImplementedError
+    from importlib.metadata import entry_points
+
+    folders: list[ExtensionFolder] = []
+    for entry in sorted(entry_points(group=_ENTRY_POINTS), key=lambda entry: (entry.name, entry.value)):
+        with blame(f"loading the installed extension {entry.name} = {entry.value}"):
+            found = entry.load()
+        if not isinstance(found, ModuleType):
+            check_extension_class(found)
+            found, members = ModuleType(entry.module), {"__declarations__": [found]}
+            vars(found).update(members)
+        folders.append(_InstalledModule(found))
+        folders += [ExtensionFolder(path, found.__name__) for path in vars(found).get("__path__", ())]
+    return folders
+
+
+def _may_offer_extensions(place: str) -> bool:
+    """Importing importlib.metadata takes as long as converting a small model, so this looks first."""
+    try:
+        names = os.listdir(place or ".")
+    except OSError:
+        return False
+    for name in names:
+        if name.endswith((".dist-info", ".egg-info")):
+            try:
+                with open(os.path.join(place, name, "entry_points.txt"), "rb", buffering=0) as file:
+                    if f"[{_ENTRY_POINTS}]".encode() in file.read():
+                        return True
+            except OSError:
+                pass
+    return False
+
+
+def check_extension_class(entry: object) -> None:
+    if not (isinstance(entry, type) and issubclass(entry, Op | Pass | FrontExtractorOp)):
+        raise UsageError(f"{entry!r} is no extension. Give a folder, a rule, or the class of an op, extractor or pass.")

@@ -28,11 +28,12 @@ class Pass:
     only_to: ClassVar[str | None] = None  # A target format. A pass in back/FORMAT/ gets that one.
 
     def __init_subclass__(cls) -> None:
-        folders = cls.__module__.split(".")[1:-1]
-        if len(folders) == 2 and folders[0] == "front" and folders[1] != "common" and "only_from" not in vars(cls):
-            cls.only_from = folders[1]
-        if len(folders) == 2 and folders[0] == "back" and "only_to" not in vars(cls):
-            cls.only_to = folders[1]
+        folders = cls.__module__.split(".")[1:-1][-2:]
+        if len(folders) == 2 and folders[1] in ("onnx", "nnef", "ir"):
+            if folders[0] == "front" and "only_from" not in vars(cls):
+                cls.only_from = folders[1]
+            if folders[0] == "back" and "only_to" not in vars(cls):
+                cls.only_to = folders[1]
 
     @classmethod
     def names(cls) -> list[str]:

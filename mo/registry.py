@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from types import ModuleType
 from typing import Any, TypeVar
 
-from mo.extension_folders import ExtensionFolder, built_in_folder, user_folders
+from mo.extension_folders import ExtensionFolder, built_in_folder, check_extension_class, user_folders
 from mo.front.common.replacement import FrontReplacementOp
 from mo.front.extractor import FrontExtractorOp
 from mo.middle.rules import Rule
@@ -39,8 +39,10 @@ class Registry:
         self._found: list[tuple[int, Any]] = []  # Each with its folder's rank; the built-in one's is 0.
         self._passes: list[type[Pass]] | None = None
         self._loaded: set[str] = set()
-        classes = [entry for entry in extensions if isinstance(entry, type)]
-        paths = [os.fspath(entry) for entry in extensions if not isinstance(entry, type)]
+        classes = [entry for entry in extensions if not isinstance(entry, str | os.PathLike)]
+        paths = [os.fspath(entry) for entry in extensions if isinstance(entry, str | os.PathLike)]
+        for entry in classes:
+            check_extension_class(entry)
         self._folders: list[ExtensionFolder] = [built_in_folder(), *user_folders(paths)]
         self.has_user_code = bool(classes) or len(self._folders) > 1
         self._found += [(0, item) for module in (const, pad, parameter, result) for item in _declared_in(module)]

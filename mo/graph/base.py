@@ -10,7 +10,11 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
+from mo.graph.arrays import LazyArray
 from mo.graph.facts import Facts
+from mo.graph.loans import Loan
 from mo.graph.node import Attributes, Node
 from mo.graph.port import Tensor
 from mo.graph.views import DataNode
@@ -39,7 +43,7 @@ class BaseGraph:
         self._name_counts: dict[str, int] = {}
         self._next_suffix: dict[str, int] = {}
         self._serials = itertools.count()
-        self._views: dict[Tensor, DataNode] = {}
+        self.loans: dict[tuple[Any, str], Loan] = {}
         self._order: tuple[int, list[Node]] = -1, []
         self._context: Context | None = None
 
@@ -88,7 +92,10 @@ class BaseGraph:
         return node
 
     def remove_node(self, node_id: Any) -> None:
-        node = Node(self, node_id)
+        node: Node | DataNode = Node(self, node_id)
+        if isinstance(node, DataNode):
+            node.tensor.disconnect()
+            return
         for idx, source in enumerate(node.inputs):
             if source is not None:
                 node.set_input(idx, None)
@@ -103,7 +110,7 @@ class BaseGraph:
 
     def remove_nodes_from(self, node_ids: Iterable[Any]) -> None:
         for node_id in list(node_ids):
-            if node_id in self.handles:
+            if node_id in self.handles or self.tensor_of(node_id):
                 self.remove_node(node_id)
 
     def erase_node(self, node: Node) -> None:
@@ -116,9 +123,20 @@ class BaseGraph:
         self.remove_node(node.id)
 
     def create_edge(
-        self, src: Node, dst: Node, out_port: int = 0, in_port: int = 0, edge_attrs: dict[str, Any] | None = None
+        self,
+        src: Node | DataNode,
+        dst: Node | DataNode,
+        out_port: int = 0,
+        in_port: int = 0,
+        edge_attrs: dict[str, Any] | None = None,
     ) -> None:
+        """A data node stands for its producer's port. An edge into one gives its consumers a new producer."""
+        if isinstance(src, DataNode):
+            src, out_port = src.tensor.node, src.tensor.idx
         src.add_output_port(out_port)
+        if isinstance(dst, DataNode):
+            dst.tensor.move_consumers(src.outputs[out_port])
+            return
         dst.set_input(in_port, src.outputs[out_port])
         if edge_attrs:
             dst.in_port(in_port).edge_attrs.update(edge_attrs)
@@ -171,7 +189,10 @@ class BaseGraph:
             self._count_name(old, -1)
             self._count_name(node.attributes.get("name"), 1)
             return
-        if key == "sub_graphs":
+        if key == "value" and node.op == "Const":
+            dict.update(node.attributes, loosely_typed=True)
+            self.constant_changed(node)
+        elif key == "sub_graphs":
             self._by_op.setdefault("<owner>", {})[node] = None
         elif key == "op" and (op := node.attributes.get("op")) != old:
             self._unindex(node)
@@ -226,14 +247,26 @@ class BaseGraph:
             for consumer, _ in tensor.consumers:
                 self.stale[consumer] = None
 
-    def view_of(self, tensor: Tensor) -> DataNode:
-        if tensor not in self._views:
-            self._views[tensor] = DataNode(tensor, keeps=True)
-        return self._views[tensor]
+    def constant_changed(self, node: Node) -> None:
+        """A Const's facts and derived attributes follow its value at once."""
+        attrs = node.attributes
+        if (value := attrs.get("lazy_value") or attrs.get("value")) is not None and node.outputs:
+            value = value if isinstance(value, LazyArray) else np.asarray(value)
+            derived = {"shape": np.array(value.shape, np.int64), "data_type": value.dtype}
+            dict.update(attrs, {key: new for key, new in derived.items() if key in attrs})
+            self.set_facts(node.outputs[0], Facts(value.dtype, value.shape, value))
+
+    def tensor_of(self, data_id: Any) -> Tensor | None:
+        """The tensor that the id of a data node stands for."""
+        return getattr(data_id, "tensor", None) or self.data_ids.get(data_id)
+
+    def loan(self, key: tuple[Any, str]) -> Loan | None:
+        return loan if (loan := self.loans.get(key)) and loan.holds() else None
 
     def read_back_views(self) -> None:
-        while self._views:
-            self._views.popitem()[1].read_back()
+        """Take over what an extension has edited in place."""
+        while self.loans:
+            self.loans.popitem()[1].close()
 
     # Walks.
 
@@ -265,6 +298,7 @@ class BaseGraph:
 
     def clone(self) -> Self:
         """A copy that can be edited without effect on this graph."""
+        self.read_back_views()
         clone, copies = self.new_body(), dict[Node, Node]()
         for node in self.ordered():
             sources = [source and copies[source.node].outputs[source.idx] for source in node.inputs]
@@ -281,18 +315,20 @@ class _AttributesById:
     def __getitem__(self, node_id: Any) -> Attributes:
         if node_id not in self:
             raise KeyError(node_id)
-        return Node(self._graph, node_id).attrs()
+        node = Node(self._graph, node_id)
+        return node.lent_attrs() if type(node) is Node else node.attrs()
 
     def __contains__(self, node_id: Any) -> bool:
-        return node_id in self._graph.handles or node_id in self._graph.data_ids
+        return node_id in self._graph.handles or self._graph.tensor_of(node_id) is not None
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._graph.handles)
 
 
 def _equal(value: Any, wanted: Any) -> bool:
-    same = value == wanted
-    return same if isinstance(same, bool) else bool(same.all())
+    if isinstance(value, np.ndarray) or isinstance(wanted, np.ndarray):
+        return np.array_equal(value, wanted)
+    return bool(value == wanted)
 
 
 def _topological_order(nodes: Iterable[Node]) -> list[Node]:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from mo.graph.loans import Loan
 from mo.graph.port import InputPort, Tensor
 from mo.graph.views import DataNode
 from mo.utils.error import Error
@@ -30,6 +33,8 @@ class Attributes(dict[str, Any]):
         super().__setitem__(key, value)
         if key == "value":
             self.pop("lazy_value", None)
+        if loans := self.node.graph.loans:
+            loans.pop((self.node, key), None)
         self.node.graph.attribute_changed(self.node, key, old)
 
     def __delitem__(self, key: str) -> None:
@@ -38,8 +43,21 @@ class Attributes(dict[str, Any]):
     def __missing__(self, key: str) -> Any:
         if key != "value" or "lazy_value" not in self:
             raise KeyError(key)
-        self["value"] = value = self["lazy_value"].load()
-        return value
+        lazy = self["lazy_value"]
+        return self._lend(key, lazy.load().copy(), lazy.load, lambda: self.pop(key))
+
+    def lent(self, key: str) -> Any:
+        """Read an attribute for an extension, which may edit an array or a list in place."""
+        value = self[key]
+        if not isinstance(value, np.ndarray | list) or self.node.graph.loan((self.node, key)):
+            return value
+        return self._lend(key, value.copy(), lambda: value, lambda: dict.__setitem__(self, key, value))
+
+    def _lend(self, key: str, copy: Any, original: Callable[[], Any], restore: Callable[[], Any]) -> Any:
+        super().__setitem__(key, copy)
+        loan = Loan(copy, original, lambda: self.get(key) is copy, lambda new: self.__setitem__(key, new), restore)
+        self.node.graph.loans[self.node, key] = loan
+        return copy
 
     def update(self, *others: Any, **more: Any) -> None:
         for key, value in dict(*others, **more).items():
@@ -67,8 +85,8 @@ class Node:
         try:
             return graph.handles[node_id]
         except KeyError:
-            if node_id in graph.data_ids:
-                return graph.view_of(graph.data_ids[node_id])  # type: ignore[return-value]
+            if tensor := graph.tensor_of(node_id):
+                return DataNode(tensor)  # type: ignore[return-value]
             raise Error(f"the graph has no node with the id {node_id!r}") from None
 
     @classmethod
@@ -88,12 +106,18 @@ class Node:
         _set(node, "_in_ports", None)
         return node
 
+    def __copy__(self) -> Node:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Node:
+        return self
+
     def __repr__(self) -> str:
         return f"<{self.op} {self.name!r}>"
 
     def __getattr__(self, key: str) -> Any:
         try:
-            return self.attributes[key]
+            return self.attributes.lent(key)
         except KeyError:
             raise AttributeError(f"{self} has no attribute {key!r}") from None
 
@@ -106,7 +130,7 @@ class Node:
             raise AttributeError(f"{self} has no attribute {key!r}. Create it with node[{key!r}] = value.")
 
     def __getitem__(self, key: str) -> Any:
-        return self.attributes[key]
+        return self.attributes.lent(key)
 
     def __setitem__(self, key: str, value: Any) -> None:
         self.attributes[key] = value
@@ -133,13 +157,21 @@ class Node:
         return f"node {source.name!r} ({op if source is self or op == self.op else f'{op}, rewritten to {self.op}'})"
 
     def attrs(self) -> Attributes:
+        if self.has("value"):
+            self.attributes.lent("value")
+        return self.lent_attrs()
+
+    def lent_attrs(self) -> Attributes:
+        """Like `attrs`, but weights stay in their file until `["value"]` is read."""
+        for key in list(self.attributes):
+            self.attributes.lent(key)
         return self.attributes
 
     def has(self, key: str) -> bool:
         return key in self.attributes or (key == "value" and "lazy_value" in self.attributes)
 
     def soft_get(self, key: str, default: Any = "<UNKNOWN>") -> Any:
-        value = self.attributes[key] if self.has(key) else None
+        value = self.attributes.lent(key) if self.has(key) else None
         return default if value is None else value
 
     def has_valid(self, key: str) -> bool:
@@ -222,13 +254,13 @@ class Node:
         """By port: the neighbouring ops at the front stage, and views of the tensors' facts after it."""
         sources = {idx: source for idx, source in enumerate(self.inputs) if source is not None}
         if self.graph.has_facts:
-            return {idx: DataNode(source, keeps=False) for idx, source in sources.items()}
+            return {idx: DataNode(source, (self, idx)) for idx, source in sources.items()}
         return {idx: source.node for idx, source in sources.items()}
 
     def out_nodes(self) -> dict[int, Any]:
         used = [tensor for tensor in self.outputs if tensor.consumers]
         if self.graph.has_facts:
-            return {tensor.idx: self.graph.view_of(tensor) for tensor in used}
+            return {tensor.idx: DataNode(tensor) for tensor in (self.outputs if self.graph.inferring else used)}
         return {tensor.idx: next(iter(tensor.consumers))[0] for tensor in used}
 
     def in_node(self, key: int = 0) -> Any:
@@ -238,7 +270,7 @@ class Node:
 
     def out_node(self, key: int = 0) -> Any:
         if self.graph.has_facts:
-            return self.graph.view_of(self.out_port(key))
+            return DataNode(self.out_port(key))
         if not self.is_out_port_connected(key):
             raise Error(f"output {key} of {self.describe()} is not connected")
         return self.out_nodes()[key]

@@ -168,7 +168,26 @@ def _check_same_dtype(op: type[Op], node: Node) -> None:
             if first is None:
                 first = dtype
             elif dtype != first:
+                if _retype_loose_constants(op, node):
+                    return
                 raise Error(f"it mixes the types {first} and {dtype}")
+
+
+def _retype_loose_constants(op: type[Op], node: Node) -> bool:
+    """Give hand-made Consts the type of the other operands. Rounding to a float is accepted, and to an integer not."""
+    last = len(op.input_names) - 1
+    operands = {idx: x for idx, x in enumerate(node.inputs) if x and op.input_names[min(idx, last)] in op.same_dtype}
+    loose = {idx: x for idx, x in operands.items() if x.node.attributes.get("loosely_typed") and x.is_constant}
+    firm = [x.facts.dtype for idx, x in operands.items() if idx not in loose and x.facts.dtype is not None]
+    if len(set(firm)) > 1 or any(x.dtype.kind not in "biuf" for x in loose.values()):
+        return False
+    dtype = firm[0] if firm else np.result_type(*(x.dtype for x in loose.values()))
+    values = {idx: x.value.astype(dtype) for idx, x in loose.items() if x.dtype != dtype}
+    if dtype.kind != "f" and not all(np.array_equal(value, loose[idx].value) for idx, value in values.items()):
+        return False
+    for idx, value in values.items():
+        node.set_input(idx, node.graph.context.constant(node.graph, value, loose[idx].node.name))
+    return True
 
 
 def _facts_without_rules(node: Node, infer: Any) -> list[Facts]:

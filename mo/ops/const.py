@@ -13,15 +13,24 @@ from mo.ops.op import Op
 
 
 class Const(Op):
-    """`value` is an array, or a `LazyArray` that is only loaded if someone reads `node.value`."""
+    """`value` is an array, or a `LazyArray` that is only loaded if someone reads `node.value`.
+
+    One that a pass made by hand is `loosely_typed`: as in Model Optimizer, it takes the type of its fellow operands.
+    """
 
     inputs = ()
+
+    def create_node(self, inputs: Any = None, attrs: dict[str, Any] | None = None, edge_attrs: Any = None) -> Node:
+        return super().create_node(inputs, {"loosely_typed": True, **(attrs or {})}, edge_attrs)
 
     @classmethod
     def prepare(cls, attrs: dict[str, Any]) -> None:
         if isinstance(value := attrs.get("value"), LazyArray):
             attrs["lazy_value"] = attrs.pop("value")
+        elif value is None and "lazy_value" in attrs:  # Copied from another Const.
+            value = attrs["lazy_value"]
         else:
+            attrs.pop("lazy_value", None)
             value = attrs["value"] = np.asanyarray(value, attrs.get("data_type"))
         attrs["shape"], attrs["data_type"] = np.array(value.shape, np.int64), value.dtype
 

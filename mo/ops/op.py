@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from mo.graph.base import BaseGraph
 from mo.graph.node import Node
+from mo.graph.views import DataNode
 from mo.limits import MAX_FOLD_BYTES
 from mo.ops.binding import Binding
 
@@ -44,6 +46,7 @@ class Op:
     commutative: ClassVar[bool] = False  # Patterns try its two inputs in both orders.
     symbolic: ClassVar[bool] = False
     random: ClassVar[bool] = False  # Never folded, and never merged with a twin.
+    keeps_twins: ClassVar[bool] = False  # Never merged with a twin, as runtimes look for one at each use.
     only_reshapes: ClassVar[bool] = False  # The output is the first input's elements, in their order.
     fold_limit: ClassVar[int] = MAX_FOLD_BYTES  # No value is computed from or to more bytes. 0 never folds.
 
@@ -158,13 +161,31 @@ class Op:
         node = self.graph.new_node(complete, self.__class__)
         for idx, entry in enumerate(inputs or ()):
             source, port = entry if isinstance(entry, tuple) else (entry, 0)
-            if (tensor := getattr(source, "tensor", None)) is not None:  # A data node stands for its producer.
-                source, port = tensor.node, tensor.idx
             self.graph.create_edge(source, node, port, idx, edge_attrs)
         self._declare_outputs(node)
         if complete.get("out_ports_count") is None and not node.outputs:
             node.add_output_port(0)
         return node
+
+    def create_node_with_data(
+        self, inputs: Sequence[Any] | None = None, attrs: dict[str, Any] | None = None, data_nodes: Any = None
+    ) -> Any:
+        """Add an inferred node, which takes over the consumers of `data_nodes`. Returns its data node, or a list."""
+        node = self.create_node(inputs, attrs)
+        taken_over = data_nodes if isinstance(data_nodes, list) else [data_nodes] if data_nodes else []
+        for port, data in enumerate(taken_over):
+            self.graph.create_edge(node, data, port)
+        if node.has_valid("infer") and all(source and source.facts.shape is not None for source in node.inputs):
+            node.infer(node)
+        views = [DataNode(tensor) for tensor in node.outputs]
+        return views[0] if len(views) == 1 else views
+
+    @staticmethod
+    def get_op_class_by_name(name: str) -> builtins.type[Op]:
+        """The op of this name in the caller's folder of extensions, or else the built-in one."""
+        from mo.utils._legacy import op_class_for
+
+        return op_class_for(name, sys._getframe(1).f_globals)
 
     @classmethod
     def update_node_stat(cls, node: Node, attrs: dict[str, Any] | None = None) -> None:
@@ -188,3 +209,15 @@ class Op:
         from mo.middle.pattern import OpPattern
 
         return OpPattern(cls, inputs, attributes)
+
+
+class PermuteAttrs:
+    """Does nothing, as mo never changes a model's layout. Ops written for Model Optimizer call it from `infer`."""
+
+    @staticmethod
+    def create_permute_attrs(node: Node, attrs: Any = None) -> None:
+        pass
+
+    @staticmethod
+    def set_permutation(node1: Any, node2: Any, permutation: Any, override: bool = False) -> None:
+        pass

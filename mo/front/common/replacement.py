@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from mo.graph.node import Node
-from mo.middle.pattern_match import PatternPass
+from mo.middle.pattern_match import PatternPass, apply_pattern
 from mo.utils.error import Error
 
 
@@ -29,6 +29,14 @@ class FrontReplacementOp(FrontReplacementSubgraph):
     def pattern(self) -> dict[str, Any]:
         return {"nodes": [("op", {"op": self.op})] if self.op else [], "edges": []}
 
+    def find_and_replace_pattern(self, graph: Any) -> Any:
+        super().find_and_replace_pattern(graph)
+        if not type(self).__module__.startswith("extensions."):
+            # Another domain's operator that shares its name with a built-in op is known as DOMAIN::NAME.
+            for domain in graph.graph.get("opset_imports", ()):
+                nodes = [("op", {"op": f"{domain}::{self.op}"})]
+                apply_pattern(graph, nodes, [], self.replace_pattern)
+
     def replace_op(self, graph: Any, node: Node) -> list[Any]:
         """Build the replacement, and list what takes over each output: a node's id, or (id, port)."""
         raise NotImplementedError(f"{type(self).__name__} has no replace_op")
@@ -38,9 +46,9 @@ class FrontReplacementOp(FrontReplacementSubgraph):
         heirs = self.replace_op(graph, node)
         if not node.alive:
             return
-        for tensor, entry in zip(node.outputs, heirs, strict=False):
+        for tensor, entry in zip(node.outputs, heirs or (), strict=False):
             node_id, port = entry if isinstance(entry, tuple) else (entry, 0)
-            heir = Node(graph, node_id)
+            heir = node_id if isinstance(node_id, Node) else Node(graph, node_id)
             heir.add_output_port(port)
             tensor.move_consumers(heir.outputs[port])
         if consumers := node.consumers():

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from mo.graph.base import BaseGraph
 from mo.graph.node import Node
-from mo.ops.const import add_constant
+from mo.ops.const import Const
 from mo.ops.op import Op
 
 
@@ -22,7 +20,9 @@ def create_op_with_const_inputs(
     """A node with a Const on each given port, and `input_node` on port 0."""
     node = op(graph, op_attrs or {}).create_node(None if input_node is None else [input_node])
     for idx, value in port_value_dict.items():
-        node.set_input(idx, add_constant(graph, np.asarray(value), f"{node.name}/input_{idx}"))
+        const = Const(graph, {"value": value, "name": f"{node.name}/input_{idx}"}).create_node()
+        graph.constant_changed(const)
+        node.set_input(idx, const.out_port(0))
     return node
 
 

@@ -19,6 +19,7 @@ __all__ = ["compare_graphs"]
 _BOOKKEEPING = frozenset(
     {"name", "id", "tensor_name", "dim_names", "origin", "pb", "declared", "declared_facts", "given_facts", "failure"}
     | {"infer", "type_infer", "reverse_infer", "in_ports_count", "out_ports_count", "_in_ports", "_out_ports"}
+    | {"loosely_typed"}
 )
 
 

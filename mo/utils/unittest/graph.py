@@ -47,7 +47,7 @@ def build_graph_with_edge_attrs(
     update_attributes: Mapping[str, dict[str, Any]] | None = None,
     cli: Any = None,
 ) -> Graph:
-    """Ports are not counted here: an edge without `out` leaves output 0, and without `in` takes the first free input."""
+    """Here an edge without `out` leaves output 0, and one without `in` takes the first free input."""
     return _build(nodes_attrs, _with_attrs(edges), update_attributes or {}, True, cli)
 
 
@@ -116,7 +116,7 @@ def _state_facts(tensor: Tensor, data: dict[str, Any]) -> None:
     # Inference starts from what these two ops state themselves.
     for key in {"Const": ("value",), "Parameter": ("shape", "data_type")}.get(node.op, ()):
         if not node.has_valid(key) and data.get(key) is not None:
-            node[key] = value if key == "value" else data[key]
+            dict.__setitem__(node.attributes, key, value if key == "value" else data[key])
     if tensor.facts.shape is not None:
         node.graph.stale.pop(node, None)
 

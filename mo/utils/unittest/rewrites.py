@@ -14,21 +14,24 @@ from mo.middle.inference import refresh
 from mo.middle.rules import Rule
 from mo.options import make_options, output_format
 from mo.passes import Pass, total_version
+from mo.utils.error import UsageError
 from mo.utils.ir_engine.compare_graphs import _model_differences
 
+_Step = type[Pass] | str
 
-def assert_rewrites(step: type[Pass] | Sequence[type[Pass]], model: Any, expected: Any, **options: Any) -> Graph:
+
+def assert_rewrites(step: _Step | Sequence[_Step], model: Any, expected: Any, **options: Any) -> Graph:
     """Assert that a rule or a pass, or a list of them, turns one model into another. With None, that it does not fire.
 
     Both models are read, inferred and folded, and no other rewrite runs. Names do not matter; the order of inputs,
     outputs and operands does. The options are `convert_model`'s: `output_format` or `target_opset` gives the step a
-    target. Returns the rewritten graph.
+    target. A step may be given by name, with its folder as `extensions`. Returns the rewritten graph.
     """
     __tracebackhide__ = True
-    steps = [step] if isinstance(step, type) else list(step)
+    graph = _read(model, options)
+    steps = [_class_of(each, graph) for each in ([step] if isinstance(step, type | str) else step)]
     names = ", ".join(each.__name__ for each in steps)
     groups = [each.group if issubclass(each, Rule) else each.stage for each in steps]
-    graph = _read(model, options)
     if "front" not in groups:
         _prepare(graph, fold="fold" not in groups)
         if options.get("output_format") or options.get("target_opset") or "back" in groups:
@@ -52,6 +55,17 @@ def assert_rewrites(step: type[Pass] | Sequence[type[Pass]], model: Any, expecte
         if messages := _model_differences(graph, reference):
             raise AssertionError("\n  ".join([f"{names} gave another graph than the expected one:", *messages]))
     return graph
+
+
+def _class_of(step: _Step, graph: Graph) -> type[Pass]:
+    if not isinstance(step, str):
+        return step
+    registry = graph.context.registry
+    registry.load_all_formats()
+    for _, known in reversed(registry.classes(Pass)):
+        if step in known.names():
+            return known
+    raise UsageError(f"no pass or rule is named {step!r}. Give its folder as extensions=.")
 
 
 def _read(model: Any, options: dict[str, Any]) -> Graph:

@@ -60,8 +60,9 @@ def _would_ruin(value: Constant, uses: set[str]) -> bool:
             return True
         if uses != {"weight"} and _too_coarse(block[np.isfinite(block)], uses):
             return True
-        filled = np.count_nonzero(size > 0)
-        tiny, nonzero = tiny + np.count_nonzero(size < _SMALLEST_PRECISE) - (size.size - filled), nonzero + filled
+        zeros = int(np.count_nonzero(size == 0))
+        tiny += int(np.count_nonzero(size < _SMALLEST_PRECISE)) - zeros
+        nonzero += size.size - zeros
     return bool(tiny > nonzero * 0.75)
 
 

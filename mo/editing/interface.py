@@ -175,9 +175,8 @@ def _cut(graph: BaseGraph, entry: Entry, place: Place, inferred: Facts, edits: E
         raise UsageError(
             f"--input: the type of {entry.name!r} cannot be inferred. Give it, as in {entry.name}[1,3]{{f32}}"
         )
-    shape = inferred.shape and tuple(
-        dim if isinstance(dim, int) or dims.name_of(dim) else None for dim in inferred.shape
-    )
+    shape: Any = inferred.shape
+    shape = shape and tuple(dim if isinstance(dim, int) or dims.name_of(dim) else None for dim in shape)
     attrs = {"name": entry.name, "tensor_name": entry.name, "data_type": dtype, "container": inferred.container}
     parameter = Parameter.add_to(graph, (), {**attrs, "shape": shape})
     if entry.group is not None:

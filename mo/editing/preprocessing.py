@@ -147,8 +147,8 @@ class Preprocessing:
         # Where --input gave the input another type, the Cast to the model's own comes first.
         first = parameter if self._dtype(name) == parameter["data_type"] else parameter.consumers()[0]
         reroute(first, partial(_preprocess, Build(self.graph, infer=False, prefix=f"{name}/"), feeding))
-        for key in ("shape", "dim_names", "dim_bounds") if feeding.order else ():
-            if parameter[key]:
+        for key in "shape", "dim_names", "dim_bounds":
+            if feeding.order and parameter[key]:
                 parameter[key] = tuple(parameter[key][axis] for axis in np.argsort(feeding.order))
 
 

@@ -60,14 +60,15 @@ def _container_difference(got: Any, wanted: Any) -> Difference:
     if isinstance(wanted, dict):
         if got.keys() != wanted.keys():
             return _unlike("a map with other keys")
-        return difference(np.float32([got[key] for key in wanted]), np.float32(list(wanted.values())))
+        return difference(*(np.array([each[key] for key in wanted], np.float32) for each in (got, wanted)))
     return worst([difference(*pair) for pair in zip(got or (), wanted or (), strict=True)])
 
 
 def worst(differences: list[Difference]) -> Difference:
     if unlike := [each for each in differences if each.mismatch]:
         return unlike[0]
-    return Difference(*(max((each[field] for each in differences), default=0.0) for field in (0, 1)))  # type: ignore[arg-type,type-var,unused-ignore]
+    absolute = max((each.absolute for each in differences), default=0.0)
+    return Difference(absolute, max((each.relative for each in differences), default=0.0))
 
 
 def _unlike(how: str) -> Difference:

@@ -58,7 +58,7 @@ def _pieces(model: ModelProto, feed: Feed, tensor_names: Sequence[str]) -> Itera
                 edge = {name for each in edge for name in reads_of(producers[each]) if name in producers} - inside
             values = {**feed, **run_part(cut(model, {}, [*sorted(edge), end]), feed)}
             piece = cut(model, {name: values[name] for name in sorted(edge)}, [end])
-            piece.graph.output[0].type.CopyFrom(type_proto(Facts(values[end].dtype, (None,) * values[end].ndim)))  # type: ignore[arg-type]
+            piece.graph.output[0].type.CopyFrom(type_proto(Facts(values[end].dtype, (None,) * values[end].ndim)))
             yield piece, {info.name: values[info.name] for info in piece.graph.input}
 
 

@@ -22,7 +22,7 @@ from mo.middle.rules import lowering
 from mo.ops.pad import Pad
 
 
-@lowering(ConvTranspose.of("x", "w", output_shape=bool), priority=0)
+@lowering(ConvTranspose.of("x", "w", output_shape=lambda sizes: sizes))
 def crop_after_conv_transpose(build: Build, node: Node, x: Tensor, w: Tensor, auto_pad: str) -> Tensor | None:
     """Where the padding for an `output_shape` depends on the input's size, the full result is cut to that shape."""
     if build.target.format != "ir":

@@ -6,18 +6,16 @@ import itertools
 import operator
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
 from extensions.back.tensor_math import TensorMath
 from extensions.ops.convolution import DeformConv
 from extensions.ops.elementwise import Max
-from extensions.ops.image_sampling import AffineGrid, GridSample, RoiAlign
+from extensions.ops.image_sampling import AffineGrid, GridSample, RoiAlign, Tap, grid_taps, moved_inside, taps_around
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Concat, Transpose
 from extensions.ops.reduce import ReduceMax, ReduceSum
-from extensions.ops.resize_taps import cubic
 from extensions.ops.shapes import Flatten, Reshape
 from extensions.ops.window import Window
 from mo.graph.dtypes import INT64
@@ -27,37 +25,7 @@ from mo.middle.build import Build
 from mo.middle.rules import lowering
 
 
-class _Tap(NamedTuple):
-    """Whole coordinates along one axis, and the weights of the pixels there."""
-
-    position: Tensor
-    weight: Tensor | None
-
-
-def _taps(math: TensorMath, centre: Tensor, mode: str) -> list[_Tap]:
-    if mode == "nearest":
-        return [_Tap(math.rint(centre), None)]
-    low = math.floor(centre)
-    part = centre - low
-    if mode == "linear":
-        return [_Tap(low, 1 - part), _Tap(low + 1, part)]
-    return [_Tap(low + step, cubic(math, math.abs(part - step), -0.75)) for step in (-1, 0, 1, 2)]
-
-
-def _inside(math: TensorMath, tap: _Tap, size: Tensor, padding: str, align_corners: bool = False) -> _Tap:
-    """The tap, moved to the pixel that stands for it if it lies in the padding."""
-    position, weight = tap
-    if padding == "reflection":
-        period = math.maximum((size - 1) * 2, 1) if align_corners else size * 2
-        position = position - math.floor((position + 0.5) / period) * period
-        position = math.minimum(position, (period if align_corners else period - 1) - position)
-    clamped = math.minimum(math.maximum(position, 0), size - 1)
-    if padding == "zeros":
-        weight = math.where(math.less(math.abs(position - clamped), 0.5), weight or 1, 0)
-    return _Tap(clamped, weight)
-
-
-def _weighted_pixels(math: TensorMath, x: Tensor, image: Tensor, taps: Sequence[Sequence[_Tap]]) -> Iterator[Tensor]:
+def _weighted_pixels(math: TensorMath, x: Tensor, image: Tensor, taps: Sequence[Sequence[Tap]]) -> Iterator[Tensor]:
     """One term for each choice of a tap on each axis, with the channels last. `image` indexes the batch."""
     build = math.build
     rows = build(Flatten, build(Transpose, math.astype(x), [0, *range(2, x.rank), 1]), axis=x.rank - 1)
@@ -90,9 +58,8 @@ def grid_sample_by_gathering(
     if x.dtype.kind in "iubOc":
         return None
     for axis in range(2, x.rank):
-        size, unit = _size(math, x, axis), math.take(math.astype(grid), x.rank - 1 - axis, x.rank - 1) + 1
-        centre = unit / 2 * (size - 1) if align_corners else (unit * size - 1) / 2
-        taps.append([_inside(math, tap, size, padding_mode, align_corners) for tap in _taps(math, centre, mode)])
+        coordinate = math.take(math.astype(grid), x.rank - 1 - axis, x.rank - 1)
+        taps.append(grid_taps(math, coordinate, _size(math, x, axis), mode, padding_mode, align_corners))
     y = reduce(operator.add, _weighted_pixels(math, x, _each_image(math, x, x.rank - 1), taps))
     return math.astype(_channels_first(build, y), x.dtype)
 
@@ -133,8 +100,8 @@ def roi_align_by_gathering(
         centre = origin + (math.minimum(slots, divisor - 1) + 0.5) * step / divisor
         is_idle = math.less(count, 1) if mode == "max" else math.less(count - 1, slots)
         is_idle = math.logical_or(is_idle, math.logical_or(math.less(centre, -1), math.less(size, centre)))
-        pair = _taps(math, math.minimum(math.maximum(centre, 0), size - 1), "linear")
-        taps.append([_Tap(math.minimum(at, size - 1), math.where(is_idle, 0, weight)) for at, weight in pair])
+        pair = taps_around(math, math.minimum(math.maximum(centre, 0), size - 1), "linear")
+        taps.append([Tap(math.minimum(at, size - 1), math.where(is_idle, 0, weight)) for at, weight in pair])
         counts.append(divisor)
     terms = list(_weighted_pixels(math, x, math.expand_dims(batch_indices, 1, 2, 3, 4), taps))
     if mode == "max":
@@ -161,7 +128,9 @@ def deform_conv_by_gathering(
         starts = math.arange(0, math.astype(outputs[idx])) * axis.stride - axis.before
         within = math.asarray((positions[idx] * axis.dilation).reshape(-1, *[1] * rank))
         centre = within + math.expand_dims(starts, *range(1, rank - idx)) + math.take(shifts, idx, 2)
-        taps.append([_inside(math, tap, _size(math, x, idx + 2), "zeros") for tap in _taps(math, centre, "linear")])
+        taps.append(
+            [moved_inside(math, tap, _size(math, x, idx + 2), "zeros") for tap in taps_around(math, centre, "linear")]
+        )
     samples = reduce(operator.add, _weighted_pixels(math, images, _each_image(math, images, rank + 2), taps))
     if mask is not None:
         samples = samples * math.reshape(math.astype(mask), batch * parts, count, *outputs, 1)

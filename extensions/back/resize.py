@@ -70,7 +70,7 @@ def split_simple_rounding(build: Build, node: Node, x: Tensor, scales: Tensor | 
     return build.like(node, shrunk, None, build(Max, scales, 1), nearest_mode="floor")
 
 
-@lowering(Resize.of(axes=bool, keep_aspect_ratio_policy="stretch"), priority=1)
+@lowering(Resize.of(axes=lambda axes: axes, keep_aspect_ratio_policy="stretch"), priority=1)
 def resize_all_axes(
     build: Build,
     node: Node,

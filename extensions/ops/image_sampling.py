@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
+import math
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from extensions.ops.movement import sizes_in
-from extensions.ops.window import check_choice
+from extensions.ops.resize_taps import cubic
+from extensions.ops.window import check_choice, widened
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Dim
@@ -21,6 +26,42 @@ def _check_rank(name: str, tensor: Tensor, rank: int) -> None:
         raise Error(f"its {name} must have rank {rank}")
 
 
+class Tap(NamedTuple):
+    """Whole coordinates along one axis, and the weights of the pixels there. For `xp`, see `resize_taps`."""
+
+    position: Any
+    weight: Any | None
+
+
+def taps_around(xp: Any, centre: Any, mode: str) -> list[Tap]:
+    if mode == "nearest":
+        return [Tap(xp.rint(centre), None)]
+    low = xp.floor(centre)
+    part = centre - low
+    if mode == "linear":
+        return [Tap(low, 1 - part), Tap(low + 1, part)]
+    return [Tap(low + step, cubic(xp, xp.abs(part - step), -0.75)) for step in (-1, 0, 1, 2)]
+
+
+def moved_inside(xp: Any, tap: Tap, size: Any, padding: str, align_corners: bool = False) -> Tap:
+    """The tap, moved to the pixel that stands for it if it lies in the padding."""
+    position, weight = tap
+    if padding == "reflection":
+        period = xp.maximum((size - 1) * 2, 1) if align_corners else size * 2
+        position = position - xp.floor((position + 0.5) / period) * period
+        position = xp.minimum(position, (period if align_corners else period - 1) - position)
+    clamped = xp.minimum(xp.maximum(position, 0), size - 1)
+    if padding == "zeros":
+        weight = xp.where(xp.less(xp.abs(position - clamped), 0.5), 1 if weight is None else weight, 0)
+    return Tap(clamped, weight)
+
+
+def grid_taps(xp: Any, coordinate: Any, size: Any, mode: str, padding: str, align_corners: bool) -> list[Tap]:
+    """For coordinates that run from -1 to 1 over the axis."""
+    centre = (coordinate + 1) / 2 * (size - 1) if align_corners else ((coordinate + 1) * size - 1) / 2
+    return [moved_inside(xp, tap, size, padding, align_corners) for tap in taps_around(xp, centre, mode)]
+
+
 class GridSample(OnnxOp):
     since = 20
     inputs = "x", "grid"
@@ -34,6 +75,17 @@ class GridSample(OnnxOp):
         if x.rank < 3 or dims.differ(grid.shape[-1], x.rank - 2):
             raise Error("its grid needs one coordinate for each spatial axis")
         return [dims.unify(x.shape[0], grid.shape[0]), x.shape[1], *grid.shape[1:-1]]
+
+    @staticmethod
+    def evaluate(x: Array, grid: Array, mode: str, padding_mode: str, align_corners: bool) -> Array:
+        axes = zip(np.moveaxis(widened(grid), -1, 0)[::-1], x.shape[2:], strict=True)
+        taps = [grid_taps(np, coordinate, size, mode, padding_mode, align_corners) for coordinate, size in axes]
+        pixels, image = np.moveaxis(widened(x), 1, -1), np.arange(len(x)).reshape(-1, *[1] * (x.ndim - 2))
+        total = np.zeros((*grid.shape[:-1], x.shape[1]), pixels.dtype)
+        for corner in itertools.product(*taps):
+            weight = math.prod(tap.weight[..., None] for tap in corner if tap.weight is not None)
+            total += pixels[(image, *(tap.position.astype(np.int64) for tap in corner))] * weight
+        return np.moveaxis(total, -1, 1).astype(x.dtype)
 
 
 class AffineGrid(OnnxOp):

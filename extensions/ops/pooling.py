@@ -28,6 +28,11 @@ class Pool(OnnxOp):
     inputs = ("x",)
     attributes: ClassVar[dict[str, Any]] = {**WINDOW_ATTRIBUTES, "ceil_mode": False}
 
+    @classmethod
+    def prepare(cls, attrs: dict[str, Any]) -> None:
+        if attrs["dilations"] is not None and set(attrs["dilations"]) <= {1}:  # Older opsets lack the attribute.
+            attrs["dilations"] = None
+
     @staticmethod
     def first_opset(node: Node, x: Tensor, ceil_mode: bool) -> int:
         """Earlier opsets count a last window that starts past the input, though runtimes leave it out."""

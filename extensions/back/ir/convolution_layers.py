@@ -72,10 +72,6 @@ layer(
 )
 
 
-def _is_dense(dilations: list[int] | None) -> bool:
-    return set(dilations or ()) <= {1}
-
-
 def _counts_alike(node: Node, x: Tensor, count_include_pad: bool) -> bool:
     """With rounding turned into padding, the layer cannot count one part of the padding and not the other."""
     window = _window(node, x)
@@ -90,16 +86,12 @@ def _has_one_divisor(node: Node, x: Tensor, count_include_pad: bool) -> bool:
 _POOL: dict[str, Any] = {"kernel": "kernel_shape", "rounding_type": literal("floor")}
 _AVERAGE: dict[str, Any] = {**_POOL, "exclude-pad": lambda count_include_pad: not count_include_pad}
 
-layer(
-    MaxPool, "opset1", when=lambda dilations, storage_order: _is_dense(dilations), **_POOL, **_geometry(dilated=False)
-)
+layer(MaxPool, "opset1", when=lambda dilations, storage_order: dilations is None, **_POOL, **_geometry(dilated=False))
 layer(
     AveragePool,
     "opset1",
     "AvgPool",
-    when=lambda node, x, dilations, count_include_pad: (
-        _is_dense(dilations) and _counts_alike(node, x, count_include_pad)
-    ),
+    when=lambda node, x, dilations, count_include_pad: dilations is None and _counts_alike(node, x, count_include_pad),
     **_AVERAGE,
     **_geometry(dilated=False),
 )

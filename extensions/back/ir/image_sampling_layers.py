@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from extensions.ops.image_sampling import GridSample, MaxRoiPool, RoiAlign, SuppressAtThreshold
-from extensions.ops.resize import Resize, given, resized_axes
+from extensions.ops.resize import Resize, changed_axes, given, resized_axes
 from mo.back.ir.layers import layer, literal
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 
 
 def _interpolates_alike(node: Node, x: Tensor, mode: str, coordinate_transformation_mode: str) -> bool:
-    if coordinate_transformation_mode in ("tf_crop_and_resize", "half_pixel_symmetric") or not 1 <= x.rank <= 5:
+    """Unless it takes the nearest element, the plugin only resizes the spatial axes of certain ranks."""
+    if coordinate_transformation_mode in ("tf_crop_and_resize", "half_pixel_symmetric") or not 2 <= x.rank <= 5:
         return False
-    changed = changed_axes(node, x)
-    return bool(changed) or True
+    if mode == "nearest" or x.rank == 2:
+        return True
+    return (mode == "linear" or x.rank == 4) and min(changed_axes(node, x), default=2) >= 2
 
 
 layer(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from extensions.ops.image_sampling import GridSample, RoiAlign
 from extensions.ops.movement import Concat
 from extensions.ops.resize import Resize
-from extensions.ops.image_sampling import GridSample, RoiAlign
 from mo.front.extractor import FrontExtractorOp
 from mo.front.onnx.extractors.utils import onnx_attr
 from mo.front.onnx.mapping import Attribute, emit, extract

@@ -6,6 +6,7 @@ from functools import reduce
 
 from extensions.back.precision import SPELL_OUT, as_wide_float, cast
 from extensions.ops import elementwise as ops
+from extensions.ops.cast import largest_finite
 from extensions.ops.elementwise import Equal, Greater, Less, Max, Min, Not, Or, Select
 from extensions.ops.shapes import Reshape
 from mo.graph.dtypes import FLOAT32, FLOAT64, is_float, is_integer
@@ -59,6 +60,16 @@ def spell_out_or_equal(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor
     if is_integer(a.dtype):
         return build(Not, build(Less, a, b))
     return build(Or, build(Greater, a, b), build(Equal, a, b))
+
+
+@lowering(ops.IsInf, priority=SPELL_OUT)
+def is_inf_to_comparison(build: Build, x: Tensor, detect_negative: bool, detect_positive: bool) -> Tensor:
+    """Infinity is beyond the largest number. OpenVINO's own IsInf corrupts the ops that it is fused with."""
+    x = cast(build, x, FLOAT32) if x.dtype.itemsize == 1 else x
+    largest = largest_finite(x.dtype)
+    if detect_negative:
+        return build(Greater, build(ops.Abs, x), largest) if detect_positive else build(Less, x, -largest)
+    return build(Greater, x, largest if detect_positive else x)
 
 
 @lowering(ops.Reciprocal, priority=SPELL_OUT)

@@ -49,7 +49,7 @@ def settle_empty_axes(
 @lowering(ReduceMax, ReduceMin, priority=1)
 def reduce_booleans_by_counting(build: Build, node: Node, data: Tensor) -> Tensor | None:
     """Any is true if the count of the true is not 0, and all are if that of the false is."""
-    if data.dtype != BOOL or build.target.format != "onnx":
+    if data.dtype != BOOL:
         return None
     if node.op == ReduceMax.op:
         return build(Greater, reduce_as(build, ReduceSum, node, cast(build, data, INT32)), 0)

@@ -8,6 +8,7 @@ from extensions.back.precision import SPELL_OUT, as_wide_float, cast
 from extensions.ops.elementwise import Equal, Less, Not, Select
 from extensions.ops.indexing import Gather, GatherElements
 from extensions.ops.movement import Broadcast
+from extensions.ops.random_numbers import RandomUniformLike
 from extensions.ops.reduce import ReduceMean, ReduceSum
 from extensions.ops.shapes import Reshape, Shape, Squeeze, Unsqueeze
 from extensions.ops.softmax import LogSoftmax
@@ -28,7 +29,7 @@ def spell_out_dropout(
         return [data, build(Broadcast, kept, build(Shape, data), mode="bidirectional")]
     share = build.constant(0.5) if ratio is None else cast(build, build(Reshape, ratio, []), FLOAT32)
     share = build(Select, build(Reshape, training_mode, []), share, 0)
-    chance = build.named("RandomUniformLike", data, dtype=FLOAT32, seed=None if seed is None else float(seed))
+    chance = build(RandomUniformLike, data, dtype=FLOAT32, seed=None if seed is None else float(seed))
     mask, wide = build(Not, build(Less, chance, share)), as_wide_float(build, data)
     return [cast(build, wide * cast(build, cast(build, mask, FLOAT32) / (1 - share), wide.dtype), data.dtype), mask]
 

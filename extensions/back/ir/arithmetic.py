@@ -25,7 +25,6 @@ from mo.middle.rules import lowering
 from mo.ops.pad import Pad
 
 EXACT_IN_FLOAT = 2**24
-WRAPPING = ops.Add, ops.Sub, ops.Mul, ops.Neg, ops.Abs, BitwiseNot, BitShift
 
 
 class RoughDiv(ops.Binary):
@@ -61,7 +60,7 @@ def survives_float(x: Tensor) -> bool:
     return not is_integer(x.dtype) or is_size(x) or lies_within(x, -EXACT_IN_FLOAT, EXACT_IN_FLOAT)
 
 
-@lowering(*WRAPPING)
+@lowering(ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Mod, ops.Neg, ops.Abs, BitwiseNot, BitShift, priority=2)
 def widen_short_integers(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | None:
     """8-bit and 16-bit arithmetic is done in int32, so that the Cast back makes it wrap around."""
     if not is_short_integer(inputs[0]):

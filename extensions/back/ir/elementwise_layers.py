@@ -23,9 +23,13 @@ def _wraps_rightly(node: Node) -> bool:
     return not is_short_integer(node.outputs[0])
 
 
+def _has_plain_quotient(a: Tensor, b: Tensor) -> bool:
+    return not is_short_integer(a) and survives_float(a) and survives_float(b)
+
+
 def _has_plain_remainder(a: Tensor, b: Tensor) -> bool:
     if is_integer(a.dtype):
-        return survives_float(a) and survives_float(b)
+        return _has_plain_quotient(a, b)
     return b.is_constant and bool(np.isfinite(b.value).all())
 
 
@@ -58,19 +62,12 @@ layer(ops.Abs, "opset1", when=_wraps_rightly)
 layer(ops.Neg, "opset1", when=_wraps_rightly)
 layer(ops.Round, "opset5", mode=literal("half_to_even"))
 layer(ops.IsNaN, "opset10")
-layer(ops.IsInf, "opset10", detect_negative="detect_negative", detect_positive="detect_positive")
 
 for _binary in ops.Add, ops.Sub, ops.Mul:
     layer(_binary, "opset1", auto_broadcast="auto_broadcast", when=_wraps_rightly)
 for _binary in ops.And, ops.Or, ops.Xor, FiniteMod, *ops.Comparison.__subclasses__():
     layer(_binary, "opset1", auto_broadcast="auto_broadcast")
-layer(
-    ops.Div,
-    "opset1",
-    auto_broadcast="auto_broadcast",
-    m_pythondiv=False,
-    when=lambda a, b: survives_float(a) and survives_float(b),
-)
+layer(ops.Div, "opset1", auto_broadcast="auto_broadcast", m_pythondiv=False, when=_has_plain_quotient)
 layer(RoughDiv, "opset1", auto_broadcast="auto_broadcast", m_pythondiv=False)
 layer(ops.Mod, "opset1", auto_broadcast="auto_broadcast", when=lambda a, b, fmod: fmod and _has_plain_remainder(a, b))
 layer(ops.Mod, "opset1", "FloorMod", auto_broadcast="auto_broadcast", when=_has_plain_remainder)

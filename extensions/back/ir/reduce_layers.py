@@ -38,8 +38,8 @@ def _of_floats(data: Tensor) -> bool:
     return is_float(data.dtype)
 
 
-def _of_booleans(data: Tensor) -> bool:
-    return data.dtype == BOOL
+def _of_booleans(data: Tensor, axes: Tensor | None) -> bool:
+    return data.dtype == BOOL and (axes is None or axes.is_constant)
 
 
 for _op, _version, _type, _when in (

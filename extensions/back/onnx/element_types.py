@@ -19,6 +19,7 @@ from mo.middle.rules import lowering, weights
 
 # The types to go through, with those first that runtimes have the most kernels for.
 _STAND_INS = [np.dtype(name) for name in ("int32", "int64", "float32", "float64", "int8", "uint8", "uint32", "uint64")]
+_BYTES = [np.dtype(np.int8), np.dtype(np.uint8)]
 
 
 def _operators(names: str) -> frozenset[str]:
@@ -30,9 +31,9 @@ _MOVING = _operators(
     "CenterCropPad Compress Concat DepthToSpace Expand Flatten Gather GatherElements GatherND Identity OneHot Pad "
     "Reshape ReverseSequence Slice SpaceToDepth Split Squeeze TensorScatter Tile Transpose Trilu Unsqueeze Where"
 )
-_CHOOSING = _MOVING | _operators("Clip Max Min Relu Sign TopK Unique")
-# The low bits of a result depend only on the low bits of the operands, so it wraps around alike in a wider integer.
-_WRAPPING = _operators("Abs Add CumProd CumSum Einsum MatMul Mul Neg Range ReduceProd ReduceSum Sub Div Mod")
+_CHOOSING = _MOVING | _operators("Clip Max MaxPool Min Relu Sign TopK Unique")
+# In a wider integer these give a result with the same low bits, so the Cast back makes them wrap around alike.
+_WRAPPING = _operators("Abs Add CumProd CumSum Div Einsum MatMul Mod Mul Neg Range ReduceProd ReduceSum Sub")
 # The type is part of what these mean.
 _TYPED = _operators("BitCast Cast CastLike DequantizePacked Pack QuantizeLinear Unpack")
 
@@ -51,7 +52,8 @@ def _stand_in(form: Form, port: PortSchema, target: OnnxTarget) -> DType | None:
     results = [x.dtype for idx, x in enumerate(form.outputs) if form.schema.output(idx).variable == port.variable]
     if not given or not all(map(target.has_type, results)):
         return None
-    for wide in _STAND_INS[4:6] + _STAND_INS if form.op_type == "DequantizeLinear" else _STAND_INS:
+    is_quantized = form.op_type == "DequantizeLinear" and not results  # There int32 may have no zero point.
+    for wide in _BYTES if is_quantized and port.name != "x_scale" else _STAND_INS:
         fits = (holds_exactly(wide, x) and _computes_alike(form.op_type, x, wide, bool(results)) for x in given)
         if type_string(Facts(wide)) in port.types and all(fits):
             return wide

@@ -1,0 +1,79 @@
+"""Integers stay exact where OpenVINO would round, saturate or fail to wrap them."""
+
+import numpy as np
+import pytest
+
+from mo.builder import Builder
+from unittests.conversion import check_both, check_ir
+
+
+def operands(dtype, count=600):
+    """Of every magnitude, with no divisor that is 0 or overflows."""
+    rng, info = np.random.default_rng(0), np.iinfo(dtype)
+    a, b = rng.integers(info.min, info.max, (2, count), endpoint=True) >> rng.integers(0, info.bits, (2, count))
+    a[:8], b[:8] = [info.min, info.max] * 4, [1, 1, 3, 3, info.max, info.max - 1, info.max // 2, info.max]
+    return a.astype(dtype), np.where(np.isin(b, (0, -1)), 7, b).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint16, np.int32])
+@pytest.mark.parametrize("divisor_is_constant", [False, True])
+def test_arithmetic_is_exact_and_wraps(dtype, divisor_is_constant):
+    first, second = operands(dtype)
+    b = Builder(opset=14)
+    x = b.input("x", dtype, [first.size])
+    y = b.constant(second) if divisor_is_constant else b.input("y", dtype, [first.size])
+    model = b.model(
+        total=b.Add(x, y),
+        compared=b.Less(b.Mul(x, y), b.Sub(x, y)),
+        quotient=b.Div(x, y),
+        floored=b.Mod(x, y),
+        truncated=b.Mod(x, y, fmod=1),
+        narrowed=b.Cast(b.Cast(x, to=np.int8), to=np.float32),
+    )
+    wanted = {
+        "total": first + second,
+        "compared": first * second < first - second,
+        "quotient": np.trunc(first / second).astype(dtype),
+        "floored": first % second,
+        "truncated": np.fmod(first, second),
+        "narrowed": first.astype(np.int8).astype(np.float32),
+    }
+    feed = {"x": first} if divisor_is_constant else {"x": first, "y": second}
+    check_both(model, feed, wanted=wanted, opsets=(13,))
+
+
+def test_reductions_are_exact():
+    data = (operands(np.int32)[0].reshape(20, 5, 6) >> 5) | 1
+    b = Builder(opset=18)
+    x = b.input("x", np.int32, ["n", 5, "m"])
+    outputs = {name: getattr(b, f"Reduce{name}")(x, [1, 2], keepdims=0) for name in ("Sum", "Max", "Min", "Mean")}
+    total = data.sum((1, 2), np.int32)
+    wanted = {"Sum": total, "Max": data.max((1, 2)), "Min": data.min((1, 2)), "Mean": (total / 30).astype(np.int32)}
+    wanted |= {"relu": np.maximum(data, 0), "cube": data * data * data}
+    check_ir(b.model(**outputs, relu=b.Relu(x), cube=b.Pow(x, 3)), {"x": data}, wanted=wanted)
+
+
+def test_sizes_and_counts_stay_plain():
+    b = Builder(opset=18)
+    x = b.input("x", np.float32, ["n", "m"])
+    model = b.model(half=b.Div(b.Shape(x), 2), count=b.ReduceSum(b.Cast(b.Less(x, 0), to=np.int64)))
+    assert check_ir(model) == {"ShapeOf": 1, "Divide": 1, "Less": 1, "Convert": 1, "ReduceSum": 1}
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32])
+def test_bits(dtype):
+    first, second = operands(dtype)
+    amounts = (np.arange(first.size) % 40 - 2).astype(dtype)
+    b = Builder(opset=28)
+    x, y, n = (b.input(name, dtype, [first.size]) for name in "xyn")
+    model = b.model(
+        both=b.BitwiseAnd(x, y),
+        any=b.BitwiseOr(x, y),
+        one=b.BitwiseXor(x, y),
+        flipped=b.BitwiseNot(x),
+        left=b.BitShift(x, n, direction="LEFT"),
+        right=b.BitShift(x, n, direction="RIGHT"),
+    )
+    wanted = {"both": first & second, "any": first | second, "one": first ^ second, "flipped": ~first}
+    wanted |= {"left": first << amounts, "right": first >> amounts}
+    check_both(model, {"x": first, "y": second, "n": amounts}, wanted=wanted, opsets=(13,))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
-from extensions.ops.bodies import captured_by, without_value
+from extensions.ops.bodies import captured_by, formal_inputs, without_value
 from extensions.ops.control_flow import If, Loop
 from mo.graph.base import BaseGraph
 from mo.graph.dtypes import BOOL, INT64
@@ -22,11 +22,11 @@ from mo.ops.result import Result
 class Body(Build):
     """Builds a body, and captures the outer tensors that it is given. Inside `with`, so do `+ - * /`."""
 
-    def __init__(self, outer: Build, name: str = "body", conditional: bool = False) -> None:
+    def __init__(self, outer: Build, conditional: bool = False, like: BaseGraph | None = None) -> None:
+        """`conditional` says that it may never run. `like` is a body that it replaces."""
         super().__init__(outer.graph.new_body(), outer.infers, outer.prefix)
         self.outer, self.origin = outer, outer.origin
-        self.graph.graph.pop("fixed_point", None)
-        self.graph.graph.update(is_body=True, name=name)
+        self.graph.graph.update(like.graph if like is not None else {"name": None}, is_body=True, fixed_point=None)
         if conditional:
             self.graph.graph["conditional"] = True
         self.captures: dict[Tensor, Tensor] = {}  # From a tensor of the graph around to the one that stands for it.
@@ -53,7 +53,10 @@ class Body(Build):
         return self._finish(node)[0]
 
     def input_like(self, formal: Tensor) -> Tensor:
-        return self.input(formal.facts, formal.node.name)
+        """Add a formal input that takes the place of another body's."""
+        tensor = self.input(formal.facts, formal.node.name)
+        tensor.node["declared"] = formal.node.attributes.get("declared")
+        return tensor
 
     def inside(self, value: Any) -> Any:
         """The tensor of this body that stands for one of any graph around it. All else is returned as it is."""
@@ -88,6 +91,17 @@ def inline_body(build: Build, owner: Node, body: BaseGraph, formal: Sequence[Ten
     """Copy in the nodes of one of the owner's bodies, to run once on these inputs. Returns its results."""
     given = iter(formal)
     return build.inline(body, [captured_by(owner, parameter.outputs[0]) or next(given) for parameter in body.inputs])
+
+
+def rebuilt_body(
+    build: Build, owner: Node, role: str, outputs: Sequence[int], replaced: Mapping[int, Tensor] = {}
+) -> Body:
+    """A copy of a body with only these outputs. `replaced` gives outer tensors for formal inputs that are to go."""
+    old = owner[role]
+    body = Body(build, like=old)
+    formal = [replaced.get(idx) or body.input_like(tensor) for idx, tensor in enumerate(formal_inputs(old))]
+    results = inline_body(body, owner, old, formal)
+    return body.finish([results[idx] for idx in outputs])
 
 
 def build_owner(
@@ -129,6 +143,6 @@ def build_if(
     """Add an If. Each function builds a branch with the builder that it gets, and returns its results."""
     bodies = {}
     for role, function in ("then_branch", then), ("else_branch", otherwise):
-        with Body(build, role, conditional=True) as body:
+        with Body(build, conditional=True) as body:
             bodies[role] = body.finish(function(body))
     return build_owner(build, If, [condition], bodies, len(body.graph.outputs))

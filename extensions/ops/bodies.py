@@ -14,10 +14,15 @@ from mo.graph.facts import Facts, Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.limits import MAX_FOLD_BYTES, MAX_LOOP_FOLD_BYTES, MAX_LOOP_FOLD_STEPS
+from mo.middle.evaluation import run_body
 from mo.middle.inference import infer_body
 from mo.utils.error import Error
 
 Step = Callable[[Sequence[Any]], list[Any]]  # Runs a body once, on the values of its formal inputs.
+
+
+# The `symbolic` elements of a sequence that has none. Whatever is said of the elements of another holds of it too.
+NO_ELEMENTS = np.empty(0, object)
 
 
 def own_inputs(owner: Node) -> list[Any]:
@@ -57,13 +62,15 @@ def check_interface(owner: Node, body: BaseGraph, inputs: int, outputs: int) -> 
 
 
 def without_value(facts: Facts) -> Facts:
-    return Facts(facts.dtype, facts.shape, container=facts.container)
+    return facts if facts.container else Facts(facts.dtype, facts.shape)
 
 
 def either_of(a: Facts, b: Facts) -> Facts:
     """What holds of a value that may be one or the other."""
     if a.dtype is not None and b.dtype is not None and a.dtype != b.dtype:
         raise Error(f"it mixes the types {a.dtype} and {b.dtype}")
+    if a.symbolic is NO_ELEMENTS or b.symbolic is NO_ELEMENTS:
+        return b if a.symbolic is NO_ELEMENTS else a
     shape: Any = None
     if a.shape is not None and b.shape is not None and len(a.shape) == len(b.shape):
         shape = tuple(x if x == y else None for x, y in zip(a.shape, b.shape, strict=True))
@@ -90,10 +97,7 @@ def seen_outside(owner: Node, results: Sequence[Facts]) -> list[Facts]:
     def outside(dim: Dim) -> Any:
         return dim if outer.issuperset(_atoms([dim])) else None
 
-    return [
-        Facts(facts.dtype, facts.shape and tuple(map(outside, facts.shape)), container=facts.container)
-        for facts in results
-    ]
+    return [without_value(x)._replace(shape=x.shape and tuple(map(outside, x.shape))) for x in results]
 
 
 def infer_repeated(
@@ -118,8 +122,6 @@ def infer_repeated(
 
 
 def stepper(owner: Node, body: BaseGraph, inputs: Sequence[Any]) -> Step:
-    from mo.middle.evaluation import run_body
-
     return lambda formal: run_body(owner, body, formal, inputs)
 
 

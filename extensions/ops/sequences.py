@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from extensions.ops.bodies import check_interface, either_of, own_inputs, seen_outside, stepper, without_value
+from extensions.ops.bodies import (
+    NO_ELEMENTS,
+    check_interface,
+    either_of,
+    own_inputs,
+    seen_outside,
+    stepper,
+    without_value,
+)
 from mo.front.onnx.op import OnnxOp
 from mo.front.onnx.types import facts_of
 from mo.graph import dims
@@ -48,7 +56,7 @@ class SequenceEmpty(Op):
 
     @staticmethod
     def facts(element_type: Any) -> Facts:
-        return _sequence_of(Facts(FLOAT32 if element_type is None else np.dtype(element_type)))
+        return Facts(FLOAT32 if element_type is None else np.dtype(element_type), None, None, NO_ELEMENTS, _SEQUENCE)
 
     @staticmethod
     def evaluate() -> list[Array]:
@@ -74,8 +82,7 @@ class SequenceInsert(OnnxOp):
 
     @staticmethod
     def facts(sequence: Tensor, element: Tensor) -> Facts:
-        common = either_of(_element_of(sequence), element.facts)
-        return _sequence_of(element.facts if sequence.node.op == "SequenceEmpty" else common)
+        return either_of(sequence.facts, _sequence_of(element.facts))
 
     @staticmethod
     def evaluate(sequence: list[Array], element: Array, position: Array | None) -> list[Array]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from extensions.back.extents import Extent, as_extent, cast, extents, quotient, reshaped, sliced, zero_padded, zeros
 from extensions.ops.cast import Cast
-from extensions.ops.elementwise import BitwiseAnd, Mod
+from extensions.ops.elementwise import BitwiseAnd, Equal, Mod
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Transpose
 from extensions.ops.packing import Grouping, Pack, Unpack
@@ -17,7 +17,7 @@ from extensions.ops.reduce import ReduceSum
 from extensions.ops.shapes import Unsqueeze
 from mo.graph import dims
 from mo.graph.arrays import ComputedArray
-from mo.graph.dtypes import BOOL, INT32, INT64
+from mo.graph.dtypes import INT32, INT64
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -70,7 +70,7 @@ def _bits_of_words(build: Build, words: Tensor) -> Tensor:
         words = build.constant(ComputedArray(INT32, value.shape, lambda array: array.view(INT32), [value]))
     masks = _powers(2, 32).astype(INT32)
     masked = build(BitwiseAnd, build(Unsqueeze, build(CastCodes, words, dst_type=INT32), [words.rank]), masks)
-    return _flattened(build, cast(build, cast(build, masked, BOOL), INT64))
+    return _flattened(build, 1 - cast(build, build(Equal, masked, 0), INT64))
 
 
 def _words_of_bits(build: Build, bits: Tensor, dtype: Any) -> Tensor:

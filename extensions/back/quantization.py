@@ -25,7 +25,7 @@ from extensions.ops.reduce import ReduceMax, ReduceMin
 from extensions.ops.shapes import Reshape
 from mo.graph import dims
 from mo.graph.arrays import CastArray, ComputedArray
-from mo.graph.dtypes import FLOAT32, INT32, DType, describe, is_integer
+from mo.graph.dtypes import FLOAT32, INT32, Array, DType, describe, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -67,21 +67,28 @@ def to_codes(build: Build, steps: Tensor, zero_point: Tensor | None, dtype: DTyp
     return build(CastCodes, clipped, dst_type=dtype)
 
 
-def _may_lose_ties(scale: Tensor) -> bool:
-    """Only a scale of few digits has multiples by a half that are exact. A power of two has an exact reciprocal."""
-    if not scale.is_constant:
-        return True
-    fractions = np.frexp(scale.value.astype(FLOAT32))[0]
-    return bool(((fractions * 4096 % 1 == 0) & (abs(fractions) != 0.5)).any())
+def has_exact_ties(scale: Array) -> Array:
+    """Only a scale of few digits has odd multiples of its half that are floats."""
+    return np.asarray(np.frexp(scale.astype(FLOAT32))[0] * 4096 % 1 == 0)
 
 
-def in_steps(build: Build, x: Tensor, scale: Tensor) -> Tensor:
-    """`x / scale`. OpenVINO multiplies by the reciprocal, so there a quotient that just misses a tie is put on it."""
-    steps = x / scale
-    if build.target.format != "ir" or not _may_lose_ties(scale):
-        return steps
-    nearest_half = build(Round, steps * 2) * 0.5
-    return build(Select, build(Equal, nearest_half * scale, x), nearest_half, steps)
+def _stays_inside(codes: Tensor) -> bool:
+    """There the last bit of a quotient matters no more than the noise of the layer before, and is not paid for."""
+    return all(reader.op != "Result" for reader, _ in codes.consumers)
+
+
+def _in_steps(build: Build, x: Tensor, scale: Tensor) -> Tensor:
+    """`x / scale`, to the last bit near ties.
+
+    OpenVINO multiplies by the reciprocal instead. So the whole part is taken off first, by products with the upper
+    and the lower digits of the scale, which lose nothing.
+    """
+    if build.target.format != "ir" or scale.dtype != FLOAT32:
+        return x / scale
+    magnified, reciprocal = scale * 2.0**16 + scale, 1 / scale
+    upper = magnified - (magnified - scale)
+    whole = build(Round, build(Clip, x * reciprocal, -(2.0**16), 2.0**16))
+    return whole + (x - whole * upper - whole * (scale - upper)) * reciprocal
 
 
 @rule(Cast.of(CastCodes.of("whole").shared()), CastCodes.of(CastCodes.of("whole").shared()), group="clean", priority=1)
@@ -140,10 +147,16 @@ def spell_out_dequantization(
 
 def quantizer_steps(build: Build, node: Node) -> Tensor:
     """What a QuantizeLinear rounds."""
-    x, scale = filter(None, node.inputs[:2])
+    (x, scale), codes = filter(None, node.inputs[:2]), node.outputs[0]
     work = division_type(scale.dtype, node.attributes["precision"])
-    scale = spread(build, cast(build, scale, work), x, node["axis"], node["block_size"])
-    return in_steps(build, cast(build, x, work), scale)
+    x, scale = cast(build, x, work), spread(build, cast(build, scale, work), x, node["axis"], node["block_size"])
+    if not is_integer(codes.dtype):
+        return x / scale
+    if scale.is_constant:
+        is_power_of_two = abs(np.frexp(scale.value.astype(FLOAT32))[0]) == 0.5
+        if (is_power_of_two | (_stays_inside(codes) & ~has_exact_ties(scale.value))).all():
+            return x / scale
+    return _in_steps(build, x, scale)
 
 
 @lowering(QuantizeLinear)
@@ -161,14 +174,18 @@ def spell_out_quantization(
 
 
 @lowering(DynamicQuantizeLinear)
-def spell_out_dynamic_quantization(build: Build, x: Tensor) -> list[Tensor]:
+def spell_out_dynamic_quantization(build: Build, node: Node, x: Tensor) -> list[Tensor]:
     """The scale and the zero point map the range of the values, with zero in it, to that of uint8."""
     axes = list(range(x.rank))
     low = build(Min, build(ReduceMin, x, axes, keepdims=False) if axes else x, 0)
     span = build(Max, build(ReduceMax, x, axes, keepdims=False) if axes else x, 0) - low
-    scale = build(Select, build(Equal, span, 0), 1, span / 255)
-    shift = build(Round, -low / scale)  # It cannot leave the range.
-    return [to_codes(build, x / scale, shift, UINT8), scale, build(CastCodes, shift, dst_type=UINT8)]
+    is_exact, scale = build.target.format == "ir" and not _stays_inside(node.outputs[0]), span / 255
+    if is_exact:
+        scale += (span - scale * 256 + scale) / 255
+    scale = build(Select, build(Equal, span, 0), 1, scale)
+    shift = build(Round, _in_steps(build, -low, scale) if is_exact else -low / scale)  # It cannot leave the range.
+    codes = to_codes(build, _in_steps(build, x, scale) if is_exact else x / scale, shift, UINT8)
+    return [codes, scale, build(CastCodes, shift, dst_type=UINT8)]
 
 
 @lowering(FakeQuantize)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from extensions.back.extents import cast
-from extensions.back.quantization import stored_in_bytes
+from extensions.back.quantization import has_exact_ties, stored_in_bytes
 from extensions.ops.quantization import (
     UINT8,
     CastCodes,
@@ -17,7 +17,7 @@ from extensions.ops.quantization import (
     is_per_tensor,
 )
 from mo.front.onnx.mapping import element_type, emit
-from mo.graph.dtypes import FLOAT32, describe, is_integer
+from mo.graph.dtypes import FLOAT32, Array, describe, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -75,7 +75,7 @@ def fake_quantize_to_pair(build: Build, data: Tensor, inputs: list[Tensor], leve
     axes = [axis for axis in range(-limits[0].ndim, 0) if limits[0].shape[axis] != 1]
     if len(axes) > 1 or limits[0].ndim > data.rank or any(data.shape[axis] != limits[0].size for axis in axes):
         return None
-    parameters, on_edge = [], False
+    parameters: list[tuple[Array, Array]] = []
     for low, high in limits[:2], limits[2:]:
         scale = ((high - low) / 255).reshape([-1] if axes else [])
         if not (np.isfinite(scale) & (scale > 0)).all():
@@ -84,12 +84,9 @@ def fake_quantize_to_pair(build: Build, data: Tensor, inputs: list[Tensor], leve
         if (abs(place - zero_point) > 1e-4).any() or zero_point.min() < 0 or zero_point.max() > 255:
             return None
         # The two add the zero point on different sides of the rounding, which shows on ties if it is odd.
-        on_edge = on_edge or (
-            not parameters and bool(((zero_point % 2 == 1) & (np.frexp(scale)[0] * 4096 % 1 == 0)).any())
-        )
+        if not parameters and ((zero_point % 2 == 1) & has_exact_ties(scale)).any():
+            return None
         parameters.append((scale.astype(FLOAT32), zero_point.astype(UINT8)))
-    if on_edge:
-        return None
     options: dict[str, Any] = {"axis": axes[0] + data.rank} if axes else {}
     codes = build(QuantizeLinear, data, *parameters[0], **options)
     return build(DequantizeLinear, codes, *parameters[1], **options)

@@ -111,4 +111,5 @@ def is_named(step: type[Pass], patterns: Sequence[str]) -> bool:
 
 
 def _listed_in(variable: str) -> list[str]:
-    return [name.strip() for name in os.environ.get(variable, "").split(",") if name.strip()]
+    names = (name.strip() for name in os.environ.get(variable, "").split(","))
+    return [name.replace("openvino.tools.mo.", "*.") for name in names if name]

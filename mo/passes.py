@@ -126,7 +126,9 @@ def in_order(passes: Sequence[type[Pass]], heirs: dict[type[Pass], type[Pass]]) 
                 waits[second] += 1
 
     def entry(step: type[Pass]) -> tuple[Any, ...]:
-        return STAGES.index(step.stage or "middle"), issubclass(step, Anchor), step.__name__, step.__module__, step
+        # Inference opens the middle stage, even for a pass that overrides `run_after` with nothing.
+        rank = 2 if issubclass(step, Anchor) else 0 if step.required and step.stage == "middle" else 1
+        return STAGES.index(step.stage or "middle"), rank, step.__name__, step.__module__, step
 
     ready, order = sorted(entry(step) for step, count in waits.items() if not count), []
     while ready:

@@ -102,7 +102,8 @@ def run_pass(step: type[Pass], graph: BaseGraph) -> None:
         if all(condition(graph) for condition in instance.graph_condition):
             for part in [graph] if step.run_not_recursively else graph.with_bodies():
                 instance.find_and_replace_pattern(part)
-                part.read_back_views()
+        for part in graph.with_bodies():
+            part.read_back_views()
         changed = total_version(graph) != before
         if not issubclass(step, RulePass) and (changed or step.force_shape_inference or graph.stale):
             _settle(step, graph)

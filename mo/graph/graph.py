@@ -121,7 +121,7 @@ class Graph(BaseGraph, nx.MultiDiGraph):  # type: ignore[misc,type-arg,unused-ig
             node_id, own = entry if isinstance(entry, tuple) and isinstance(entry[-1], dict) else (entry, {})
             self.add_node(node_id, **{**attrs, **own})
 
-    def add_edge(self, u_for_edge: Any, v_for_edge: Any, key: Any = None, **attrs: Any) -> Any:
+    def add_edge(self, u_for_edge: Any, v_for_edge: Any, key: Any = None, **attrs: Any) -> Any:  # type: ignore[override]
         """`out` defaults to 0, and `in` to the first free input port. An edge that held that port is replaced."""
         if attrs.get("control_flow_edge"):
             raise Error("mo's graphs have no control-flow edges. Order the nodes by their data.")

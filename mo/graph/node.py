@@ -149,6 +149,10 @@ class Node:
     def alive(self) -> bool:
         return self.graph.handles.get(self.id) is self
 
+    def is_namesake_of(self, op: type[Op]) -> bool:
+        """Whether this node is of a user's op that has nothing but its name in common with that one."""
+        return self.definition is not None and self.definition.stands_apart and not op.stands_apart
+
     def describe(self) -> str:
         """For messages: the node as the source model knows it."""
         source: Node = self.attributes.get("origin", self)

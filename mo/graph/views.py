@@ -157,8 +157,11 @@ class DataNode:
         tensor = self.tensor
         basis = getattr(tensor.facts, fact)
         as_array, write_back = (shape_to_array, self._set_shape) if fact == "shape" else (load, self._set_value)
-        loan = Loan(copy, lambda: as_array(basis), lambda: getattr(tensor.facts, fact) is basis, write_back)
-        self.graph.loans[tensor, fact] = loan
+
+        def holds() -> bool:
+            return tensor.node.alive and getattr(tensor.facts, fact) is basis
+
+        self.graph.loans[tensor, fact] = Loan(copy, lambda: as_array(basis), holds, write_back)
         return copy
 
     def _close(self, fact: str) -> None:
@@ -176,7 +179,7 @@ class DataNode:
         if shape == facts.shape:
             return
         if facts.value is not None and shape and dims.is_static(shape) and dims.product(shape) == facts.value.size:
-            self._set_value(tensor.value.reshape(shape))  # type: ignore[arg-type]
+            self._set_value(tensor.value.reshape(shape))
         elif tensor.node.op != "Const" or facts.value is None:
             self._restate(Facts(facts.dtype, shape, container=facts.container))
         elif self.graph.has_facts:

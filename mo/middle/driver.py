@@ -93,7 +93,10 @@ class _Driver:
         if self.infers and node in self.graph.stale:
             self._infer(node)
         supported, producers = None, None
-        for entry in index[node.op]:
+        entries = index[node.op]
+        if node.definition is not None and node.definition.stands_apart:
+            entries = [x for x in entries if not any(node.is_namesake_of(root.op) for root in x.rule.patterns)]
+        for entry in entries:
             if entry.needs:
                 if producers is None:
                     producers = {source.node.op for source in node.inputs if source}

@@ -64,7 +64,9 @@ class weights(Leaf):
 
 class constant(weights):
     def argument(self, tensor: Tensor) -> Any:
-        return tensor.value
+        view = tensor.value.view()
+        view.flags.writeable = False  # Other nodes may share it.
+        return view
 
 
 class scalar(weights):
@@ -148,6 +150,8 @@ class OpPattern(Pattern):
         return self.match_node(tensor.node, found)
 
     def match_node(self, node: Node, found: Match) -> Iterator[Match]:
+        if node.is_namesake_of(self.op):
+            return
         for key, wanted in self.attributes.items():
             value = node.attributes.get(key, self.op.attributes.get(key))
             if not (wanted(value) if callable(wanted) and not isinstance(wanted, type) else value == wanted):

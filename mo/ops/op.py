@@ -58,6 +58,8 @@ class Op:
     output_count: ClassVar[Callable[..., int] | None] = None  # From a new node, where `outputs` has a "*name".
 
     has_fallback_rules: ClassVar[bool] = False
+    # It is in Model Optimizer's style and extends no op of mo's, so what is declared for its name is not meant for it.
+    stands_apart: ClassVar[bool] = False
     input_names: ClassVar[tuple[str, ...]] = ()
     _node_defaults: ClassVar[dict[str, Any]] = {"kind": "op"}
     _bindings: ClassVar[dict[str, Binding | None]] = {}
@@ -69,6 +71,8 @@ class Op:
             cls.op = cls.__name__
         if "type" not in own and (not legacy or "op" in own):
             cls.type = cls.op
+        parent = next(base for base in cls.__mro__[1:] if issubclass(base, Op))
+        cls.stands_apart = parent.stands_apart or (legacy and not parent.op)
         cls.input_names = tuple(name.strip("*?") for name in cls.inputs)
         cls._bindings = {}
         cls._node_defaults = {"kind": "op", "op": cls.op}

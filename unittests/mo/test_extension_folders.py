@@ -10,10 +10,13 @@ import numpy as np
 import pytest
 
 import mo
-from extensions.ops.elementwise import Neg
+from extensions.ops.elementwise import Mul, Neg
 from mo.builder import Builder
 from mo.front.common.replacement import FrontReplacementOp, FrontReplacementPattern
+from mo.front.extractor import FrontExtractorOp
+from mo.front.onnx.extractors.utils import get_onnx_opset_version, onnx_attr
 from mo.middle.replacement import MiddleReplacementPattern
+from mo.middle.rules import constant, rule
 from mo.ops.op import Op
 from unittests.conversion import check_both, convert, op_counts
 
@@ -108,11 +111,67 @@ def test_a_custom_op_reaches_ir_as_a_layer_and_onnx_as_it_came(tmp_path, name, a
     assert not list(tmp_path.rglob("__pycache__"))
 
 
-def test_a_custom_op_may_have_the_name_of_a_built_in_one(tmp_path):
+@pytest.mark.parametrize("name", ["Cosh", "Identity", "Neg"])
+def test_a_custom_op_may_have_the_name_of_a_built_in_one(tmp_path, name):
     extractor = CUSTOM_EXTRACTOR.format("from ...ops.repeat import Repeat", "")
-    files = {"ops/repeat.py": CUSTOM_OP.format("Cosh"), "front/onnx/r.py": extractor}
-    graph = convert(model(lambda b, x: b.custom("Repeat", x, times=2)), extensions=folder(tmp_path / "mine", files))
+    files = {"ops/repeat.py": CUSTOM_OP.format(name), "front/onnx/r.py": extractor}
+    source = model(lambda b, x: b.Neg(b.custom("Repeat", x, times=2)))
+    graph = convert(source, extensions=folder(tmp_path / "mine", files))
     assert "RepeatLayer" in layers_of(graph, tmp_path)
+    assert op_counts(mo.to_onnx(graph)) == {"Repeat": 1, "Neg": 1}
+
+
+def test_an_extractor_overrides_the_built_in_one():
+    class Base(FrontExtractorOp):
+        @staticmethod
+        def extract(node):
+            assert onnx_attr(node, "absent", "i", "default", int) == "default" and get_onnx_opset_version(node) == 13
+            Neg.update_node_stat(node)
+
+    class Extractor(Base):
+        op = "RELU"
+
+    assert op_counts(convert(model(), extensions=[Extractor])) == {"Neg": 1}
+
+
+def test_front_passes_see_model_optimizers_op_names():
+    seen = set()
+
+    class Look(FrontReplacementPattern):
+        def find_and_replace_pattern(self, graph):
+            assert (graph.stage, graph.graph["layout"], graph.graph["cmd_params"].silent) == ("front", "NCHW", False)
+            seen.update(node.op for node in graph.get_op_nodes())
+            const = graph.get_op_nodes(op="Const")[0]
+            assert const.value is not None and const.out_port(0).data.get_value() is None
+
+    def function(b, x):
+        return b.Where([True], b.LeakyRelu(x), b.Expand(b.Relu(x), b.Shape(x)))
+
+    convert(model(function), extensions=[Look])
+    assert seen == {"Parameter", "Const", "Result", "Select", "LeakyReLU", "Broadcast", "ReLU", "ShapeOf"}
+
+
+def test_a_middle_pass_without_constraints_still_gets_facts():
+    shapes = []
+
+    class AtOnce(MiddleReplacementPattern):
+        def run_after(self):
+            return []
+
+        def find_and_replace_pattern(self, graph):
+            shapes.append(graph.outputs[0].in_port(0).data.get_shape().tolist())
+
+    convert(model(), extensions=[AtOnce])
+    assert shapes == [[None, 3]]
+
+
+def test_a_rule_cannot_edit_a_constant_in_place():
+    @rule(Mul.of("x", constant("factor")))
+    def doubling(x, factor):
+        factor *= 2
+
+    with pytest.raises(mo.Error, match=r"rule doubling .*read-only"):
+        convert(model(lambda b, x: b.Mul(x, [1, 2, 3])), extensions=[doubling])
 
 
 def test_an_op_without_an_extractor_reads_the_attributes_that_it_declares(tmp_path):
@@ -252,3 +311,24 @@ def test_passes_visit_bodies(flat, visits):
     log = []
     convert(model(branch), extensions=[logger("A", log, run_not_recursively=flat)])
     assert len(log) == visits
+
+
+def test_the_environment_takes_the_new_spelling(monkeypatch):
+    monkeypatch.setenv("MO_DISABLED_TRANSFORMS", "openvino.tools.mo.front.onnx.pad_converter.ONNXPadToPad")
+    with pytest.raises(mo.Error, match="ONNXPad, which has no inference"):
+        convert(model(lambda b, x: b.Pad(x, [0, 1, 0, 2])))
+
+
+@pytest.mark.parametrize(("cleans", "left"), [(False, 1), (True, 0)])
+def test_force_clean_up_drops_what_a_front_pass_left_unused(cleans, left):
+    class First(FrontReplacementPattern):
+        force_clean_up = cleans
+
+        def find_and_replace_pattern(self, graph):
+            Neg(graph, {}).create_node(graph.inputs)
+
+    class Second(FrontReplacementPattern):
+        def find_and_replace_pattern(self, graph):
+            graph.graph["left"] = len(graph.get_op_nodes(op="Neg"))
+
+    assert convert(model(), extensions=[First, Second]).graph["left"] == left

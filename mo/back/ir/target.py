@@ -32,9 +32,7 @@ class IRTarget(Target):
     def form_of(self, node: Node) -> Any:
         if node.op in ("Const", "Parameter", "Result"):
             return node.op if all(map(_fits, node.outputs)) else None
-        # An op in Model Optimizer's style states its own layer, even under the name of a built-in op.
-        is_legacy = node.definition is not None and node.definition.__init__ is not Op.__init__
-        rows = [row for row in self.layers.get(node.op, ()) if not is_legacy or row.op is node.definition]
+        rows = [row for row in self.layers.get(node.op, ()) if not node.is_namesake_of(row.op)]
         for row in rows:
             if (form := row.form_of(node)) is not None:
                 tensors = [entry for entry in (*form.inputs, *form.outputs) if isinstance(entry, Tensor)]

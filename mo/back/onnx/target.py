@@ -57,7 +57,10 @@ class OnnxTarget(Target):
 
     def forms(self, node: Node) -> Iterator[Form]:
         """The ways to write a node, whether or not they allow its element types."""
-        return filter(None, (form_by_row(row, node, self.opset) for row in self.rows(node.op)))
+        return filter(None, (form_by_row(row, node, self.opset) for row in self._rows_for(node)))
+
+    def _rows_for(self, node: Node) -> list[Row]:
+        return [row for row in self.rows(node.op) if not node.is_namesake_of(row.op)]
 
     def form_of(self, node: Node) -> Any:
         if node.op in ("Const", "Parameter", "Result"):
@@ -71,7 +74,7 @@ class OnnxTarget(Target):
     def _passes_through(self, node: Node) -> bool:
         """An op that mo does not know, or a user's own, is written back as it was read."""
         op, pb = node.definition, node.attributes.get("pb")
-        is_users = op is not None and not op.__module__.startswith(("mo.", "extensions.")) and not self.rows(node.op)
+        is_users = op is not None and not op.__module__.startswith(("mo.", "extensions.")) and not self._rows_for(node)
         if pb is None or not (node.attributes.get("foreign") or is_users):
             return False
         if pb.domain not in ("", "ai.onnx"):

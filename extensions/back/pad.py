@@ -10,7 +10,7 @@ from extensions.ops.elementwise import Max, Min, Mod
 from extensions.ops.indexing import Gather, ScatterElements
 from extensions.ops.movement import Concat
 from extensions.ops.padding import SpreadPads
-from extensions.ops.shapes import Shape, is_list
+from extensions.ops.shapes import Reshape, Shape, is_list
 from extensions.ops.split import Split
 from mo.graph.dtypes import INT64, STRING
 from mo.graph.node import Node
@@ -42,7 +42,7 @@ def match_pad_inputs(
         return None
     if mode != "constant" or fill.facts.shape == (0,) or (data.dtype == STRING) != (fill.dtype == STRING):
         return build.like(node, data, *amounts)
-    if fill.dtype == data.dtype and fill.facts.shape == ():
+    if fill.dtype == data.dtype and not fill.facts.shape:
         return None
     return build.like(node, data, *amounts, as_type(build, as_scalar(build, fill), data.dtype))
 
@@ -52,6 +52,7 @@ def pad_by_gathering(build: Build, data: Tensor, pads_begin: Tensor, pads_end: T
     """Wrapping and mirroring gather the source of each position, an axis at a time."""
     if mode not in ("wrap", "reflect", "symmetric"):
         return None
+    pads_begin, pads_end = (one_for_each_axis(build, data, given) for given in (pads_begin, pads_end))
     for axis, amounts in enumerate(zip(pads_begin.elements(), pads_end.elements(), strict=True)):
         if amounts != (0, 0):
             before, after = (
@@ -60,6 +61,11 @@ def pad_by_gathering(build: Build, data: Tensor, pads_begin: Tensor, pads_end: T
             )
             data = build(Gather, data, _sources(build, dimension(build, data, axis), before, after, mode), axis)
     return data
+
+
+def one_for_each_axis(build: Build, data: Tensor, amounts: Tensor) -> Tensor:
+    """The amounts, with a length that is known."""
+    return amounts if amounts.facts.shape == (data.rank,) else build(Reshape, amounts, [data.rank])
 
 
 def _sources(build: Build, size: Tensor, before: Tensor, after: Tensor, mode: str) -> Tensor:

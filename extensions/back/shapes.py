@@ -69,7 +69,7 @@ def flatten_to_reshape(build: Build, node: Node, data: Tensor, axis: int) -> Ten
 @lowering(Reshape)
 def reshape_with_copying_zeros(build: Build, data: Tensor, target: Tensor, special_zero: bool) -> Tensor | None:
     """Where a 0 in the target can only copy a dimension, the data first gets a 0 there to be copied."""
-    if special_zero or build.target.format != "onnx":
+    if special_zero or build.target.opset is None or build.target.opset >= 14:
         return None
     # As in inference, a size that is computed from dimensions is meant at its word.
     if any(size == 0 or (not dims.differ(size, 0) and dims.bounds(size)[0] < -(2**63)) for size in target.elements()):

@@ -109,7 +109,7 @@ class OneHot(OnnxOp):
         return [*indices.shape[:along], count, *indices.shape[along:]]
 
     @staticmethod
-    def evaluate(indices: Array, depth: Array, values: Array, axis: int) -> Array:
+    def evaluate(indices: Array, depth: Array, values: Array, axis: int) -> Any:
         count, wanted = int(depth.item()), indices.astype(INT64)[..., np.newaxis]
         hot = np.where(wanted < 0, wanted + count, wanted) == np.arange(count)
         return np.take(values, np.moveaxis(hot, -1, axis).astype(np.uint8))

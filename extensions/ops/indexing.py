@@ -141,7 +141,7 @@ class TensorScatter(OnnxOp):
 
     @staticmethod
     def evaluate(cache: Array, update: Array, write_indices: Array | None, axis: int, mode: str) -> Array:
-        index = list(np.indices(update.shape, sparse=True))
+        index: list[Array] = list(np.indices(update.shape, sparse=True))
         if write_indices is not None:
             index[axis] = index[axis] + write_indices.reshape(index[0].shape)
         if mode == "circular":
@@ -156,7 +156,7 @@ def _check_reduction(reduction: str) -> None:
 
 def _element_index(indices: Array, axis: int) -> tuple[Array, ...]:
     """Each element's own coordinates, with the index in place of that along the axis."""
-    index = list(np.indices(indices.shape, sparse=True))
+    index: list[Array] = list(np.indices(indices.shape, sparse=True))
     index[axis] = indices
     return tuple(index)
 

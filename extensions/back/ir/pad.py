@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from extensions.back.pad import one_for_each_axis
 from extensions.ops.elementwise import Less, Max, Select
 from extensions.ops.movement import Broadcast, Slice
 from extensions.ops.shapes import Shape, is_list
@@ -78,6 +79,8 @@ def pad_then_crop(
     """Amounts that may be negative become a Pad that only adds, and a Slice."""
     if mode != "constant" or not _takes_fill(data, fill):
         return None
+    if data.facts.shape is not None:
+        pads_begin, pads_end = (one_for_each_axis(build, data, given) for given in (pads_begin, pads_end))
     before, after = build(Max, pads_begin, 0), build(Max, pads_end, 0)
     if not all(added.is_constant and not added.value.any() for added in (before, after)):
         data = build(GrowingPad, data, before, after, fill)

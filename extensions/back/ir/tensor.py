@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from extensions.back.ir.tensor_layers import OrderedRange, TrimmedGatherElements
-from extensions.back.positions import dimension, positions
+import numpy as np
+
+from extensions.back.ir.tensor_layers import OrderedRange, TrimmedGatherElements, finds_unique_rightly, tiles_rightly
+from extensions.back.positions import dimension, joined, positions
 from extensions.ops.creation import Range
 from extensions.ops.elementwise import Greater, Max, Min, Select
 from extensions.ops.indexing import Gather, GatherElements
+from extensions.ops.movement import Tile, Transpose
 from extensions.ops.selection import Unique
+from extensions.ops.shapes import Reshape, Squeeze
 from mo.graph import dims
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -34,6 +38,33 @@ def trim_data_to_indices(build: Build, data: Tensor, indices: Tensor, axis: int)
     for other in larger:  # It would drop a Slice here, and then read out of bounds.
         data = build(Gather, data, positions(build, dimension(build, indices, other)), other)
     return build(TrimmedGatherElements, data, indices, axis=axis)
+
+
+@lowering(Tile)
+def tile_axis_by_axis(build: Build, data: Tensor, repeats: Tensor) -> Tensor | None:
+    """OpenVINO gives zeros where many repeats come at run time, so each axis gets a Tile of its own."""
+    if tiles_rightly(data, repeats):
+        return None
+    counts = build(Reshape, repeats, [data.rank])
+    for axis, count in enumerate(counts.elements()):
+        if count != 1:
+            own = build(Gather, counts, [axis], 0)
+            data = build(Tile, data, joined(build, *[1] * axis, own, *[1] * (data.rank - 1 - axis)))
+    return data
+
+
+@lowering(Unique)
+def find_unique_rows(build: Build, node: Node, data: Tensor, axis: int | None) -> list[Tensor] | None:
+    """Unique works along the first axis, where OpenVINO's is right."""
+    if finds_unique_rightly(node):
+        return None
+    if axis is None:
+        rows, *others = build.like(node, build(Reshape, data, [-1, 1]), axis=0)
+        return [build(Squeeze, rows, [1]), *others]
+    axis = dims.normalize_axis(axis, data.rank)
+    order = np.array([axis, *range(axis), *range(axis + 1, data.rank)])
+    rows, *others = build.like(node, build(Transpose, data, order), axis=0)
+    return [build(Transpose, rows, np.argsort(order)), *others]
 
 
 @lowering(Unique)

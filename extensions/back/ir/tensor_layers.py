@@ -30,7 +30,7 @@ class OrderedRange(Range):
 class TrimmedGatherElements(GatherElements):
     """A GatherElements whose inputs differ in size only along the axis."""
 
-    since = None
+    since = 0  # It is not an ONNX operator.
 
 
 def _is_fixed(axes: Tensor | None, data: Tensor) -> bool:
@@ -64,6 +64,19 @@ def _is_trimmed(data: Tensor, indices: Tensor, axis: int) -> bool:
     return all(size == other or idx == axis % data.rank for idx, (size, other) in pairs)
 
 
+def tiles_rightly(data: Tensor, repeats: Tensor) -> bool:
+    if repeats.is_constant or data.facts.shape is None or data.rank <= 3:
+        return True
+    return repeats.facts.shape == (data.rank,) and sum(count != 1 for count in repeats.elements()) <= 1
+
+
+def finds_unique_rightly(node: Node) -> bool:
+    """OpenVINO mixes up later axes, and finds unsorted elements only if their inverse indices are read."""
+    if node["axis"] is not None:
+        return bool(node["axis"] == 0)
+    return bool(node["sorted"] or (len(node.outputs) > 2 and node.outputs[2].consumers))
+
+
 layer(Shape, "opset3", output_type="output_type")
 layer(Reshape, "opset1", special_zero="special_zero")
 layer(Squeeze, "opset1", when=_keeps_rank)
@@ -76,7 +89,7 @@ layer(Concat, "opset1", axis="axis", when=_parts_match)
 layer(Split, "opset1", num_splits="num_splits")
 layer(VariadicSplit, "opset1")
 layer(Broadcast, "opset3", mode="mode", inputs=["data", "target"])
-layer(Tile, "opset1")
+layer(Tile, "opset1", when=tiles_rightly)
 layer(
     Slice,
     "opset8",
@@ -87,7 +100,9 @@ layer(
 layer(Gather, "opset8", batch_dims=0)
 layer(GatherElements, "opset6", axis="axis", when=_is_trimmed)
 layer(TrimmedGatherElements, "opset6", "GatherElements", axis="axis")
-layer(GatherND, "opset8", batch_dims="batch_dims")
+layer(
+    GatherND, "opset8", batch_dims="batch_dims", when=lambda indices: dims.is_static((indices.facts.shape or ())[-1:])
+)
 layer(
     ScatterElements,
     "opset12",
@@ -113,7 +128,7 @@ layer(
     "opset10",
     inputs=["data", lambda axis: axis],
     outputs=4,
-    when=lambda node: len(node.outputs) == 4,
+    when=lambda node: len(node.outputs) == 4 and finds_unique_rightly(node),
     sorted="sorted",
     index_element_type=INT64,
     count_element_type=INT64,

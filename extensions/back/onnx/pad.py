@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from extensions.back.positions import as_list, as_scalar, as_type
+from extensions.back.positions import as_scalar, as_type
 from extensions.ops.movement import Concat
 from extensions.ops.padding import ListedPad, SpreadPads
 from extensions.ops.split import Split
-from mo.graph.dtypes import STRING
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import lowering, rule
@@ -35,7 +34,7 @@ def keep_pad_axes(
     spread_for, amounts, axes = filter(None, pads.node.inputs)
     if spread_for is not data and spread_for.rank != data.rank:
         return None
-    return build(ListedPad, data, as_list(build, amounts), _written_fill(build, data, fill), axes, mode=mode)
+    return build(ListedPad, data, amounts, _written_fill(build, data, fill), axes, mode=mode)
 
 
 def _has_mode(build: Build, mode: str) -> bool:
@@ -55,4 +54,9 @@ def _whole_list(begin: Tensor, end: Tensor) -> Tensor | None:
 def _written_fill(build: Build, data: Tensor, fill: Tensor | None) -> Tensor | None:
     if fill is None or fill.facts.shape == (0,) or (fill.is_constant and not any(fill.value.tobytes())):
         return None
-    return as_scalar(build, fill if data.dtype == STRING else as_type(build, fill, data.dtype))
+    fill = as_scalar(build, fill) if fill.facts.shape else fill
+    # ONNX gives a fill the data's type, unless it is an attribute, as before opset 11.
+    was_attribute = (data.node.graph.graph.get("fw_opset_version") or 0) < 11
+    if data.facts.dtype is None and was_attribute == ((build.target.opset or 0) < 11):
+        return fill
+    return as_type(build, fill, data.dtype)

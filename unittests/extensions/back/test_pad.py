@@ -18,6 +18,11 @@ def test_modes_and_amounts(mode, pads, how):
     check_node("Pad", fed(X, how != "static"), fed(pads) if how == "fed pads" else pads, mode=mode)
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_amounts_of_unknown_length(mode):
+    check_node("Pad", fed(X), fed([1, 2, 0, -1], True), mode=mode)
+
+
 @pytest.mark.parametrize("mode", ["constant", "edge", "reflect"])
 def test_common_pad_is_one_layer(mode):
     assert check_node("Pad", fed(X), [1, 2, 2, 0], mode=mode) == {"Pad": 1}

@@ -7,7 +7,7 @@ from onnx import helper
 import mo
 from mo.builder import Builder
 from mo.utils.error import Error
-from unittests.conversion import check_both, check_onnx, convert
+from unittests.conversion import check_both, check_onnx, convert, op_counts
 from unittests.extensions.back.single_node import check_node, counting, fed, single_node
 
 X, CUBE, EMPTY = counting(3, 4), counting(2, 3, 4), np.zeros((0, 3, 2), np.float32)
@@ -36,6 +36,7 @@ both_shapes = pytest.mark.parametrize("dynamic", [False, True])
         ("Slice", CUBE, [np.int32([1]), np.int32([9])], {}),
         ("Expand", counting(3, 1), [fed([2, 1, 0])], {}),
         ("Tile", X, [fed([2, 3])], {}),
+        ("Tile", counting(2, 3, 2, 2, 3, 2, 2), [fed([2, 3, 2, 1, 2, 2, 2])], {}),
         ("Split", X, [fed([1, 0, 3])], {"axis": -1, "outputs": 3}),
         ("Split", counting(2, 7), [], {"axis": -1, "num_outputs": 3}),
         ("Gather", X, [fed(np.int32([[-1], [0]]))], {"axis": -1}),
@@ -121,10 +122,10 @@ def test_tensor_scatter(mode, dynamic):
 
 
 @pytest.mark.parametrize("axis", [None, 0, -1])
-@pytest.mark.parametrize("outputs", [1, 3, 4])
-def test_unique(axis, outputs):
-    x = np.float32([[2, 1, 1, 2], [0, 5, 3, 0], [2, 1, 1, 2]])
-    check_node("Unique", fed(x, True), axis=axis, sorted=outputs != 3, outputs=outputs)
+@pytest.mark.parametrize(("outputs", "is_sorted"), [(1, False), (1, True), (3, False), (4, True)])
+def test_unique(axis, outputs, is_sorted):
+    x = np.random.default_rng(0).integers(-1, 2, (2, 2, 3)).astype(np.float32)[[1, 0, 1]][..., [2, 0, 2, 1]]
+    check_node("Unique", fed(x, True), axis=axis, sorted=is_sorted, outputs=outputs)
 
 
 def test_space_to_depth_in_crd_order_undoes_depth_to_space():
@@ -144,6 +145,29 @@ def test_squeeze_of_unknown_rank_is_refused_for_ir(tmp_path):
     check_onnx(model, feed)
     with pytest.raises(Error, match="Squeeze"):
         mo.save_model(convert(model), tmp_path / "model.xml")
+
+
+@pytest.mark.parametrize(
+    ("op", "opset", "inputs", "attributes"),
+    [
+        ("Pad", 9, [], {"pads": [0, 1, 1, 0], "value": 2.0}),
+        ("Pad", 13, [[0, 1, 1, 0], np.float32(2)], {}),
+        ("Pad", 18, [[1, 2], None, [-1]], {}),
+        ("Flatten", 9, [], {"axis": -1}),
+        ("Squeeze", 9, [], {"axes": [-1]}),
+        ("Slice", 10, [[0], [1], [-1]], {}),
+        ("Split", 9, [], {"axis": -1, "outputs": 2}),
+        ("Transpose", 13, [], {}),
+        ("ScatterND", 18, [[[0]], np.float32([1])], {"reduction": "max"}),
+        ("Compress", 9, [[True]], {"axis": -1}),
+    ],
+)
+def test_written_back_behind_an_unknown_op(op, opset, inputs, attributes):
+    b = Builder(opset, check=False)
+    results = getattr(b, op)(b.custom("Mystery", b.input("x", np.float32, [2, 2])), *inputs, **attributes)
+    model = b.model(y=b.custom("Riddle", *(results if isinstance(results, tuple) else [results])))
+    del model.graph.value_info[:]
+    assert op_counts(mo.to_onnx(convert(model))) == op_counts(model)
 
 
 @pytest.mark.parametrize("domain", ["", "org.pytorch._caffe2"])

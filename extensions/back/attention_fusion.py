@@ -118,6 +118,15 @@ def _parse(build: Build, logits: Tensor) -> _Scores:
     return _Scores(query, key, scale * query_scale * key_scale, mask)
 
 
+def _length(build: Build, x: Tensor) -> Tensor:
+    """Of the sequence. It is read from an input if it can be, so that all layers share it and `x` can be fused."""
+    length = x.shape[2]
+    holders = (parameter.outputs[0] for parameter in build.graph.inputs)
+    x = next((entry for entry in holders if not entry.facts.container and length in (entry.facts.shape or ())), x)
+    axis = x.shape.index(length)
+    return build(Shape, x, start=axis, end=axis + 1)
+
+
 def _mask_for_onnx(build: Build, mask: Tensor, query: Tensor, key: Tensor) -> Tensor:
     """The mask as ONNX Runtime needs it. That takes the lowest finite number for -inf, and broadcasts no rows."""
     limits = np.finfo(mask.dtype)
@@ -128,8 +137,8 @@ def _mask_for_onnx(build: Build, mask: Tensor, query: Tensor, key: Tensor) -> Te
         else:
             mask *= closer
     if mask.rank == 3 or mask.shape[-2:] != (query.shape[2], key.shape[2]):
-        lengths = (build(Shape, entry, start=2, end=3) for entry in (query, key))
-        mask = build(Broadcast, mask, build(Concat, [1, 1], *lengths, axis=0), mode="bidirectional")
+        target = build(Concat, [1, 1], _length(build, query), _length(build, key), axis=0)
+        mask = build(Broadcast, mask, target, mode="bidirectional")
     return mask
 
 

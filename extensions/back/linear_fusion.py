@@ -1,16 +1,14 @@
-"""Matrix products take in the bias, the Transposes and the Reshapes around them, as far as the target allows."""
+"""Matrix products take in the bias and the Transposes around them, as far as the target allows."""
 
 from __future__ import annotations
 
-from extensions.middle.linear import is_per_column
 from extensions.ops.elementwise import Add, Div, Mul
 from extensions.ops.linear import Gemm, MatMul
 from extensions.ops.movement import Transpose
-from extensions.ops.shapes import Flatten, Reshape
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import either, optional, rule, scalar
+from mo.middle.rules import optional, rule, scalar
 
 
 def broadcasts_into(operand: Tensor, result: Tensor) -> bool:
@@ -92,27 +90,3 @@ def fuse_transposes_into_matmul(build: Build, node: Node, transpose_a: bool, tra
     else:
         y = build(MatMul, left, right, transpose_a=flip_a, transpose_b=flip_b)
     return y if build.target.supports(y.node) else None
-
-
-_ROWS = either(Reshape.of("x", "rows").shared(), Flatten.of("x").shared())
-
-
-@rule(
-    Reshape.of(Gemm.of(_ROWS, "w", optional("c"), alpha=1, beta=1, transA=False).named("product"), "target"),
-    Reshape.of(MatMul.of(_ROWS, "w", transpose_a=False).named("product"), "target"),
-    group="target_fuse",
-)
-def batch_flattened_product(
-    build: Build, node: Node, product: Node, x: Tensor, w: Tensor, c: Tensor | None
-) -> Tensor | None:
-    """A product need not have the leading axes of its input flattened before it, and restored after it."""
-    rows, y = product.inputs[0], product.outputs[0]
-    if rows is None or w.rank != 2 or x.rank < 2 or rows.shape[-1:] != x.shape[-1:] or _is_dequantized(w):
-        return None
-    if node.outputs[0].shape != (*x.shape[:-1], y.shape[-1]) or (c and not is_per_column(c, y)):
-        return None
-    transposed = product.has_and_set("transB") or product.has_and_set("transpose_b")
-    batched = build(MatMul, x, w, transpose_b=transposed)
-    if not build.target.supports(batched.node) or (c and c.rank > x.rank):
-        return None
-    return batched + c if c else batched

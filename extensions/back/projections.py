@@ -6,7 +6,9 @@ import numpy as np
 
 from extensions.back.attention import SWAP_HEADS
 from extensions.middle.linear import is_per_column, scaled_product
-from extensions.ops.elementwise import Add, Div, Mul
+from extensions.ops.attention import ScaledDotProductAttention
+from extensions.ops.cast import Cast
+from extensions.ops.elementwise import Add, Div, Mul, Sub
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Transpose
 from extensions.ops.shapes import Reshape
@@ -17,9 +19,24 @@ from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import constant, either, rule, scalar, weights
+from mo.middle.rules import constant, either, optional, rule, scalar, weights
 
 _SPLITS = "Split", "ChunkSplit", "VariadicSplit"
+
+_BERT_QUERY = Transpose.of(
+    Reshape.of(Add.of(MatMul.of().named("projection"), "bias").named("biased"), "shape"), "order"
+)
+_BERT_MASK = Mul.of(Sub.of(1, either(Cast.of("flags").shared(), "flags")).shared(), scalar("low")).shared()
+_BERT_LOGITS = Add.of(Div.of(MatMul.of(_BERT_QUERY, "key"), scalar("root")), _BERT_MASK)
+
+
+def bert_flags(softmax: Node) -> Tensor | None:
+    """The flags behind the mask, if this is attention in the very spelling that ONNX Runtime fuses into one op."""
+    logits = softmax.input(0)
+    if logits is None or logits.node.op != "Add":
+        return None
+    found = next(_BERT_LOGITS.matches(logits.node), None)
+    return found["flags"] if found and found["biased"].inputs[0].node is found["projection"] else None
 
 
 def _absorbed(build: Build, tensor: Tensor, factor: Tensor, depth: int = 8) -> Tensor:
@@ -53,7 +70,23 @@ def move_scale_into_projection(build: Build, node: Node, x: Tensor, number: floa
     """A constant factor goes back through Reshapes, Transposes, Splits and products into weights."""
     if x.dtype.kind != "f" or not number:
         return None
+    if x.node.op == "MatMul" and any(bert_flags(last) for add in node.consumers() for last in add.consumers()):
+        return None
     return _absorbed(build, x, build.constant(1 / number if node.op == "Div" else number, x.dtype))
+
+
+@rule(
+    ScaledDotProductAttention.of("query", "key", "value", optional("mask"), weights("scale")),
+    group="shrink",
+    fusing=True,
+)
+def move_attention_scale_into_projection(
+    build: Build, node: Node, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: Tensor
+) -> list[Tensor] | None:
+    """The scale of a ScaledDotProductAttention goes into the weights that give its queries."""
+    if scale.item() == 1:
+        return None
+    return build.like(node, _absorbed(build, query, build.constant(scale.item(), scale.dtype)), key, value, mask, 1)
 
 
 _HEADS = Transpose.of(Reshape.of(Add.of("x", weights("bias")), "target").named("split"), constant("order")).named(
@@ -117,7 +150,7 @@ def move_value_bias(
         return None
     if joined.shape[-1:] != x.shape[-1:] or bias.size != x.shape[-1] or w.rank != 2 or w.dtype.itemsize < 4:
         return None
-    if shares.shape[1] != turn.outputs[0].shape[1]:
+    if shares.shape[1] != turn.outputs[0].shape[1] or bert_flags(softmax):
         return None
     if shares.shape[2] != shares.shape[3] and not dims.differ(shares.shape[3], 0):  # The weights of no keys sum to 0.
         return None

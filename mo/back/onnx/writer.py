@@ -34,6 +34,7 @@ class ModelWriter:
         self._names: dict[Tensor, str] = {}
         self._tensor_names, self._node_names = Names(), Names()
         self._types: dict[Any, TypeProto] = {}
+        self._inner_dim_name = (lambda dim: None) if graph.graph.get("unnamed_inner_dims") else dims.name_of
         self._domains: dict[str, None] = {}
         self._write_header(graph)
         self._name_interface(graph)
@@ -175,7 +176,7 @@ class ModelWriter:
     def _type(self, facts: Facts) -> TypeProto:
         key = facts.dtype, facts.shape, facts.container
         if (proto := self._types.get(key)) is None:
-            proto = self._types[key] = type_proto(facts)
+            proto = self._types[key] = type_proto(facts, self._inner_dim_name)
         return proto
 
     def _describe_input(self, info: ValueInfoProto, parameter: Node) -> None:

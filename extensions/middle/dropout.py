@@ -21,4 +21,4 @@ def drop_idle_dropout(node: Node, data: Tensor, ratio: Tensor | None, training_m
     if not any(mask.consumers for mask in node.outputs[1:]):
         return [data]
     mask = node.outputs[1]
-    return [data, np.ones(mask.shape, mask.dtype)] if int(mask.size) <= FREE_FOLD_GROWTH_BYTES else None  # type: ignore[arg-type]
+    return [data, np.ones(mask.shape, mask.dtype)] if int(mask.size) <= FREE_FOLD_GROWTH_BYTES else None

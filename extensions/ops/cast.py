@@ -24,7 +24,7 @@ _ROUND_MODES = "up", "down", "nearest"
 
 def saturates(dtype: Any) -> bool:
     """Whether `saturate` means anything for a Cast to this type."""
-    return np.dtype(dtype).name.startswith("float8")
+    return describe(np.dtype(dtype)).name.startswith("float8")
 
 
 def holds_exactly(wide: DType, narrow: DType) -> bool:
@@ -50,7 +50,8 @@ def _info(dtype: DType) -> Any:
         return np.iinfo(dtype) if is_integer(dtype) else np.finfo(dtype)
     import ml_dtypes
 
-    return ml_dtypes.iinfo(dtype) if is_integer(dtype) else ml_dtypes.finfo(dtype)
+    info: Any = ml_dtypes.iinfo if is_integer(dtype) else ml_dtypes.finfo
+    return info(dtype)
 
 
 def type_range(dtype: DType) -> tuple[int, int]:
@@ -184,5 +185,5 @@ class BitCast(Unary):
         return to
 
     @staticmethod
-    def evaluate(x: Array, to: Any) -> Array:
+    def evaluate(x: Array, to: Any) -> Any:
         return x.view(to)

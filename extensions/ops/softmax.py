@@ -64,7 +64,7 @@ class Flattening(Op):
     shape = staticmethod(AlongAxis.shape)
 
     @classmethod
-    def evaluate(cls, input: Array, axis: int) -> Any:  # type: ignore[override]
+    def evaluate(cls, input: Array, axis: int) -> Any:
         assert cls.plain.evaluate is not None
         rows = input.reshape(math.prod(input.shape[:axis]), math.prod(input.shape[axis:]))
         return cls.plain.evaluate(rows, 1).reshape(input.shape)

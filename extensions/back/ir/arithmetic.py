@@ -5,19 +5,21 @@ It divides and reduces integers as float32, saturates 8-bit results, and keeps 1
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from extensions.back.precision import cast
+from extensions.back.precision import as_wide_float, cast
 from extensions.back.reduce import reduce_as
 from extensions.ops import elementwise as ops
-from extensions.ops.cast import Cast, type_range
+from extensions.ops.cast import Cast, largest_finite, saturates, type_range
 from extensions.ops.elementwise import And, BitShift, BitwiseAnd, BitwiseNot, Equal, IsInf, Less, Not, Select, Sign
 from extensions.ops.movement import Slice
 from extensions.ops.ranges import lies_within
 from extensions.ops.reduce import CumSum, Reduce, ReduceMax, ReduceMin, ReduceSum, TopK, extremes, reduced_axes
 from extensions.ops.shapes import Reshape, Squeeze
 from mo.graph import dims
-from mo.graph.dtypes import BOOL, INT32, Array, is_float, is_integer
+from mo.graph.dtypes import BOOL, INT32, Array, describe, is_float, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -51,6 +53,12 @@ def is_short_integer(x: Tensor) -> bool:
     return is_integer(x.dtype) and x.dtype.itemsize <= 2
 
 
+def can_convert_to(dtype: Any) -> bool:
+    """Convert has no rounding modes, which float8e8m0 needs."""
+    element_type = describe(np.dtype(dtype))
+    return element_type.ir_name is not None and element_type.name != "float8_e8m0fnu"
+
+
 def is_size(x: Tensor) -> bool:
     """Arithmetic on dimensions stays plain, so that OpenVINO can follow it when it infers shapes."""
     return x.facts.symbolic is not None and all(dims.bounds(size)[0] > -(2**63) for size in x.elements())
@@ -70,7 +78,7 @@ def widen_short_integers(build: Build, node: Node, inputs: list[Tensor]) -> Tens
 
 @lowering(Cast)
 def wrap_before_narrowing(build: Build, node: Node, x: Tensor) -> Tensor | None:
-    """An integer loses its high bits before it is cast to 8 or 16."""
+    """An integer loses its high bits before it is cast to 16 or fewer."""
     result = node.outputs[0]
     if not is_integer(x.dtype) or not is_short_integer(result):
         return None
@@ -80,6 +88,16 @@ def wrap_before_narrowing(build: Build, node: Node, x: Tensor) -> Tensor | None:
     wide = cast(build, x, INT32)
     wrapped = build(BitwiseAnd, wide - least, most - least) + least if least else build(BitwiseAnd, wide, most)
     return cast(build, wrapped, result.dtype)
+
+
+@lowering(Cast)
+def saturate_before_casting(build: Build, x: Tensor, dst_type: type, saturate: bool) -> Tensor | None:
+    """Convert overflows a float8, so the numbers are bounded first. Unlike Clamp, comparisons let NaN through."""
+    if not saturate or not saturates(dst_type) or not can_convert_to(dst_type):
+        return None
+    x, largest = as_wide_float(build, x), largest_finite(dst_type)
+    bounded = build(Select, build(ops.Greater, build(ops.Abs, x), largest), build(Sign, x) * largest, x)
+    return build(Cast, bounded, dst_type=dst_type, saturate=False)
 
 
 @lowering(ops.Div)
@@ -119,7 +137,8 @@ def extreme_of_nothing(build: Build, node: Node, data: Tensor) -> Tensor | None:
     """The extreme of no floats is infinite, where OpenVINO gives the largest finite number."""
     if data.size != 0 or data.dtype == BOOL:
         return None
-    return reduce_as(build, ReduceSum, node, data) + extremes(data.dtype)[node.op == ReduceMin.op]
+    least, most = extremes(data.dtype)
+    return build(ops.Add, reduce_as(build, ReduceSum, node, data), least if node.op == ReduceMax.op else most)
 
 
 @lowering(ReduceMax, ReduceMin)

@@ -7,14 +7,15 @@ import math
 import numpy as np
 
 from extensions.back.bitwise import shift_width
-from extensions.back.ir.arithmetic import FiniteMod, RoughDiv, is_short_integer, survives_float
+from extensions.back.ir.arithmetic import FiniteMod, RoughDiv, can_convert_to, is_short_integer, survives_float
 from extensions.ops import elementwise as ops
-from extensions.ops.cast import Cast, type_range
+from extensions.ops.cast import Cast, saturates, type_range
 from extensions.ops.ranges import lies_within
 from mo.back.ir.layers import layer, literal
 from mo.graph.dtypes import BOOL, is_float, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.op import Op
 
 _NUMPY = literal("numpy")
 
@@ -45,13 +46,15 @@ def _shifts_plainly(a: Tensor, b: Tensor) -> bool:
     return not is_short_integer(a) and lies_within(b, 0, shift_width(a, "ir") - 1)
 
 
-def _converts_alike(node: Node, x: Tensor) -> bool:
+def _converts_alike(node: Node, x: Tensor, saturate: bool) -> bool:
     result = node.outputs[0]
-    if result.dtype.isbuiltin != 1 and result.dtype.itemsize == 1:  # The CPU plugin only reads these types.
+    if not can_convert_to(result.dtype) or (saturate and saturates(result.dtype)):
         return False
     return not (is_integer(x.dtype) and is_short_integer(result)) or lies_within(x, *type_range(result.dtype))
 
 
+_op: type[Op]
+_binary: type[Op]
 for _op in ops.Ceil, ops.Cos, ops.Erf, ops.Exp, ops.Floor, ops.Log, ops.Not, ops.Sign, ops.Sin, ops.Sqrt:
     layer(_op, "opset1")
 for _op in ops.Acos, ops.Asin, ops.Atan, ops.Cosh, ops.Sinh, ops.Tan, ops.Tanh:
@@ -65,7 +68,9 @@ layer(ops.IsNaN, "opset10")
 
 for _binary in ops.Add, ops.Sub, ops.Mul:
     layer(_binary, "opset1", auto_broadcast="auto_broadcast", when=_wraps_rightly)
-for _binary in ops.And, ops.Or, ops.Xor, FiniteMod, *ops.Comparison.__subclasses__():
+for _binary in ops.And, ops.Or, ops.Xor, FiniteMod:
+    layer(_binary, "opset1", auto_broadcast="auto_broadcast")
+for _binary in ops.Comparison.__subclasses__():
     layer(_binary, "opset1", auto_broadcast="auto_broadcast")
 layer(ops.Div, "opset1", auto_broadcast="auto_broadcast", m_pythondiv=False, when=_has_plain_quotient)
 layer(RoughDiv, "opset1", auto_broadcast="auto_broadcast", m_pythondiv=False)

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 from mo.builder import Builder
-from unittests.conversion import check_both, check_ir
+from unittests.conversion import check_both, check_ir, run_reference
 
 
 def operands(dtype, count=600):
@@ -77,3 +78,17 @@ def test_bits(dtype):
     wanted = {"both": first & second, "any": first | second, "one": first ^ second, "flipped": ~first}
     wanted |= {"left": first << amounts, "right": first >> amounts}
     check_both(model, {"x": first, "y": second, "n": amounts}, wanted=wanted, opsets=(13,))
+
+
+@pytest.mark.parametrize("to", [TensorProto.FLOAT8E4M3FN, TensorProto.FLOAT8E5M2])
+@pytest.mark.parametrize("saturate", [0, 1])
+def test_casts_through_float8(to, saturate):
+    b = Builder(opset=21)
+    model = b.model(y=b.Cast(b.Cast(b.input("x", np.float32, [6]), to=to, saturate=saturate), to=np.float32))
+    check_ir(model, {"x": np.array([0.3, -17, 500, -1e6, np.inf, np.nan], np.float32)}, run=run_reference, tolerance=0)
+
+
+def test_casts_through_int4_wrap():
+    b = Builder(opset=21)
+    model = b.model(y=b.Cast(b.Cast(b.input("x", np.int32, [4]), to=TensorProto.INT4), to=np.int32))
+    check_ir(model, {"x": np.array([-3, 7, 8, 17], np.int32)}, wanted={"y": np.array([-3, 7, -8, 1], np.int32)})

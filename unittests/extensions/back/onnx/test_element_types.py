@@ -53,3 +53,11 @@ def test_an_input_of_a_newer_type_is_refused(dtype, lowest):
     model = b.model(y=b.Cast(b.input("x", dtype, [2]), to=np.float32))
     with pytest.raises(Error, match=f"has no type {np.dtype(dtype)}. The lowest opset that would do is {lowest}"):
         mo.to_onnx(convert(model), target_opset=11)
+
+
+def test_4_bit_weights_stay_quantized_in_bytes():
+    table = np.random.default_rng(0).integers(-8, 8, (300, 200)).astype(ml_dtypes.int4)
+    b = Builder(opset=21)
+    weights = b.DequantizeLinear(table, np.float32(0.5), np.array(1, ml_dtypes.int4))
+    written = check_onnx(b.model(y=b.Add(weights, b.input("x", np.float32, [200]))), opset=13)
+    assert op_counts(written) == {"DequantizeLinear": 1, "Add": 1}

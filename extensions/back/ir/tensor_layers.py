@@ -64,6 +64,10 @@ def _is_trimmed(data: Tensor, indices: Tensor, axis: int) -> bool:
     return all(size == other or idx == axis % data.rank for idx, (size, other) in pairs)
 
 
+def _has_known_depth(indices: Tensor) -> bool:
+    return indices.facts.shape is None or isinstance(indices.shape[-1], int)
+
+
 def tiles_rightly(data: Tensor, repeats: Tensor) -> bool:
     if repeats.is_constant or data.facts.shape is None or data.rank <= 3:
         return True
@@ -100,9 +104,7 @@ layer(
 layer(Gather, "opset8", batch_dims=0)
 layer(GatherElements, "opset6", axis="axis", when=_is_trimmed)
 layer(TrimmedGatherElements, "opset6", "GatherElements", axis="axis")
-layer(
-    GatherND, "opset8", batch_dims="batch_dims", when=lambda indices: dims.is_static((indices.facts.shape or ())[-1:])
-)
+layer(GatherND, "opset8", batch_dims="batch_dims", when=_has_known_depth)
 layer(
     ScatterElements,
     "opset12",

@@ -32,6 +32,7 @@ both_shapes = pytest.mark.parametrize("dynamic", [False, True])
         ("Unsqueeze", counting(), [fed([0])], {"rank": 1}),
         ("Transpose", CUBE, [], {}),
         ("Slice", CUBE, [[-1, -9], [-(2**63), -20], [2, 0], [-2, -1]], {}),
+        ("Slice", CUBE, [[-1, 1], [2**63 - 1, 2**63 - 1], [2, 0], [-1, 1]], {}),
         ("Slice", CUBE, [fed([-1]), fed([0]), fed([-1]), fed([-2])], {}),
         ("Slice", CUBE, [np.int32([1]), np.int32([9])], {}),
         ("Expand", counting(3, 1), [fed([2, 1, 0])], {}),

@@ -38,4 +38,5 @@ def expand_batch_normalization(
     y = centred * (per_channel(scale) / build(Sqrt, batch_variance + epsilon)) + per_channel(bias)
     pairs = (mean, batch_mean), (variance, batch_variance)
     running = [old * momentum + build(Reshape, new, [-1]) * (1 - momentum) for old, new in pairs]
+    # Runtimes disagree on what the saved statistics are, so where those are read, the node stays.
     return [cast(new, old.dtype) for new, old in zip([y, *running], node.outputs, strict=False)]

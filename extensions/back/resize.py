@@ -12,7 +12,7 @@ from extensions.ops.elementwise import Max, Min
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Concat
 from extensions.ops.reduce import ReduceMax, ReduceMin
-from extensions.ops.resize import Resize, changed_axes, given, resized_axes, stretches
+from extensions.ops.resize import Resize, changed_axes, given, known_stretches, resized_axes
 from extensions.ops.resize_taps import Filter, Stretch
 from extensions.ops.shapes import Shape
 from mo.graph.dtypes import INT64, is_integer
@@ -103,16 +103,9 @@ def fill_absent_resize_inputs(
     return build.like(node, x, roi or empty, scales or empty, sizes)
 
 
-def _stretches(math: TensorMath, node: Node, x: Tensor, axes: list[int]) -> list[Stretch]:
-    """In numbers if all is known, and otherwise in tensors."""
-    roi, scales, sizes = (given(node.input(idx)) for idx in (1, 2, 3))
-    roi, policy = roi if Filter.of(node).crops else None, node["keep_aspect_ratio_policy"]
-    if all(each is None or each.is_constant for each in (roi, scales, sizes)):
-        try:
-            values = (each.value if each else None for each in (roi, scales, sizes))
-            return stretches([int(x.shape[axis]) for axis in axes], next(values), next(values), next(values), policy)
-        except Unknown:
-            pass
+def _computed_stretches(math: TensorMath, node: Node, x: Tensor, wanted: list[int]) -> list[Stretch]:
+    roi, scales, sizes = (given(node.input(port)) for port in (1, 2, 3))
+    axes, policy = resized_axes(x.rank, node["axes"]), node["keep_aspect_ratio_policy"]
     old = math.astype(math.take(math.build(Shape, x), axes))
     if sizes is None:
         assert scales is not None
@@ -123,24 +116,27 @@ def _stretches(math: TensorMath, node: Node, x: Tensor, axes: list[int]) -> list
         if policy != "stretch":
             scales = math.build(ReduceMin if policy == "not_larger" else ReduceMax, scales, [0]) + [0] * len(axes)
             new = math.floor(old * scales + 0.5)
-    region = math.astype(roi) if roi else math.asarray([0] * len(axes) + [1] * len(axes))
+    region = math.astype(roi) if roi and Filter.of(node).crops else math.asarray([0] * len(axes) + [1] * len(axes))
     return [
         Stretch(*(math.take(each, idx) for each in (old, new, scales, region)), math.take(region, len(axes) + idx))
-        for idx in range(len(axes))
+        for idx in map(axes.index, wanted)
     ]
 
 
 @lowering(Resize, priority=-1)
-def resize_by_gathering(build: Build, node: Node, x: Tensor, axes: Sequence[int] | None) -> Tensor | None:
+def resize_by_gathering(build: Build, node: Node, x: Tensor) -> Tensor | None:
     """Axis by axis, a Resize gathers the elements around each position and adds them up with weights."""
     how, math, changed = Filter.of(node), TensorMath(build), changed_axes(node, x)
     if (build.target.opset or 11) < 11 or (is_integer(x.dtype) and how.mode != "nearest"):
         return None  # Runtimes round interpolated integers each in their own way.
-    chosen, outside = resized_axes(x.rank, axes), None
+    try:
+        plan, is_known = known_stretches(node, x, changed), True
+    except Unknown:
+        plan, is_known = _computed_stretches(math, node, x, changed), False
+    outside = None
     y = x if how.mode == "nearest" else TensorMath(build, x.dtype).astype(x)
-    for axis, stretch in zip(chosen, _stretches(math, node, x, chosen), strict=True):
-        is_known = not isinstance(stretch.old, Tensor)
-        if axis not in changed or (is_known and stretch.changes_nothing()):
+    for axis, stretch in zip(changed, plan, strict=True):
+        if is_known and stretch.changes_nothing():
             continue
         taps, trailing = how.taps(np if is_known else math, stretch), range(-1, axis - x.rank, -1)
         indices = taps.indices.astype(INT64) if is_known else math.astype(taps.indices, INT64)

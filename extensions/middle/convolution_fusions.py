@@ -9,7 +9,7 @@ import numpy as np
 
 from extensions.middle.affine import AFFINE_OPS, Affine, narrowed, with_constant
 from extensions.ops.convolution import Conv, ConvTranspose
-from extensions.ops.elementwise import Mul
+from extensions.ops.elementwise import Add, Div, Mul, Sub
 from extensions.ops.pooling import AveragePool, LpPool, MaxPool
 from extensions.ops.window import Window
 from mo.graph.arrays import Constant, stored_bytes
@@ -76,23 +76,25 @@ def _is_padded(conv: Node, x: Tensor, w: Tensor) -> bool:
 def fuse_affine_before_convolution(build: Build, conv: Node, x: Tensor, w: Tensor, b: Tensor | None) -> Tensor | None:
     """A scale goes into the convolution after it. So does a shift, unless it would reach the padding too."""
     affine = Affine.of(x.node)
-    if not affine.is_movable:
+    if not affine.is_movable or (affine.shifts and _is_padded(conv, x, w)):
         return None
-    source, bias = affine.x, b and _value_of(b)
-    if affine.shifts and not _is_padded(conv, x, w):
-        patch = np.broadcast_to(
-            affine.operand(affine.shift), (1, int(w.shape[1]) * conv["group"], *map(int, w.shape[2:]))
-        )
-        bias = _value_of(build(Conv, patch, w, b, group=conv["group"])).reshape((int(w.shape[0]),))
-    elif affine.shifts:  # A scale before the shift can still pass it, and so leave one node of two.
-        if x.node.op not in ("Add", "Sub") or affine.scales or len(source.consumers) > 1:
-            return None
-        affine = affine.after(inner := Affine.of(source.node))
-        if inner.shifts or not inner.scales or not inner.scale.all():
-            return None
-        source = affine.x + affine.operand(affine.shift / affine.scale)
     filters = _scaled(build, conv, w, affine.scale, at_output=False) if affine.scales else w
-    return build.like(conv, source, filters, bias)[0]
+    if not affine.shifts:
+        return build.like(conv, affine.x, filters, b)[0]
+    patch = np.broadcast_to(affine.operand(affine.shift), (1, int(w.shape[1]) * conv["group"], *map(int, w.shape[2:])))
+    bias = _value_of(build(Conv, patch, w, b, group=conv["group"])).reshape((int(w.shape[0]),))
+    return build.like(conv, affine.x, filters, bias)[0]
+
+
+@rule(*_convolutions(either(*(op.of(either(Mul.of(), Div.of()), weights("shift")) for op in (Add, Sub)))), group="fuse")
+def fuse_scale_past_shift(build: Build, conv: Node, x: Tensor, w: Tensor, b: Tensor | None) -> Tensor | None:
+    """Where a shift must stay before a convolution, a scale before that still goes into the weights."""
+    shift = Affine.of(x.node)
+    affine = shift.after(Affine.of(shift.x.node))
+    if not affine.is_movable or not affine.scale.all():
+        return None
+    source = affine.x + affine.operand(affine.shift / affine.scale)
+    return build.like(conv, source, _scaled(build, conv, w, affine.scale, at_output=False), b)[0]
 
 
 _PAD = Pad.of("source", constant("before"), constant("after"), optional(constant("fill")), mode="constant")

@@ -11,16 +11,24 @@ from mo.graph.port import Tensor
 
 
 class BatchNormalization(OnnxOp):
-    """In training mode it normalizes by the batch's own statistics, and also gives the running ones."""
+    """In training mode it normalizes by the batch's own statistics, and also gives the running ones.
+
+    Old opsets have more: the batch's statistics as outputs, and without `spatial` parameters for each element.
+    """
 
     since = 14
     inputs = ("x", "scale", "b", "input_mean", "input_var")
-    outputs = ("y", "running_mean?", "running_var?")
-    attributes = {"epsilon": 9.999999747378752e-06, "momentum": 0.8999999761581421, "training_mode": False}
+    outputs = ("y", "running_mean?", "running_var?", "saved_mean?", "saved_var?")
+    attributes = {
+        "epsilon": 9.999999747378752e-06,
+        "momentum": 0.8999999761581421,
+        "training_mode": False,
+        "spatial": True,
+    }
 
     @staticmethod
     def dtype(x: Tensor, input_mean: Tensor) -> list[DType | None]:
-        return [x.facts.dtype, input_mean.facts.dtype, input_mean.facts.dtype]
+        return [x.facts.dtype, *[input_mean.facts.dtype] * 4]
 
     @staticmethod
     def shape(x: Tensor, scale: Tensor, b: Tensor, input_mean: Tensor, input_var: Tensor) -> list[Any]:
@@ -28,7 +36,7 @@ class BatchNormalization(OnnxOp):
         for parameter in scale, b, input_mean, input_var:
             if parameter.facts.shape:
                 channels = dims.unify(channels, parameter.shape[0])
-        return [(x.shape[0], channels, *x.shape[2:]) if x.rank > 1 else x.shape, *[input_mean.facts.shape] * 2]
+        return [(x.shape[0], channels, *x.shape[2:]) if x.rank > 1 else x.shape, *[input_mean.facts.shape] * 4]
 
     @staticmethod
     def evaluate(
@@ -52,4 +60,4 @@ class BatchNormalization(OnnxOp):
             pairs = (input_mean, mean), (input_var, variance)
             running = [(old * momentum + new * (1 - momentum)).astype(old.dtype) for old, new in pairs]
         factor = per_channel(scale) / np.sqrt(per_channel(variance) + epsilon)
-        return [((wide - per_channel(mean)) * factor + per_channel(b)).astype(x.dtype), *running]
+        return [((wide - per_channel(mean)) * factor + per_channel(b)).astype(x.dtype), *running, mean, variance]

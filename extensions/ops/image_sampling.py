@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -104,7 +104,7 @@ class AffineGrid(OnnxOp):
 class RoiAlign(OnnxOp):
     """In "max" mode it takes the largest of the four weighted corners of each sample, and not their sum."""
 
-    since = 16
+    since: ClassVar[int | None] = 16
     inputs, same_dtype = ("x", "rois", "batch_indices"), ("x", "rois")
     attributes = {
         "coordinate_transformation_mode": "half_pixel",
@@ -122,6 +122,12 @@ class RoiAlign(OnnxOp):
         _check_rank("input", x, 4)
         _check_rank("rois", rois, 2)
         return [rois.shape[0], x.shape[1], output_height, output_width]
+
+
+class SampledRoiAlign(RoiAlign):
+    """IR's RoiAlign, whose result is not defined for a region that gets no samples."""
+
+    since, onnx_op = None, "RoiAlign"
 
 
 class MaxRoiPool(OnnxOp):

@@ -160,6 +160,20 @@ def _known_scales(scales: Tensor) -> list[float | None]:
     return [scale for part in parts for scale in (part.value.tolist() if part.is_constant else [None] * int(part.size))]
 
 
+def known_stretches(node: Node, x: Tensor, axes: list[int]) -> list[Stretch]:
+    """Those of some of a node's axes. Raises `Unknown` where they depend on what is computed at run time."""
+    chosen, policy = resized_axes(x.rank, node["axes"]), node["keep_aspect_ratio_policy"]
+    roi, scales, sizes = (given(node.input(port)) for port in (1, 2, 3))
+    picks = [chosen.index(axis) for axis in axes]
+    return stretches(
+        [int(x.shape[axis]) for axis in axes],
+        roi.value.reshape(2, -1)[:, picks] if roi and Filter.of(node).crops else None,
+        scales.value[picks] if scales and not sizes else None,
+        np.array([int(sizes.elements()[idx]) for idx in picks], np.int64) if sizes else None,
+        policy,
+    )
+
+
 def changed_axes(node: Node, x: Tensor) -> list[int]:
     """The axes that a Resize is not known to leave as they are."""
     chosen, scales = resized_axes(x.rank, node["axes"]), given(node.input(2))

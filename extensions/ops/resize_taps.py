@@ -22,6 +22,7 @@ COORDINATE_MODES = (
     "tf_half_pixel_for_nn",
     "tf_crop_and_resize",
 )
+_TIE = 1e-6  # ONNX Runtime takes a position this close to halfway for a tie that rounding has disturbed.
 
 
 class Stretch(NamedTuple):
@@ -79,6 +80,10 @@ class Filter(NamedTuple):
             weights = weights / xp.maximum(xp.sum(weights, axis=1, keepdims=True), 1e-30)
         return Taps(indices, weights, outside)
 
+    def has_disturbed_ties(self, axis: Stretch) -> bool:
+        offsets = np.abs(self._centres(np, axis) % 1 - 0.5)
+        return self.nearest_mode.startswith("round") and bool(((offsets > 0) & (offsets <= _TIE)).any())
+
     def _centres(self, xp: Any, axis: Stretch) -> Any:
         """Where each output element lies in the input."""
         old, new, scale, start, end = axis
@@ -100,10 +105,9 @@ class Filter(NamedTuple):
     def _rounded(self, xp: Any, centres: Any, scale: Any) -> Any:
         if self.nearest_mode == "simple":
             return xp.where(xp.less(scale, 1), xp.ceil(centres), xp.floor(centres))
-        if self.nearest_mode == "round_prefer_floor":
-            return xp.ceil(centres - 0.5)
-        if self.nearest_mode == "round_prefer_ceil":
-            return xp.floor(centres + 0.5)
+        if self.nearest_mode.startswith("round"):
+            low, slack = xp.floor(centres), _TIE if self.nearest_mode == "round_prefer_floor" else -_TIE
+            return xp.where(xp.less(0.5 + slack, centres - low), low + 1, low)
         return xp.floor(centres) if self.nearest_mode == "floor" else xp.ceil(centres)
 
 

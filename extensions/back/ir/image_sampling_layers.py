@@ -2,20 +2,38 @@
 
 from __future__ import annotations
 
-from extensions.ops.image_sampling import GridSample, MaxRoiPool, RoiAlign, SuppressAtThreshold
-from extensions.ops.resize import Resize, changed_axes, given, resized_axes
+from extensions.ops.image_sampling import GridSample, MaxRoiPool, SampledRoiAlign, SuppressAtThreshold
+from extensions.ops.resize import Resize, changed_axes, given, known_stretches, resized_axes
+from extensions.ops.resize_taps import Filter
 from mo.back.ir.layers import layer, literal
+from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+
+
+def _rounds_alike(node: Node, x: Tensor) -> bool:
+    """Whether the plugin takes the same element at positions that float32 only just misses, as far as is known."""
+    how = Filter.of(node)
+    if how.coordinate_transformation_mode == "align_corners":
+        return False
+    try:
+        return not any(map(how.has_disturbed_ties, known_stretches(node, x, changed_axes(node, x))))
+    except Unknown:
+        return True
 
 
 def _interpolates_alike(node: Node, x: Tensor, mode: str, coordinate_transformation_mode: str) -> bool:
     """Unless it takes the nearest element, the plugin only resizes the spatial axes of certain ranks."""
     if coordinate_transformation_mode in ("tf_crop_and_resize", "half_pixel_symmetric") or not 2 <= x.rank <= 5:
         return False
-    if mode == "nearest" or x.rank == 2:
+    if mode == "nearest" and not _rounds_alike(node, x):
+        return False
+    changed, y = changed_axes(node, x), node.outputs[0]
+    if any(y.shape[axis] == x.shape[axis] != 1 for axis in changed):  # It would ignore such a slight scale.
+        return False
+    if x.rank == 2 or (mode == "nearest" and 0 not in changed):
         return True
-    return (mode == "linear" or x.rank == 4) and min(changed_axes(node, x), default=2) >= 2
+    return (mode == "linear" or x.rank == 4) and min(changed, default=2) >= 2
 
 
 layer(
@@ -43,14 +61,13 @@ layer(
     align_corners="align_corners",
 )
 layer(
-    RoiAlign,
+    SampledRoiAlign,
     "opset9",
     "ROIAlign",
     pooled_h="output_height",
     pooled_w="output_width",
     sampling_ratio="sampling_ratio",
     spatial_scale="spatial_scale",
-    when=lambda mode: mode == "avg",  # Its "max" takes the largest sample, not the largest weighted corner.
     mode="mode",
     aligned_mode=lambda coordinate_transformation_mode: (
         "half_pixel_for_nn" if coordinate_transformation_mode == "half_pixel" else "asymmetric"

@@ -25,6 +25,7 @@ def convert_model(model: str | os.PathLike[str] | bytes | ModelProto, **options:
     graph = pipeline.read(model, pipeline.new_context(make_options(**options)), Graph)
     pipeline.optimize(graph)
     graph.graph["converted_version"] = total_version(graph)
+    pipeline.finish(graph)
     assert isinstance(graph, Graph)
     return graph
 
@@ -47,13 +48,15 @@ def to_onnx(graph: Graph, **options: Any) -> ModelProto:
     if copy.context.options.verify:
         with tempfile.TemporaryDirectory() as folder:
             pipeline.write(copy, target, folder, "model")
+    else:
+        pipeline.finish(copy)
     return to_proto(copy, target)
 
 
 def _copy_for(graph: Graph, **options: Any) -> Graph:
     if has_edits(make_options(**options)):
         raise UsageError("options that edit the model are for convert_model, as they apply before it is optimized")
-    context = pipeline.new_context(make_options(graph.context.options, **options), graph.context.registry)
+    context = pipeline.new_context(make_options(graph.context.options, **options), graph.context)
     copy = graph.clone()
     copy.graph["edited_by_caller"] = graph.graph.get("converted_version") != total_version(graph)
     for part in copy.with_bodies():

@@ -12,6 +12,7 @@ from mo.back.target import target_class
 from mo.context import Context
 from mo.graph.base import BaseGraph
 from mo.options import Options, output_format
+from mo.seeing.census import op_counts
 from mo.utils.error import UsageError
 
 
@@ -29,8 +30,15 @@ def execute(options: Options, started: float) -> int:
         return 0
     context.observers += console.observers(options)
     graph = pipeline.read(options.input_model, context, _graph_type(context))
+    if options.info:
+        from mo.seeing.info import describe_model
+
+        print(describe_model(graph))
+        return 0
+    if options.diff is not None:
+        return _diff(graph)
     name = options.model_name or _default_name(graph)
-    ops_before = console.count_ops(graph, as_read=True)
+    ops_before = op_counts(graph, as_read=True).total()
     pipeline.optimize(graph)
     target = pipeline.lower(graph, output_format(options))
     paths = pipeline.write(graph, target, options.output_dir, name)
@@ -39,6 +47,16 @@ def execute(options: Options, started: float) -> int:
             print(f"mo: note: {notice}", file=sys.stderr)
         print(console.summary(graph, target, ops_before, paths, time.perf_counter() - started))
     return 0
+
+
+def _diff(graph: BaseGraph) -> int:
+    from mo.seeing.diff import differences
+
+    options = graph.context.options
+    lines = differences(graph, pipeline.read(options.diff, Context(options, graph.context.registry), type(graph)))
+    counts = [sum(line.startswith(sign) for line in lines) for sign in "+-~"]
+    print(*lines, "{} added, {} removed, {} changed".format(*counts) if lines else "No differences", sep="\n")
+    return 1 if lines else 0
 
 
 def _graph_type(context: Context) -> type[BaseGraph]:

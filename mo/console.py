@@ -17,6 +17,7 @@ from mo.middle.rules import Rule, RulePass
 from mo.ops.parameter import interface_name
 from mo.options import Options
 from mo.passes import Pass
+from mo.seeing.census import op_counts
 
 _QUIET_SECONDS = 1.0  # Work that ends sooner shows no progress bar.
 _MAX_LISTED = 8
@@ -61,7 +62,7 @@ class _Log(Observer):
         self._started = time.perf_counter()
 
     def after_pass(self, step: type[Pass], graph: BaseGraph, changed: bool) -> None:
-        effect = f"{count_ops(graph)} ops" if changed else "no change"
+        effect = f"{op_counts(graph).total()} ops" if changed else "no change"
         self._log.info("%s: %s, %.3f s", step.__name__, effect, time.perf_counter() - self._started)
 
     def on_rewrite(self, rule: type[Rule], node: Node, replacement: Sequence[Tensor | None]) -> None:
@@ -72,14 +73,6 @@ def observers(options: Options) -> list[Observer]:
     if options.log_level != "ERROR":
         return [_Log(options.log_level)]
     return [_Progress()] if sys.stderr.isatty() and not options.silent else []
-
-
-def count_ops(graph: BaseGraph, as_read: bool = False) -> int:
-    """The nodes that compute something. `as_read` leaves out those that the ONNX reader added of its own."""
-    nodes = [node for part in graph.with_bodies() for node in part.handles.values()]
-    if as_read and graph.graph.get("fw") == "onnx":
-        return sum("pb" in node.attributes for node in nodes)
-    return sum(node.op not in ("Const", "Parameter", "Result") for node in nodes)
 
 
 def printable(name: str) -> str:
@@ -98,20 +91,22 @@ def format_bytes(count: float) -> str:
 def summary(graph: BaseGraph, target: Target, ops_before: int, paths: Sequence[str], seconds: float) -> str:
     def listed(nodes: Sequence[Node]) -> list[str]:
         tensors = ((node, node.outputs[0] if node.outputs else node.input(0)) for node in nodes[:_MAX_LISTED])
-        lines = [f"{printable(interface_name(node))}: {tensor.describe()}" for node, tensor in tensors if tensor]
+        lines = [printable(f"{interface_name(node)}: {tensor.describe()}") for node, tensor in tensors if tensor]
         return [*lines, f"and {len(nodes) - _MAX_LISTED} more"] if len(nodes) > _MAX_LISTED else lines
 
-    sections = {
+    parts = {
         "Inputs": listed(graph.inputs),
         "Outputs": listed(graph.outputs),
-        "Ops": [f"{ops_before} -> {count_ops(graph)}"],
+        "Ops": [f"{ops_before} -> {op_counts(graph).total()}"],
         "Verify": [f"{printable(verdict.output)} {verdict}" for verdict in graph.context.verdicts],
         "Files": [f"{printable(path)} ({format_bytes(os.path.getsize(path))})" for path in paths],
     }
-    rows = [
-        f"  {title if not idx else '':8} {line}" for title, lines in sections.items() for idx, line in enumerate(lines)
-    ]
-    return "\n".join([f"Converted to {target.title} in {seconds:.2f} s", *rows])
+    return f"Converted to {target.title} in {seconds:.2f} s\n{sections(parts)}"
+
+
+def sections(parts: dict[str, list[str]]) -> str:
+    rows = ((title if not idx else "", line) for title, lines in parts.items() for idx, line in enumerate(lines))
+    return "\n".join(f"  {title:8} {line}" for title, line in rows)
 
 
 def list_passes(context: Context) -> str:
@@ -122,8 +117,7 @@ def list_passes(context: Context) -> str:
     def add(step: type[Pass], indent: str) -> None:
         notes = [f"from {step.only_from}"] if step.only_from else [f"to {step.only_to}"] if step.only_to else []
         notes += [] if context.is_enabled(step) else ["off"]
-        about = " ".join((vars(step).get("__doc__") or "").strip().split("\n\n")[0].split())
-        lines.append(f"{indent + step.__name__:44} {about}{''.join(f' [{note}]' for note in notes)}".rstrip())
+        lines.append(f"{indent + step.__name__:44} {step.summary()}{''.join(f' [{note}]' for note in notes)}".rstrip())
 
     for step in registry.passes:
         if step.stage not in shown:

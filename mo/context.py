@@ -42,6 +42,9 @@ class Observer:
     def before_publish(self, graph: BaseGraph, path: str) -> None:
         """The model is written at a temporary path. Raising an error keeps it from being published."""
 
+    def on_finish(self, graph: BaseGraph, paths: Sequence[str], failure: str | None) -> None:
+        """The files are published, or there are none: verification failed, or the caller only wanted the graph."""
+
     def on_progress(self, what: str, done: int, total: int) -> None: ...
 
 

@@ -153,6 +153,12 @@ FLAGS: dict[str, list[Flag]] = {
         Flag("verify_dir", "on a difference, save a minimal model and inputs here", os.fspath, None, "DIR"),
         Flag("check_graph", "check the graph and its facts after every pass", default=False),
     ],
+    "Seeing": [
+        Flag("info", "print the model's inputs, outputs, opsets, ops and sizes, and exit", default=False),
+        Flag("diff", "compare with another model by structure; exit 0 only if equal", os.fspath, None, "OTHER"),
+        Flag("dump_passes", "save the graph after each pass that changed it, for Netron", os.fspath, None, "DIR"),
+        Flag("report", "write a page about what the conversion did", os.fspath, None, "FILE.html"),
+    ],
     "Messages": [
         Flag("log_level", "INFO names each pass, and DEBUG each rewrite", one_of(*LOG_LEVELS), "ERROR", "LEVEL"),
         Flag("silent", "print nothing but errors", default=False),

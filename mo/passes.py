@@ -42,6 +42,11 @@ class Pass:
         return [cls.__name__, f"{module}.{cls.__name__}", *([cls.id] if cls.id else [])]
 
     @classmethod
+    def summary(cls) -> str:
+        """The first paragraph of its own docstring."""
+        return " ".join((vars(cls).get("__doc__") or "").strip().split("\n\n")[0].split())
+
+    @classmethod
     def remedy(cls) -> str:
         return "It cannot be skipped." if cls.required else f"Skip it with --disable_passes {cls.__name__}"
 

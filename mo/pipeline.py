@@ -4,30 +4,24 @@ from __future__ import annotations
 
 import importlib
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from mo.back.publish import Staging
 from mo.back.target import Target, target_for
 from mo.context import Context, is_named
+from mo.front.formats import source_format
 from mo.graph.base import BaseGraph
 from mo.middle import inference
 from mo.middle.rules import RulePass
 from mo.options import Options
 from mo.passes import Pass, total_version
-from mo.registry import Registry
-from mo.utils.error import Error, UsageError, blame
-
-# The module of each source format. It has `read(source, graph)`, which fills an empty graph.
-READERS = {"onnx": "mo.front.onnx.reader"}
+from mo.utils.error import Error, UsageError, VerificationError, blame
 
 
-def source_format(source: Any) -> str:
-    return "onnx"
-
-
-def new_context(options: Options, registry: Registry | None = None) -> Context:
+def new_context(options: Options, earlier: Context | None = None) -> Context:
     """The context of a conversion, with the observers that the options ask for."""
-    context = Context(options, registry)
+    context = Context(options, earlier.registry if earlier else None)
     _check_pass_names(context)
     if options.check_graph:
         from mo.middle.invariants import GraphChecker
@@ -37,6 +31,15 @@ def new_context(options: Options, registry: Registry | None = None) -> Context:
         from mo.verify.verifier import Verifier
 
         context.observers.append(Verifier(options))
+    if options.dump_passes is not None:
+        from mo.seeing.dumps import PassDumper
+
+        context.observers.append(PassDumper(options.dump_passes))
+    if options.report is not None:
+        from mo.seeing.recording import Recorder
+
+        begun = [each for each in (earlier.observers if earlier else ()) if isinstance(each, Recorder)]
+        context.observers.append(begun[0].continued(options.report) if begun else Recorder(options.report))
     return context
 
 
@@ -47,7 +50,7 @@ def read(source: Any, context: Context, graph_type: type[BaseGraph] = BaseGraph)
     graph.context, graph.stage = context, "front"
     graph.graph.update(cmd_params=context.options, fw=framework, layout="NCHW", source=source, source_files=[])
     with blame("reading the model"):
-        importlib.import_module(READERS[framework]).read(source, graph)
+        importlib.import_module(f"mo.front.{framework}.reader").read(source, graph)
     for observer in context.observers:
         observer.after_read(graph)
     return graph
@@ -74,9 +77,20 @@ def write(graph: BaseGraph, target: Target, folder: str | os.PathLike[str], name
         with blame("writing the model"):
             main_file = target.write(graph, staging, name)
         staging.flush()
-        for observer in graph.context.observers:
-            observer.before_publish(graph, staging.path(main_file))
-        return staging.publish()[::-1]
+        try:
+            for observer in graph.context.observers:
+                observer.before_publish(graph, staging.path(main_file))
+        except VerificationError as error:
+            finish(graph, failure=str(error))
+            raise
+        paths = staging.publish()[::-1]
+    finish(graph, paths)
+    return paths
+
+
+def finish(graph: BaseGraph, paths: Sequence[str] = (), failure: str | None = None) -> None:
+    for observer in graph.context.observers:
+        observer.on_finish(graph, paths, failure)
 
 
 def run_stage(graph: BaseGraph, stage: str) -> None:

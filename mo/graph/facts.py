@@ -23,6 +23,11 @@ class Facts(NamedTuple):
     symbolic: Array | None = None  # The elements of a small integer tensor, as an object array of dimensions.
     container: tuple[str, ...] = ()  # "sequence", "optional" or "map", outermost first.
 
+    def describe(self) -> str:
+        from mo.graph.dims import format_shape
+
+        return " of ".join((*self.container, f"{'?' if self.dtype is None else self.dtype}{format_shape(self.shape)}"))
+
     def same_as(self, other: Facts) -> bool:
         if self.shape != other.shape or self.container != other.container or self.value is not other.value:
             return False

@@ -190,9 +190,7 @@ class Tensor(Port):
         return f"{self.node.serial}.{self.idx}"
 
     def describe(self) -> str:
-        facts = self.facts
-        text = f"{'?' if facts.dtype is None else facts.dtype}{dims.format_shape(facts.shape)}"
-        return " of ".join((*facts.container, text))
+        return self.facts.describe()
 
     def _build(self, op: str, *operands: Any) -> Tensor:
         if (build := self.node.graph.builder) is None:

@@ -1,0 +1,40 @@
+"""--info: a model as it is in its file."""
+
+from __future__ import annotations
+
+import os
+
+from mo.console import format_bytes, printable, sections
+from mo.front.onnx.types import facts_of
+from mo.graph.base import BaseGraph
+from mo.graph.facts import Facts
+from mo.graph.node import Node
+from mo.ops.parameter import Parameter, interface_name
+from mo.seeing.census import op_counts, weight_bytes
+
+
+def describe_model(graph: BaseGraph) -> str:
+    counts, sizes = op_counts(graph, as_read=True), weight_bytes(graph)
+    header, opsets = graph.graph.get("onnx_header"), graph.graph.get("opset_imports", {})
+    producer = f"{header.producer_name} {header.producer_version}".strip() if header else ""
+    return sections(
+        {
+            "Format": [graph.graph["fw"].upper() + (f", from {printable(producer)}" if producer else "")],
+            "Opsets": [f"{printable(domain or 'ai.onnx')} {version}" for domain, version in opsets.items()],
+            "Inputs": [_line(node, Parameter.facts(node)) for node in graph.inputs],
+            "Outputs": [_line(node, _output_facts(node)) for node in graph.outputs],
+            "Ops": [f"{counts.total()} in all", *(f"{count:5} {printable(op)}" for op, count in counts.most_common())],
+            "Weights": [f"{format_bytes(size)} of {dtype}" for dtype, size in sizes.most_common()],
+            "Files": [f"{printable(x)} ({format_bytes(os.path.getsize(x))})" for x in graph.graph["source_files"]],
+        }
+    )
+
+
+def _output_facts(result: Node) -> Facts:
+    if (declared := result.attributes.get("declared")) is not None:
+        return facts_of(declared.type)
+    return source.facts if (source := result.input(0)) else Facts()
+
+
+def _line(node: Node, facts: Facts) -> str:
+    return printable(f"{interface_name(node)}: {facts.describe()}")

@@ -135,12 +135,9 @@ def split_without_sequence(build: Build, node: Node, data: Tensor, split: Tensor
         return None
     if split is None and not node["keepdims"]:  # A Gather for each that is read takes fewer nodes.
         return None
-    if (
-        split
-        and not split.is_constant
-        and (split.dtype != np.int64 or node.graph.graph.get("fw_opset_version", 0) < 13)
-    ):
-        return None  # Until then Split takes constant lengths only.
+    opset = node.graph.graph.get("fw_opset_version", 0)
+    if split and not split.is_constant and (split.dtype != np.int64 or opset < 13):
+        return None  # ONNX's Split would not take these lengths.
     return split_into_list(build, node, data, split, axis)
 
 

@@ -8,8 +8,10 @@ import numpy as np
 
 from extensions.back.loops import Body, build_owner, inline_body
 from extensions.ops.bodies import formal_inputs, own_inputs, stepper
-from extensions.ops.control_flow import Loop, infer_loop, run_loop, trip_count
-from extensions.ops.shapes import Unsqueeze
+from extensions.ops.control_flow import Loop, infer_loop, is_true, never_breaks, run_loop, trip_count
+from extensions.ops.elementwise import Add, And, Less, Max, Select
+from extensions.ops.movement import Slice
+from extensions.ops.shapes import Reshape, Unsqueeze
 from mo.graph import dims
 from mo.graph.base import BaseGraph
 from mo.graph.facts import Facts
@@ -19,9 +21,11 @@ from mo.middle.build import Build
 from mo.middle.rules import lowering
 from mo.ops.op import Op
 
+_NO_LIMIT = -1
+
 
 class JoiningLoop(Op):
-    """A Loop whose rows come with a first axis of size 1, along which they are joined."""
+    """A Loop whose rows come with a first axis of size 1, along which they are joined. -1 trips is no limit."""
 
     type = "Loop"
     inputs, outputs = ("trips", "condition", "*rest"), ("*results",)
@@ -29,16 +33,31 @@ class JoiningLoop(Op):
     fold_limit = 0
 
     @staticmethod
-    def facts(node: Node) -> list[Facts]:
+    def facts(node: Node, trips: Tensor) -> list[Facts]:
         states, rows = infer_loop(node)
-        count: Any = trip_count(node)
+        count: Any = None if trips.is_constant and trips.item() == _NO_LIMIT else trip_count(node)
         return states + [row._replace(shape=row.shape and (count, *row.shape[1:])) for row in rows]
 
     @staticmethod
     def evaluate(node: Node, inputs: list[Any], body: BaseGraph) -> list[Any]:
         own = len(own_inputs(node))
-        results = run_loop(node, inputs[:own], stepper(node, body, inputs))
+        results = run_loop(
+            node, [None if inputs[0] == _NO_LIMIT else inputs[0], *inputs[1:own]], stepper(node, body, inputs)
+        )
         return results[: own - 2] + [stack.squeeze(1) for stack in results[own - 2 :]]
+
+
+def _scalar(build: Build, x: Tensor) -> Tensor:
+    return build(Reshape, x, []) if x.rank else x
+
+
+def _copied(body: Body, iteration: Tensor, states: list[Tensor]) -> list[Tensor]:
+    """The plugin feeds back one state after another, so a result must not share its memory with another state.
+
+    It drops every plain copy, but not this one.
+    """
+    never = body(Less, iteration, 0)
+    return [body(Select, never, 0, state) for state in states] if len(states) > 1 else states
 
 
 @lowering(Loop)
@@ -47,11 +66,23 @@ def loop_to_joining_loop(build: Build, node: Node, body: BaseGraph) -> list[Tens
     if any(x.facts.container or x.facts.shape is None for x in filter(None, (*node.inputs, *node.outputs))):
         return None
     trips, condition, *initial = own_inputs(node)
+    trips = trips and _scalar(build, trips)
+    starts = _scalar(build, condition) if condition else build.constant(True)
+    if trips:
+        starts = build(And, starts, build(Less, 0, trips))
     new = Body(build, like=body)
     iteration, running, *states = map(new.input_like, formal_inputs(body))
     always = new.constant(np.ones(running.shape, bool))
     proceed, *results = inline_body(new, node, body, [iteration, always, *states])
+    iteration = _scalar(new, iteration)
     rows = [new(Unsqueeze, row, [0]) for row in results[len(states) :]]
-    new.finish([proceed, *results[: len(states)], *rows])
-    inputs = [trips or dims.LARGEST, condition or True, *initial]
-    return build_owner(build, JoiningLoop, inputs, {"body": new}, len(results))
+    if trips and rows and not never_breaks(body):
+        # The plugin makes room for as many rows as the trip count allows, so the condition must see to that.
+        proceed, trips = new(And, proceed, new(Less, new(Add, iteration, 1), trips)), None
+    new.finish([proceed, *_copied(new, iteration, results[: len(states)]), *rows])
+    inputs = [build(Max, trips, 0) if trips else _NO_LIMIT, starts, *initial]
+    outputs = build_owner(build, JoiningLoop, inputs, {"body": new}, len(results))
+    if not is_true(starts):  # After no runs the plugin gives the rows of the inference before.
+        end = build(Select, starts, [dims.LARGEST], [0])
+        outputs[len(states) :] = [build(Slice, stack, [0], end) for stack in outputs[len(states) :]]
+    return outputs

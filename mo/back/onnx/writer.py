@@ -123,7 +123,7 @@ class ModelWriter:
             inner = name = self._name(source)
             if owner is None:
                 name = interface_name(result)
-            elif name in written or source.node.op in ("Const", "Parameter"):
+            elif name in written or (source.node.op in ("Const", "Parameter") and not _is_own_condition(result, owner)):
                 name = self._tensor_names.claim(interface_name(result))  # A body's output must be made in it.
             if name != inner and name not in written:
                 proto.node.add(op_type="Identity", name=self._node_names.claim(name), input=[inner], output=[name])
@@ -206,6 +206,13 @@ class ModelWriter:
             ):
                 facts = facts._replace(shape=tuple(map(_output_dim, facts.shape, stated.shape)))
         _describe(info, facts, declared)
+
+
+def _is_own_condition(result: Node, owner: Node) -> bool:
+    """Whether a Loop's body hands back the condition that it got, which needs no node."""
+    source = _source(result).node
+    is_formal = source.op == "Parameter" and source.attributes.get("capture") is None
+    return is_formal and owner.op == "Loop" and result is result.graph.outputs[0]
 
 
 def _output_dim(inferred: Any, stated: Any) -> Any:

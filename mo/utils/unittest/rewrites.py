@@ -39,13 +39,14 @@ def assert_rewrites(step: _Step | Sequence[_Step], model: Any, expected: Any, **
             for part in graph.with_bodies():
                 part.stage = "back"
 
-    before = total_version(graph)
+    before, wiring = total_version(graph), _wiring(graph)
     if rules := [each for each in steps if issubclass(each, Rule)]:
         run_rules(graph, rules, infer="front" not in groups)
     for each in steps:
         if each not in rules:
             pipeline.run_pass(each, graph)
-    fired = total_version(graph) != before
+    # A rule may build nodes and then decline, which leaves the graph as it was.
+    fired = _wiring(graph) != wiring if rules == steps else total_version(graph) != before
     if fired != (expected is not None):
         raise AssertionError(f"{names} fired, but should not have" if fired else f"{names} did not fire")
     if expected is not None:
@@ -55,6 +56,10 @@ def assert_rewrites(step: _Step | Sequence[_Step], model: Any, expected: Any, **
         if messages := _model_differences(graph, reference):
             raise AssertionError("\n  ".join([f"{names} gave another graph than the expected one:", *messages]))
     return graph
+
+
+def _wiring(graph: Graph) -> dict[Any, Any]:
+    return {node: list(node.inputs) for part in graph.with_bodies() for node in part.ordered()}
 
 
 def _class_of(step: _Step, graph: Graph) -> type[Pass]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from extensions.ops.elementwise import widened
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Shape
@@ -16,13 +17,9 @@ from mo.ops.op import Op
 from mo.utils.error import Error
 
 
-def _widened(x: Array) -> Array:
-    return x if x.itemsize >= 4 else x.astype(np.float32)
-
-
 def _centered(x: Array, axes: Sequence[int]) -> tuple[Array, Array, Array]:
     """The deviations from the mean, the mean and the variance."""
-    x = _widened(x)
+    x = widened(x)
     mean = x.mean(tuple(axes), keepdims=True)
     centered = x - mean
     return centered, mean, np.square(centered).mean(tuple(axes), keepdims=True)
@@ -34,7 +31,7 @@ def _standardized(x: Array, axes: Sequence[int], epsilon: float) -> Any:
 
 
 def _per_channel(values: Array, rank: int) -> Array:
-    return _widened(values).reshape(-1, *[1] * (rank - 2))
+    return widened(values).reshape(-1, *[1] * (rank - 2))
 
 
 def _check_channels(x: Tensor, count: Any, *parameters: Tensor) -> None:
@@ -68,7 +65,6 @@ class MVN(Op):
 class MeanVarianceNormalization(OnnxOp):
     """With no axes in the list, it is over all."""
 
-    since = 9
     inputs = ("x",)
     attributes = {"axes": (0, 2, 3), "epsilon": 1e-9}
 
@@ -107,8 +103,8 @@ class LayerNormalization(OnnxOp):
     def evaluate(x: Array, scale: Array, b: Array | None, axis: int, epsilon: float) -> list[Any]:
         centered, mean, variance = _centered(x, range(axis % x.ndim, x.ndim))
         inverse = 1 / np.sqrt(variance + epsilon)
-        y = centered * inverse * _widened(scale)
-        return [y if b is None else y + _widened(b), mean, inverse]
+        y = centered * inverse * widened(scale)
+        return [y if b is None else y + widened(b), mean, inverse]
 
 
 def _check_broadcast(x: Tensor, *parameters: Tensor | None) -> None:
@@ -137,7 +133,7 @@ class RMSNormalization(OnnxOp):
 
     @staticmethod
     def evaluate(x: Array, scale: Array, axis: int, epsilon: float) -> Any:
-        x = _widened(x)
+        x = widened(x)
         power = np.square(x).mean(tuple(range(axis % x.ndim, x.ndim)), keepdims=True)
         return (x / np.sqrt(power + epsilon)).astype(scale.dtype) * scale
 

@@ -2,12 +2,25 @@
 
 import numpy as np
 
+from extensions.back.ir.arithmetic import EXACT_IN_FLOAT
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.linear import MatMul
 from extensions.ops.normalization import MVN, GroupNormalization
+from extensions.ops.ranges import value_range
 from mo.back.ir.layers import layer
+from mo.graph import dims
+from mo.graph.dtypes import is_integer
+from mo.graph.port import Tensor
 
-layer(MatMul, "opset1", transpose_a="transpose_a", transpose_b="transpose_b")
+
+def _multiplies_exactly(a: Tensor, b: Tensor, transpose_a: bool) -> bool:
+    if not is_integer(a.dtype):
+        return True
+    terms = dims.bounds(a.shape[-2:][0] if transpose_a else a.shape[-1])[1]
+    return max(map(abs, value_range(a))) * max(map(abs, value_range(b))) * terms <= EXACT_IN_FLOAT
+
+
+layer(MatMul, "opset1", transpose_a="transpose_a", transpose_b="transpose_b", when=_multiplies_exactly)
 layer(
     MVN,
     "opset6",

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.extents import cast, extents, positions, quotient, reshaped, sliced, zeros
+from extensions.back.extents import cast, extents, positions, quotient, reshaped, sliced, vector, zero_padded, zeros
 from extensions.back.loops import build_loop
 from extensions.ops.activations import Gelu, Swish
 from extensions.ops.convolution import Conv
-from extensions.ops.elementwise import Exp, Sqrt
+from extensions.ops.elementwise import Exp, Max, Sqrt
 from extensions.ops.indexing import Gather
 from extensions.ops.language_blocks import CausalConvWithState, GeGLU, GroupedMatMul, LinearAttention, SwiGLU
 from extensions.ops.linear import MatMul
-from extensions.ops.movement import Concat, Transpose
+from extensions.ops.movement import Broadcast, Concat, Transpose
 from extensions.ops.shapes import Unsqueeze
 from mo.graph.dtypes import FLOAT32, INT64
 from mo.graph.node import Node
@@ -47,6 +47,8 @@ def multiply_by_every_group(
     columns = extents(build, weights)[1 if transB else 2]
     if 0 in node.outputs[0].shape:
         return zeros(build, tokens.dtype, rows, choices, columns)
+    if build.target.format == "ir":  # OpenVINO cannot broadcast a matrix against a constant batch.
+        tokens = build(Broadcast, tokens, vector(build, groups, *extents(build, tokens)))
     products = build(MatMul, tokens, weights, transpose_b=transB)
     if bias is not None:
         products += build(Unsqueeze, bias, [1])
@@ -101,8 +103,11 @@ def linear_attention_to_loop(
         no_states = zeros(build, state_type, batch, 0, *state_sizes)
         return [zeros(build, query.dtype, batch, 0, width), cast(build, initial, state_type), no_states]
 
+    # A loop that never runs loses the shape of its rows. A token of zeros leaves the state as it is.
+    trips = build(Max, length, 1) if isinstance(length, Tensor) else length
+
     def by_head(x: Tensor, *sizes: int | Tensor) -> Tensor:
-        return reshaped(build, cast(build, x, FLOAT32), batch, length, *sizes)
+        return reshaped(build, zero_padded(build, cast(build, x, FLOAT32), 1, trips - length), batch, trips, *sizes)
 
     queries, keys = by_head(query, kv_num_heads, readers, key_size), by_head(key, kv_num_heads, 1, key_size)
     if heads != kv_num_heads:
@@ -125,8 +130,8 @@ def linear_attention_to_loop(
     if length == 1:
         final, *rows = step(build, 0, initial)
     else:
-        final, *stacks = build_loop(build, length, [initial], step)
-        rows = [build(Transpose, stack, [1, 0, 2, 3, 4]) for stack in stacks]
+        final, *stacks = build_loop(build, trips, [initial], step)
+        rows = [build(Transpose, sliced(build, stack, 0, 0, length), [1, 0, 2, 3, 4]) for stack in stacks]
     states = [cast(build, reshaped(build, row, batch, length, *state_sizes), state_type) for row in rows[1:]]
     output = cast(build, reshaped(build, rows[0], batch, length, width), query.dtype)
     return [output, cast(build, final, state_type), *states]

@@ -68,7 +68,7 @@ def count_ngrams_by_comparison(
         return None
     sources = np.full(max(ngram_indexes) + 1, len(ngram_indexes))
     sources[list(ngram_indexes)] = range(len(ngram_indexes))
-    result = build(Gather, build(Min, joined, 1) if mode == "IDF" else joined, sources, len(batch))
-    if mode == "TF" or not weights:
-        return result
-    return result * np.array(weights, FLOAT32) if len(weights) == len(sources) else None
+    joined = build(Min, joined, 1) if mode == "IDF" else joined
+    if mode != "TF" and weights:
+        joined *= np.array([*weights, 0], FLOAT32)
+    return build(Gather, joined, sources, len(batch))

@@ -8,7 +8,7 @@ import numpy as np
 
 from extensions.back.extents import cast, extents, positions, reshaped
 from extensions.ops.cast import Cast
-from extensions.ops.elementwise import Clip, Equal, Greater, LessOrEqual, Max, Min, Round, Select
+from extensions.ops.elementwise import Clip, Equal, Floor, Greater, LessOrEqual, Max, Min, Round, Select
 from extensions.ops.indexing import Gather
 from extensions.ops.quantization import (
     UINT8,
@@ -80,15 +80,15 @@ def _stays_inside(codes: Tensor) -> bool:
 def _in_steps(build: Build, x: Tensor, scale: Tensor) -> Tensor:
     """`x / scale`, to the last bit near ties.
 
-    OpenVINO multiplies by the reciprocal instead. So the whole part is taken off first, by products with the upper
+    OpenVINO multiplies by the reciprocal instead. So the nearest tie is taken off first, by products with the upper
     and the lower digits of the scale, which lose nothing.
     """
     if build.target.format != "ir" or scale.dtype != FLOAT32:
         return x / scale
-    magnified, reciprocal = scale * 2.0**16 + scale, 1 / scale
+    magnified, reciprocal = scale * 2.0**18 + scale, 1 / scale
     upper = magnified - (magnified - scale)
-    whole = build(Round, build(Clip, x * reciprocal, -(2.0**16), 2.0**16))
-    return whole + (x - whole * upper - whole * (scale - upper)) * reciprocal
+    tie = build(Floor, build(Clip, x * reciprocal, -(2.0**16), 2.0**16)) + 0.5
+    return tie + (x - tie * upper - tie * (scale - upper)) * reciprocal
 
 
 @rule(Cast.of(CastCodes.of("whole").shared()), CastCodes.of(CastCodes.of("whole").shared()), group="clean", priority=1)

@@ -30,6 +30,13 @@ from mo.middle.build import Build
 from mo.middle.rules import lowering
 
 
+def _noise(build: Build, shape: Any, seed: float | None) -> Tensor:
+    """OpenVINO merges generators that are alike, so each one without a seed ends a rounding step below the last."""
+    memo = build.graph.context.memo
+    memo[UniformNoise] = count = memo.get(UniformNoise, 0) + 1
+    return build(UniformNoise, shape, seed=seed, high=1 - count * 2.0**-24 if seed is None else 1.0)
+
+
 def _shape_drawn(build: Build, node: Node) -> Tensor:
     return build(Shape, data) if (data := node.input(0)) else vector(build, *node["shape"])
 
@@ -40,9 +47,9 @@ def draw_uniform(build: Build, node: Node, seed: float | None, low: float, high:
     if not build.target.has(UniformNoise):
         return None
     if (shape := _shape_drawn(build, node)).size == 0:
-        noise = reshaped(build, build(UniformNoise, [1], seed=seed))
+        noise = reshaped(build, _noise(build, [1], seed))
     else:
-        noise = build(UniformNoise, shape, seed=seed)
+        noise = _noise(build, shape, seed)
     return cast(build, noise * (high - low) + low, node.outputs[0].dtype)
 
 
@@ -51,7 +58,7 @@ def draw_normal(build: Build, node: Node, seed: float | None, mean: float, scale
     """The Box-Muller transform of two uniform numbers."""
     if not build.target.has(UniformNoise):
         return None
-    pairs = build(UniformNoise, build(Concat, [2], _shape_drawn(build, node), axis=0), seed=seed)
+    pairs = _noise(build, build(Concat, [2], _shape_drawn(build, node), axis=0), seed)
     radius = build(Sqrt, build(Log, 1 - build(Gather, pairs, 0, 0)) * -2)
     normal = radius * build(Cos, build(Gather, pairs, 1, 0) * math.tau)
     return cast(build, normal * scale + mean, node.outputs[0].dtype)
@@ -71,6 +78,6 @@ def draw_multinomial(build: Build, data: Tensor, dtype: Any, seed: float | None,
         return None
     totals = build(CumSum, build(Softmax, cast(build, data, FLOAT32), axis=1), np.int64(1))
     totals = build(Unsqueeze, totals, [1])
-    noise = build(UniformNoise, vector(build, extents(build, data)[0], sample_size, 1), seed=seed)
+    noise = _noise(build, vector(build, extents(build, data)[0], sample_size, 1), seed)
     passed = build(Less, totals, (1 - noise) * sliced(build, totals, 2, -1))
     return cast(build, build(ReduceSum, cast(build, passed, INT32), [2], keepdims=False), dtype)

@@ -120,10 +120,10 @@ class Multinomial(_Random):
 
 
 class UniformNoise(Op):
-    """float32 numbers from [0, 1), in a shape that is given at run time."""
+    """float32 numbers from [0, high), in a shape that is given at run time."""
 
     type, random = "RandomUniform", True
-    inputs, attributes = ("target",), {"seed": None}
+    inputs, attributes = ("target",), {"seed": None, "high": 1.0}
 
     @staticmethod
     def dtype() -> Any:
@@ -134,5 +134,5 @@ class UniformNoise(Op):
         return sizes_in(target)
 
     @staticmethod
-    def evaluate(target: Array, seed: float | None) -> Array:
-        return _generator(seed).random(target.tolist(), np.float32)
+    def evaluate(target: Array, seed: float | None, high: float) -> Array:
+        return _generator(seed).random(target.tolist(), np.float32) * np.float32(high)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.back.extents import cast
-from extensions.back.quantization import quantizer_steps, spread
+from extensions.back.quantization import quantizer_steps
 from extensions.ops.elementwise import Round
-from extensions.ops.quantization import CastCodes, FakeQuantize, QuantizeLinear, code_range
+from extensions.ops.quantization import CastCodes, FakeQuantize, QuantizeLinear, code_range, is_per_tensor
+from extensions.ops.shapes import Unsqueeze
 from mo.back.ir.layers import layer
 from mo.graph.dtypes import FLOAT32
 from mo.graph.node import Node
@@ -15,20 +16,36 @@ from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import lowering
 
+
+def _has_plain_limits(inputs: list[Tensor]) -> bool:
+    """OpenVINO takes limits of a lower rank for those of the channels, on whichever axis they lie."""
+    return all(limit.size == 1 or limit.rank == inputs[0].rank for limit in inputs[1:])
+
+
 layer(CastCodes, "opset1", destination_type="dst_type")
-layer(FakeQuantize, "opset1", levels="levels", auto_broadcast="auto_broadcast")
+layer(FakeQuantize, "opset1", levels="levels", auto_broadcast="auto_broadcast", when=_has_plain_limits)
+
+
+@lowering(FakeQuantize, priority=1)
+def raise_rank_of_limits(build: Build, node: Node, data: Tensor, inputs: list[Tensor]) -> list[Tensor] | None:
+    """The limits get the rank of the data."""
+    lacks = [list(range(data.rank - limit.rank)) for limit in inputs[1:]]
+    if build.target.format != "ir" or not any(lacks):
+        return None
+    limits = (build(Unsqueeze, limit, axes) if axes else limit for limit, axes in zip(inputs[1:], lacks, strict=True))
+    return build.like(node, data, *limits)
 
 
 @lowering(QuantizeLinear, priority=1)
-def quantize_by_fake_quantize(
-    build: Build, node: Node, x: Tensor, y_scale: Tensor, y_zero_point: Tensor | None, axis: int, block_size: int
-) -> Tensor | None:
+def quantize_by_fake_quantize(build: Build, node: Node, y_scale: Tensor, y_zero_point: Tensor | None) -> Tensor | None:
     """OpenVINO looks for a FakeQuantize. That adds the zero point before it rounds, so it gets whole numbers."""
     dtype = node.outputs[0].dtype
-    if build.target.format != "ir" or dtype not in (np.int8, np.uint8) or block_size or not y_scale.is_constant:
+    if build.target.format != "ir" or dtype not in (np.int8, np.uint8) or not y_scale.is_constant:
         return None
-    shift = np.float32(0) if y_zero_point is None else spread(build, y_zero_point, x, axis).value.astype(FLOAT32)
-    low, high = (np.array(end, FLOAT32) for end in code_range(dtype))
+    if not is_per_tensor(y_scale):
+        return None
+    shift = 0 if y_zero_point is None else y_zero_point.item()
+    low, high = code_range(dtype)
     whole = build(Round, cast(build, quantizer_steps(build, node), FLOAT32))
     return build(
         CastCodes, build(FakeQuantize, whole, low - shift, high - shift, low, high, levels=256), dst_type=dtype

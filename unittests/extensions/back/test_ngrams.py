@@ -4,7 +4,7 @@ import pytest
 import mo
 from mo.builder import Builder
 from mo.utils.error import Error
-from unittests.conversion import check_both, check_onnx, convert, op_counts
+from unittests.conversion import assert_close, check_both, check_onnx, convert, op_counts, run_onnxruntime
 
 
 @pytest.mark.parametrize("mode", ["TF", "IDF", "TFIDF"])
@@ -15,7 +15,8 @@ def test_tokens(mode, shortest):
     lengths = {"min_gram_length": shortest, "max_gram_length": 3, "max_skip_count": 2}
     y = b.TfIdfVectorizer(b.input("x", np.int64, ["n", "t"]), mode=mode, weights=[1.0, 2, 3, 4, 5], **pool, **lengths)
     feeds = [{"x": np.random.default_rng(0).integers(0, 3, (3, length))} for length in (2, 30)]
-    check_both(b.model(y=y), *feeds)
+    check_both(model := b.model(y=y), *feeds)
+    assert_close(mo.evaluate(convert(model), feeds[1]), run_onnxruntime(model, feeds[1]))
 
 
 def test_strings_pass_through_to_onnx(tmp_path):

@@ -30,7 +30,7 @@ def test_pack_and_unpack(grouping, word_type):
 def test_wide_groups_reach_onnx_only(tmp_path):
     for model, feed, wanted in packing_models({"radix": 3, "group_size": 20}, np.uint32):
         check_onnx(model, feed, wanted=wanted, opset=13)
-        with pytest.raises(Error, match="no exact form of (Unp|P)ack"):
+        with pytest.raises(Error, match=r"no exact form of (Unp|P)ack"):
             mo.save_model(convert(model), tmp_path / "model.xml")
 
 

@@ -19,6 +19,7 @@ from unittests.conversion import (
     op_counts,
     openvino_core,
     run_onnxruntime,
+    run_openvino,
     run_reference,
 )
 
@@ -187,9 +188,10 @@ def test_quantized_convolution_and_product(from_floats):
         (f32(-1), f32(1), 256, 0),
         (f32(-1.75), f32(62), 256, 0),
         (f32(-1), f32(2), 5, 0),
+        (f32(-np.arange(7) / 7), f32(2), 256, 0),
     ],
 )
-def test_fake_quantize(low, high, levels, pairs):
+def test_fake_quantize(low, high, levels, pairs, tmp_path):
     b = Builder(opset=13)
     model = b.model(y=b.Relu(b.input("x", f32, [3, 2, 7])))
     graph, feed = convert(model), feed_for(model)
@@ -201,6 +203,8 @@ def test_fake_quantize(low, high, levels, pairs):
     written = mo.to_onnx(graph)
     np.testing.assert_allclose(*run_onnxruntime(written, feed).values(), wanted, atol=1e-5)
     assert op_counts(written)["QuantizeLinear"] == pairs
+    mo.save_model(graph, tmp_path / "model.xml")
+    np.testing.assert_allclose(run_openvino(tmp_path / "model.xml", feed)["y"], wanted, atol=1e-5)
 
 
 @pytest.fixture(scope="module")

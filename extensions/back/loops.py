@@ -65,12 +65,10 @@ class Body(Build):
         if value.node.op != "Const" and isinstance(self.outer, Body):
             value = self.outer.inside(value)
         if value not in self.captures:
-            make, what = (self._copy, value.facts.value) if value.node.op == "Const" else (self.input, value.facts)
-            self.captures[value] = make(what, value.node.name)  # type: ignore[arg-type]
+            facts, name = value.facts, value.node.name
+            is_const = value.node.op == "Const"
+            self.captures[value] = self.constant(facts.value, name=name) if is_const else self.input(facts, name)
         return self.captures[value]
-
-    def _copy(self, value: Any, name: str) -> Tensor:
-        return self.constant(value, name=name)
 
     def all(self, op: type[Op], *inputs: Any, outputs: int = 0, **attributes: Any) -> list[Tensor]:
         return super().all(op, *map(self.inside, inputs), outputs=outputs, **attributes)

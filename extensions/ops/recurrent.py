@@ -139,7 +139,7 @@ class Recurrent(OnnxOp):
         x, w, r, b, lengths, *initial, p = wide + [None] * (8 - len(wide))
         if batch_first:
             x, *initial = (a if a is None else a.swapaxes(0, 1) for a in (x, *initial))
-        steps, batch, hidden = *x.shape[:2], r.shape[-1]
+        (steps, batch, _), hidden = x.shape, r.shape[-1]
         lengths = (np.full(batch, steps) if lengths is None else lengths)[:, None]
         if lengths.size and not 0 <= lengths.min() <= lengths.max() <= steps:
             raise Error(f"the lengths must be from 0 to {steps}")

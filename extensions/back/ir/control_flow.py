@@ -1,4 +1,4 @@
-"""Loops in the form that OpenVINO has."""
+"""Loop and If in the forms that OpenVINO's CPU plugin computes rightly."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from extensions.back.loops import Body, build_owner, inline_body
 from extensions.ops.bodies import formal_inputs, own_inputs, stepper
-from extensions.ops.control_flow import Loop, infer_loop, is_true, never_breaks, run_loop, trip_count
+from extensions.ops.control_flow import If, Loop, infer_loop, is_true, never_breaks, run_loop, trip_count
 from extensions.ops.elementwise import Add, And, Less, Max, Select
 from extensions.ops.movement import Slice
 from extensions.ops.shapes import Reshape, Unsqueeze
@@ -86,3 +86,36 @@ def loop_to_joining_loop(build: Build, node: Node, body: BaseGraph) -> list[Tens
         end = build(Select, starts, [dims.LARGEST], [0])
         outputs[len(states) :] = [build(Slice, stack, [0], end) for stack in outputs[len(states) :]]
     return outputs
+
+
+class FencedIf(If):
+    """An If whose results are read through `fence_if_results`."""
+
+    type, since = "If", None
+
+
+def _is_exposed(tensor: Tensor) -> bool:
+    return tensor.rank > 0 and any(consumer.op != "Result" for consumer, _ in tensor.consumers)
+
+
+def needs_fence(node: Node) -> bool:
+    """The plugin may lend the memory of an If's dynamic result to a later node, and resize it before it is read.
+
+    Its inference is weaker than ours, so any open dimension around or in the branches may make a result dynamic.
+    """
+    if not any(map(_is_exposed, node.outputs)):
+        return False
+    graphs = (part for body in node.bodies() for part in body.with_bodies())
+    tensors = (tensor for graph in graphs for inner in graph.handles.values() for tensor in inner.outputs)
+    return not all(x.facts.shape is not None and dims.is_static(x.shape) for x in (*node.outputs, *tensors))
+
+
+@lowering(If)
+def fence_if_results(build: Build, node: Node, condition: Tensor) -> list[Tensor] | None:
+    """A Slice of everything, with an end that is only known at run time, makes OpenVINO keep an If's results."""
+    if any(x.facts.container for x in filter(None, (*node.inputs, *node.outputs))) or not needs_fence(node):
+        return None
+    attributes = {name: node[name] for name in (*If.attributes, "sub_graphs", "own_inputs")}
+    results = build.all(FencedIf, *node.inputs, outputs=len(node.outputs), **attributes)
+    end = build(Select, _scalar(build, condition), [dims.LARGEST], [dims.LARGEST - 1])
+    return [build(Slice, x, [0], end) if _is_exposed(old) else x for x, old in zip(results, node.outputs, strict=True)]

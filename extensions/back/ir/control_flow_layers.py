@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from extensions.back.ir.control_flow import JoiningLoop
+from extensions.back.ir.control_flow import FencedIf, JoiningLoop, needs_fence
 from extensions.ops.bodies import formal_inputs
 from extensions.ops.control_flow import If
 from mo.back.ir.layers import BodyWriter, layer
@@ -45,5 +45,8 @@ def _has_ranks(node: Node) -> bool:
     return all(tensor.facts.shape is not None for tensor in node.outputs)
 
 
-layer(If, "opset8", children=_branches, when=_has_ranks, ignore=["then_branch", "else_branch"])
+layer(
+    If, "opset8", children=_branches, when=lambda node: _has_ranks(node) and not needs_fence(node), ignore=If.attributes
+)
+layer(FencedIf, "opset8", children=_branches, when=_has_ranks, ignore=If.attributes)
 layer(JoiningLoop, "opset5", children=_loop_body, when=_has_ranks, ignore=["body"])

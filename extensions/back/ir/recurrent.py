@@ -123,6 +123,7 @@ def recurrent_to_sequence_layer(
     # The plugin knows by this pattern that all sequences have the full length.
     batch, steps = (build(Gather, build(Shape, x), [axis], 0) for axis in (0, 1))
     inputs = x, *initial, build(Broadcast, steps, batch), _weights(w, op), _weights(r, op), _bias(node, op, r, b)
-    settings = {name: attrs[name] for name in op.attributes} | {"hidden_size": hidden, "activations": activations}
+    settings = {name: attrs[name] for name in op.attributes}
+    settings.update(hidden_size=hidden, activations=activations)
     y, *finals = build.all(op, *inputs, **settings)
     return [build(Transpose, y, [0, 2, 1, 3] if layout else [2, 1, 0, 3]), *map(batch_first, finals)]

@@ -161,6 +161,20 @@ def test_branches_that_compute_little(shape, tmp_path):
     check(model_of(b, ys, *[len(shape)] * 3, 0), tmp_path, {"flag": 1}, {"flag": 0}, {"flag": 1})
 
 
+@pytest.mark.parametrize("owner", ["If", "Loop"])
+def test_dynamic_results_outlast_larger_tensors_after_them(owner, tmp_path):
+    b = Builder(opset=13)
+    x, flag = b.input("x", F, ["n"]), b.input("flag", bool, [])
+    if owner == "If":
+        ys = branches(b, flag, lambda yes: [yes.Neg(x), yes.Cos(x)], lambda no: [no.Exp(x), no.Abs(x)])
+    else:
+        ys = loop(b, 2, flag, [x, x], lambda body, i, go, p, q: [body.Identity(go), body.Sin(p), body.Cos(q)])
+    y = b.Concat(b.Tile(ys[0], [2]), ys[1], axis=0)
+    for _ in range(3):
+        y = b.Sin(b.Tile(y, [5]))
+    check(model_of(b, y, 1), tmp_path, {"flag": 1}, {"flag": 0})
+
+
 def test_branches_without_inputs(tmp_path):
     b = Builder(opset=11)
     y = branches(b, b.input("flag", bool, [1]), lambda yes: [yes.Identity([1, 2])], lambda no: [no.Identity([3])])

@@ -8,7 +8,6 @@ from extensions.back.extents import cast
 from extensions.back.quantization import quantizer_steps
 from extensions.ops.elementwise import Round
 from extensions.ops.quantization import CastCodes, FakeQuantize, QuantizeLinear, code_range, is_per_tensor
-from extensions.ops.shapes import Unsqueeze
 from mo.back.ir.layers import layer
 from mo.graph.dtypes import FLOAT32
 from mo.graph.node import Node
@@ -17,23 +16,18 @@ from mo.middle.build import Build
 from mo.middle.rules import lowering
 
 
-def _has_plain_limits(inputs: list[Tensor]) -> bool:
-    """OpenVINO takes limits of a lower rank for those of the channels, on whichever axis they lie."""
-    return all(limit.size == 1 or limit.rank == inputs[0].rank for limit in inputs[1:])
+def _has_plain_limits(data: Tensor, inputs: list[Tensor]) -> bool:
+    """OpenVINO misreads limits that vary along another axis than the channels, unless it folds them with weights."""
+    return data.is_constant or all(
+        limit.rank <= data.rank and (size == 1 or axis == 1)
+        for limit in inputs[1:]
+        if limit.size != 1
+        for axis, size in enumerate(limit.shape, data.rank - limit.rank)
+    )
 
 
 layer(CastCodes, "opset1", destination_type="dst_type")
 layer(FakeQuantize, "opset1", levels="levels", auto_broadcast="auto_broadcast", when=_has_plain_limits)
-
-
-@lowering(FakeQuantize, priority=1)
-def raise_rank_of_limits(build: Build, node: Node, data: Tensor, inputs: list[Tensor]) -> list[Tensor] | None:
-    """The limits get the rank of the data."""
-    lacks = [list(range(data.rank - limit.rank)) for limit in inputs[1:]]
-    if build.target.format != "ir" or not any(lacks):
-        return None
-    limits = (build(Unsqueeze, limit, axes) if axes else limit for limit, axes in zip(inputs[1:], lacks, strict=True))
-    return build.like(node, data, *limits)
 
 
 @lowering(QuantizeLinear, priority=1)

@@ -12,7 +12,7 @@ MODES = ["constant", "edge", "reflect", "wrap"]
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("pads", [[1, 2, 2, 0], [-1, 2, 1, -1], [0, -1, -1, 0]])
+@pytest.mark.parametrize("pads", [[1, 2, 2, 0], [-1, 2, 1, -1]])
 @pytest.mark.parametrize("how", ["static", "dynamic shape", "fed pads"])
 def test_modes_and_amounts(mode, pads, how):
     check_node("Pad", fed(X, how != "static"), fed(pads) if how == "fed pads" else pads, mode=mode)

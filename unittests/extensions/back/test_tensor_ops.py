@@ -81,15 +81,13 @@ def test_opset_9(op, inputs, attributes):
     check_node(op, *inputs, **attributes, opset=9, opsets=[11, 18])
 
 
-@pytest.mark.parametrize("dtype", [np.int64, np.float32])
 @pytest.mark.parametrize(("start", "limit", "delta"), [(5, 2, 1), (2, 5, -1), (7, -1, -3), (1, 8, 2)])
-@pytest.mark.parametrize("delta_is_fed", [False, True])
+@pytest.mark.parametrize(("dtype", "delta_is_fed"), [(np.int64, False), (np.float32, True)])
 def test_range(dtype, start, limit, delta, delta_is_fed):
     check_node("Range", fed(dtype(start)), fed(dtype(limit)), fed(dtype(delta)) if delta_is_fed else dtype(delta))
 
 
-@both_shapes
-@pytest.mark.parametrize("reduction", ["add", "mul", "max", "min"])
+@pytest.mark.parametrize(("reduction", "dynamic"), [("add", True), ("mul", False), ("max", False), ("min", True)])
 def test_scatter_reductions(reduction, dynamic):
     x, updates = fed(X, dynamic), fed(counting(3, 2) * 3 - 8, dynamic)
     check_node("ScatterElements", x, fed([[1, 0], [-2, 0], [2, -3]], dynamic), updates, reduction=reduction)

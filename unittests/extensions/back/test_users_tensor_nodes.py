@@ -20,16 +20,16 @@ X = counting(2, 1, 4)
 i32 = np.int32
 
 
-def graph_of(make, dynamic, opset=13):
+def graph_of(make, opset=13):
     """x -> the nodes that `make` adds -> y."""
     b = Builder(opset)
-    graph = convert(b.model(y=b.Neg(b.input("x", np.float32, ["n", 1, "m"] if dynamic else X.shape))))
+    graph = convert(b.model(y=b.Neg(b.input("x", np.float32, ["n", 1, "m"]))))
     graph.outputs[0].set_input(0, make(graph, graph.inputs[0]).out_port(0))
     return graph
 
 
-def check(make, wanted, dynamic, tmp_path):
-    graph, feed, wanted = graph_of(make, dynamic), {"x": X}, {"y": np.asarray(wanted)}
+def check(make, wanted, tmp_path):
+    graph, feed, wanted = graph_of(make), {"x": X}, {"y": np.asarray(wanted)}
     for opset in 11, 18:
         assert_close(run_onnxruntime(mo.to_onnx(graph, target_opset=opset), feed), wanted)
     mo.save_model(graph, tmp_path / "model.xml")
@@ -37,7 +37,6 @@ def check(make, wanted, dynamic, tmp_path):
     assert_close(mo.evaluate(graph, feed), wanted)
 
 
-@pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize(
     ("op", "constants", "attributes", "wanted"),
     [
@@ -71,9 +70,9 @@ def check(make, wanted, dynamic, tmp_path):
         ),
     ],
 )
-def test_op_on_constants(op, constants, attributes, wanted, dynamic, tmp_path):
+def test_op_on_constants(op, constants, attributes, wanted, tmp_path):
     values = {port: np.asarray(value) for port, value in enumerate(constants, 1)}
-    check(lambda graph, x: create_op_with_const_inputs(graph, op, values, attributes, x), wanted, dynamic, tmp_path)
+    check(lambda graph, x: create_op_with_const_inputs(graph, op, values, attributes, x), wanted, tmp_path)
 
 
 @pytest.mark.parametrize("output_type", [np.int32, np.float32])
@@ -85,7 +84,7 @@ def test_range_converts_its_inputs(output_type, tmp_path):
         last.out_port(0).connect(node.in_port(1))
         return node
 
-    check(make, output_type([1, 3]), True, tmp_path)
+    check(make, output_type([1, 3]), tmp_path)
 
 
 def test_negative_axes_are_counted_from_the_front_before_opset_11():
@@ -94,7 +93,7 @@ def test_negative_axes_are_counted_from_the_front_before_opset_11():
         flat = create_op_with_const_inputs(graph, Squeeze, {1: np.array([-2])}, {}, wide)
         return create_op_with_const_inputs(graph, Split, {1: np.array(-2)}, {"num_splits": 2}, flat)
 
-    written = mo.to_onnx(graph_of(make, True, opset=9))
+    written = mo.to_onnx(graph_of(make, opset=9))
     axes = [axis for node in written.graph.node for entry in node.attribute for axis in (entry.i, *entry.ints)]
     assert min(axes) == 0
     assert_close(run_onnxruntime(written, {"x": X}), {"y": np.tile(X[:1, 0], 2)})

@@ -20,7 +20,7 @@ Polynomial = dict[tuple[Tensor, ...], float]
 
 _MAX_DEPTH = 6
 _MAX_TERMS = 4
-_ARITHMETIC = "Add", "Sub", "Mul", "Div", "Pow"
+_ARITHMETIC = "Add", "Sub", "Mul", "Div", "Pow", "Neg"
 
 
 def _number(tensor: Tensor | None) -> float | None:
@@ -43,9 +43,11 @@ def _expand(tensor: Tensor, depth: int = 0) -> Polynomial:
     if (number := _number(tensor)) is not None:
         return {(): number}
     op, a, b = tensor.node.op, tensor.node.input(0), tensor.node.input(1)
-    if op not in _ARITHMETIC or a is None or b is None or depth == _MAX_DEPTH or (depth and len(tensor.consumers) > 1):
+    if op not in _ARITHMETIC or a is None or depth == _MAX_DEPTH or (depth and len(tensor.consumers) > 1):
         return {(tensor,): 1}
     left = _expand(a, depth + 1)
+    if b is None:
+        return _times(left, {(): -1})
     if op == "Div" and (divisor := _number(b)):
         return _times(left, {(): 1 / divisor})
     if op == "Pow" and _number(b) == 3:
@@ -68,7 +70,7 @@ def _coefficients(gate: Node, x: Tensor, *powers: int) -> list[float]:
     """Those of the gate's input, which must have just these powers of `x`."""
     argument = gate.inputs[0]
     assert argument is not None
-    found = {(x,): 1.0} if argument is x else _expand(argument, 1)
+    found: Polynomial = {(x,): 1.0} if argument is x else _expand(argument, 1)
     if found.keys() != {(x,) * power for power in powers}:
         raise Unknown
     return [found[(x,) * power] for power in powers]
@@ -80,8 +82,9 @@ _Found = tuple[Tensor, float] | None
 
 
 def _from_erf(build: Build, x: Tensor, gate: Node, offset: float) -> _Found:
-    is_gelu = offset == 1 and _close(x, _coefficients(gate, x, 1)[0], math.sqrt(0.5))
-    return (build(Gelu, x), 2) if is_gelu else None
+    # By way of erfc, both the offset and the argument are negated.
+    is_gelu = abs(offset) == 1 and _close(x, _coefficients(gate, x, 1)[0] * offset, math.sqrt(0.5))
+    return (build(Gelu, x), 2 * offset) if is_gelu else None
 
 
 def _from_tanh(build: Build, x: Tensor, gate: Node, offset: float) -> _Found:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from extensions.ops.cast import Cast
-from extensions.ops.elementwise import Add, Div, Mul, Pow, Reciprocal, Sqrt, Sub
+from extensions.ops.elementwise import Add, Div, Mul, Neg, Pow, Reciprocal, Sqrt, Sub
 from extensions.ops.normalization import MVN, LayerNormalization, RMSNormalization
 from extensions.ops.reduce import ReduceMean, reduced_axes
 from extensions.ops.shapes import Reshape
@@ -42,7 +42,8 @@ _CENTERED = Sub.of("x", _MEAN)
 _DEVIATION, _INVERSE_DEVIATION = _root_mean_square(_CENTERED)
 # TensorFlow's way: x * factor + (beta - mean * factor).
 _FACTOR = either(_INVERSE_DEVIATION, Mul.of(_INVERSE_DEVIATION, "gamma"), Div.of("gamma", _DEVIATION))
-_DISTRIBUTED = Add.of(Mul.of("x", _FACTOR), Sub.of("beta", Mul.of(_MEAN, _FACTOR)))
+_SHIFT = either(Sub.of("beta", Mul.of(_MEAN, "factor")), Add.of("beta", Mul.of(Neg.of(_MEAN), "factor")))
+_DISTRIBUTED = Add.of(Mul.of("x", _FACTOR).named("scaled"), _SHIFT)
 
 
 def _axes(mean: Node) -> list[int]:
@@ -60,9 +61,19 @@ def _ones_over(x: Tensor, axes: list[int]) -> Any:
 
 @rule(*_divisions(_CENTERED, _DEVIATION, _INVERSE_DEVIATION), _DISTRIBUTED, group="target_fuse", priority=1)
 def fuse_standardization(
-    build: Build, x: Tensor, mean: Node, variance: Node, epsilon: float, gamma: Tensor | None, beta: Tensor | None
+    build: Build,
+    x: Tensor,
+    mean: Node,
+    variance: Node,
+    epsilon: float,
+    gamma: Tensor | None,
+    beta: Tensor | None,
+    scaled: Node | None,
+    factor: Tensor | None,
 ) -> Tensor | None:
     """`(x - mean) / sqrt(variance + epsilon)` is an MVN in IR, and a LayerNormalization in ONNX."""
+    if scaled and (factor is x or factor not in scaled.inputs):
+        return None
     axes = _axes(mean)
     if axes != _axes(variance) or x.dtype.kind != "f" or not epsilon > 0:
         return None

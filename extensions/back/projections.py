@@ -53,7 +53,8 @@ def _absorbed(build: Build, tensor: Tensor, factor: Tensor, depth: int = 8) -> T
     if factor.rank:
         raise Unknown
     if node.op in ("Reshape", "Transpose", "MatMul"):
-        return build.like(node, _absorbed(build, operands[0], factor, depth - 1), *operands[1:])[0]
+        first = _absorbed(build, operands[0], factor, depth - 1)  # Through a Split, this rewires the other inputs.
+        return build.like(node, first, *node.inputs[1:])[0]
     if node.op not in _SPLITS or operands[1].item() not in (-1, tensor.rank - 1):
         raise Unknown
     factors = [np.full(int(part.shape[-1]), factor.item() if part is tensor else 1) for part in node.outputs]
@@ -80,13 +81,12 @@ def move_scale_into_projection(build: Build, node: Node, x: Tensor, number: floa
     group="shrink",
     fusing=True,
 )
-def move_attention_scale_into_projection(
-    build: Build, node: Node, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: Tensor
-) -> list[Tensor] | None:
+def move_attention_scale_into_projection(build: Build, node: Node, query: Tensor, scale: Tensor) -> list[Tensor] | None:
     """The scale of a ScaledDotProductAttention goes into the weights that give its queries."""
     if scale.item() == 1:
         return None
-    return build.like(node, _absorbed(build, query, build.constant(scale.item(), scale.dtype)), key, value, mask, 1)
+    query = _absorbed(build, query, build.constant(scale.item(), scale.dtype))
+    return build.like(node, query, *node.inputs[1:4], 1)
 
 
 _HEADS = Transpose.of(Reshape.of(Add.of("x", weights("bias")), "target").named("split"), constant("order")).named(
@@ -106,6 +106,7 @@ _SCORES = MatMul.of("query", _HEADS, transpose_b=False).named("product")
 @rule(Softmax.of(either(_SCORES, Add.of(_SCORES, "mask"))), group="shrink", fusing=True)
 def drop_key_bias(
     build: Build,
+    node: Node,
     product: Node,
     query: Tensor,
     x: Tensor,
@@ -117,7 +118,7 @@ def drop_key_bias(
     axis: int,
 ) -> Tensor | None:
     """A bias on the keys adds the same to all scores of a query, which a Softmax does not see."""
-    if tuple(order) != (0, 2, 3, 1) or (axis != -1 and axis != product.outputs[0].rank - 1):
+    if tuple(order) != (0, 2, 3, 1) or (axis not in (-1, node.outputs[0].rank - 1)):
         return None
     if not np.isfinite(bias.value).all():
         return None

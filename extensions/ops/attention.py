@@ -168,7 +168,7 @@ def _bias(node: Node, length: int, total: int, past: int, mask: Array | None, va
     mask = _additive(mask)
     if mask.ndim and (node["pad_mask"] or mask.shape[-1] != 1):
         mask = np.pad(mask, [(0, 0)] * (mask.ndim - 1) + [(0, total - mask.shape[-1])], constant_values=-np.inf)
-    return np.add(bias, mask)  # type: ignore[no-any-return]
+    return np.add(bias, mask)
 
 
 class RotaryEmbedding(OnnxOp):

@@ -7,7 +7,7 @@ import pytest
 
 from extensions.back.activation_fusion import fuse_activation
 from mo.utils.unittest.rewrites import assert_rewrites
-from unittests.conversion import check_both, check_ir, check_onnx, op_counts
+from unittests.conversion import check_ir, check_onnx, op_counts
 from unittests.extensions.back.spellings import model_of
 
 ROOT, K, C = math.sqrt(2), math.sqrt(2 / math.pi), 0.044715
@@ -42,6 +42,7 @@ SPELLINGS = {
     "gelu, dynamo": (lambda b, x: b.Mul(x, b.Mul(0.5, erf_gate(b, x))), gelu),
     "gelu, tf2onnx": (lambda b, x: b.Mul(b.Mul(0.5, x), b.Add(1, b.Erf(b.Mul(x, 0.7071068)))), gelu),
     "gelu, halved inside": (lambda b, x: b.Mul(x, b.Add(b.Div(b.Erf(b.Div(x, ROOT)), 2), 0.5)), gelu),
+    "gelu, erfc": (lambda b, x: b.Mul(b.Mul(0.5, x), b.Sub(1, b.Erf(b.Mul(b.Neg(x), 1 / ROOT)))), gelu),
     "tanh, Pow": (lambda b, x: b.Mul(b.Mul(x, 0.5), tanh_gate(b, x, b.Mul(b.Pow(x, 3.0), C))), tanh_gelu),
     "tanh, products": (
         lambda b, x: b.Mul(0.5, b.Mul(x, tanh_gate(b, x, b.Mul(x, b.Mul(x, b.Mul(C, x)))))),
@@ -65,7 +66,9 @@ SPELLINGS = {
 def test_spelling(name):
     before, after = (model_of(function, ["n", 16], opset=24) for function in SPELLINGS[name])
     assert_rewrites(fuse_activation, before, after, output_format="onnx")
-    check_both(before, {"x0": np.linspace(-6, 6, 32, dtype=np.float32).reshape(2, 16)})
+    feed = {"x0": np.linspace(-6, 6, 32, dtype=np.float32).reshape(2, 16)}
+    assert op_counts(check_onnx(before, feed)) == op_counts(after)
+    check_ir(before, feed)
 
 
 MISSES = {

@@ -164,6 +164,17 @@ def test_scale_goes_through_a_split_unless_that_part_is_read(exposed):
     assert op_counts(check_onnx(model_of(function, ["n", "s", 8])))["Div"] == (exposed == 0)
 
 
+def test_parts_that_meet_right_after_the_split_are_computed_once():
+    def function(b, x):
+        q, k, v = b.Split(linear(b, x, 0, 24), [8, 8, 8], axis=2)
+        return b.MatMul(b.Softmax(b.Div(b.MatMul(q, k), 2)), v)
+
+    model = model_of(function, ["n", 8, 8])
+    assert op_counts(model) - op_counts(written := check_onnx(model)) == {"Div": 1}
+    assert op_counts(written)["MatMul"] == 3
+    assert check_ir(model)["MatMul"] == 1
+
+
 def runtime_ops(model, path):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED

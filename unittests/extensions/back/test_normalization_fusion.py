@@ -32,6 +32,12 @@ def tensorflow(b, x):
     return b.Add(b.Mul(x, factor), b.Sub(BETA, b.Mul(mean, factor)))
 
 
+def keras(b, x, scale_mean=True):
+    mean, _, deviation = parts(b, x, power=None)
+    factor = b.Mul(inverse := b.Reciprocal(deviation), GAMMA)
+    return b.Add(b.Mul(x, factor), b.Add(b.Mul(b.Neg(mean), factor if scale_mean else inverse), BETA))
+
+
 def by_inverse(b, x):
     _, centered, deviation = parts(b, x)
     return b.Add(BETA.reshape(1, 1, 4), b.Mul(GAMMA.reshape(1, 1, 4), b.Mul(centered, b.Div(1, deviation))))
@@ -40,7 +46,7 @@ def by_inverse(b, x):
 STEPS = [rules.fuse_standardization, rules.fuse_scale_into_normalization, rules.fuse_bias_into_layer_normalization]
 
 
-@pytest.mark.parametrize("spelling", [pytorch, tensorflow, by_inverse])
+@pytest.mark.parametrize("spelling", [pytorch, tensorflow, keras, by_inverse])
 def test_layer_normalization(spelling):
     model = model_of(spelling, SHAPE)
     fused = model_of(lambda b, x: b.LayerNormalization(x, GAMMA, BETA, epsilon=1e-3), SHAPE)
@@ -59,8 +65,18 @@ def test_layer_normalization(spelling):
         lambda b, x: standardized(b, x, epsilon=np.abs(BETA)),
         lambda b, x: (b.Div(*(steps := parts(b, x))[1:]), steps[0]),
         lambda b, x: (b.Div(*(steps := parts(b, x))[1:]), steps[1]),
+        lambda b, x: keras(b, x, scale_mean=False),
     ],
-    ids=["inner axis", "other axes", "other power", "dropped axis", "many epsilons", "mean read", "centered read"],
+    ids=[
+        "inner axis",
+        "other axes",
+        "other power",
+        "dropped axis",
+        "many epsilons",
+        "mean read",
+        "centered read",
+        "two factors",
+    ],
 )
 def test_near_miss(function):
     model = model_of(function, [4, 4, 4])

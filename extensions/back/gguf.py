@@ -36,7 +36,7 @@ class _Blocks:
 
     def bits(self, places: Any, shifts: Any, width: int) -> Tensor:
         above = self.build(Floor, self.byte(places) * np.asarray(0.5**shifts, FLOAT32))
-        return above - self.build(Floor, above * 0.5**width) * 2**width
+        return above - self.build(Floor, above * 0.5**width) * (1 << width)
 
     def planes(self, start: int, count: int, width: int, run: int) -> Tensor:
         """`count` codes. Each `run` of bytes holds that many codes in its lowest bits, the next ones above, etc."""

@@ -40,7 +40,7 @@ def _integer_sums(build: Build, node: Node, steps: Tensor, product: Callable[[Te
     if rounded_anyway or dims.at_most(terms * 255 * 255, _EXACT_FLOATS):
         return build(CastCodes, product(steps), dst_type=INT32)
     bits = next((bits for bits in (4, 2) if dims.at_most(terms * 255 * 2**bits, _EXACT_FLOATS)), 1)
-    parts = []
+    parts: list[Tensor] = []
     for place in range(0, 8, bits):
         rest = build(Floor, steps * 0.5**bits)
         digit = steps if place + bits == 8 else steps - rest * 2**bits
@@ -89,7 +89,7 @@ def _dequantized(build: Build, codes: Tensor, scale: Tensor, zero_point: Tensor,
 def _requantized(build: Build, sums: Tensor, multiplier: Tensor, zero_point: Tensor, axis: int) -> Tensor:
     steps = sums * cast(build, multiplier, FLOAT32)
     if not is_integer(zero_point.dtype):
-        return build(QuantizeLinear, steps, np.ones(zero_point.shape, FLOAT32), zero_point, axis=axis)  # type: ignore[arg-type]
+        return build(QuantizeLinear, steps, np.ones(zero_point.shape, FLOAT32), zero_point, axis=axis)
     shift = None if is_zero(zero_point) else from_codes(build, spread(build, zero_point, sums, axis))
     return to_codes(build, steps, shift, zero_point.dtype)
 

@@ -18,7 +18,7 @@ def fold_dequantized_output(node: Node) -> Any:
     result = node.outputs[0]
     if any(reader.op != "Result" for reader, _ in result.consumers) or node.graph.graph.get("is_body"):
         return None
-    evaluate = node.definition and node.definition.rule("evaluate")
+    evaluate = node.definition.rule("evaluate") if node.definition else None
     if evaluate is None or result.size > _MAX_ELEMENTS:
         return None
     return evaluate(node, [source and source.value for source in node.inputs])

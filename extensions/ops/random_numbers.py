@@ -134,5 +134,5 @@ class UniformNoise(Op):
         return sizes_in(target)
 
     @staticmethod
-    def evaluate(target: Array, seed: float | None, high: float) -> Array:
+    def evaluate(target: Array, seed: float | None, high: float) -> Any:
         return _generator(seed).random(target.tolist(), np.float32) * np.float32(high)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -121,7 +121,7 @@ class STFT(OnnxOp):
 
 
 class _Generated(OnnxOp):
-    attributes: dict[str, Any] = {"output_datatype": FLOAT32}  # type: ignore[misc]
+    attributes: ClassVar[dict[str, Any]] = {"output_datatype": FLOAT32}
     type_attributes = ("output_datatype",)
 
     @staticmethod

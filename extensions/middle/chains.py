@@ -105,4 +105,6 @@ def merge_pads(build: Build, node: Node, inner: Node, begin: Array, end: Array) 
     else:
         both_fill = node.mode == inner.mode == "constant" and (first >= 0).all() and (second >= 0).all()
         exact = both_fill and _fill_bytes(node) == _fill_bytes(inner)
-    return build.like(inner, data, total[0], total[1], inner.input(3))[0] if exact else None
+    if not exact:
+        return None
+    return build.like(inner, data, total[0], total[1], inner.input(3))[0] if total.any() else data

@@ -56,8 +56,16 @@ def merge_twins(node: Node) -> list[Tensor] | None:
     if not node.inputs:
         return None
     memo = node.graph.context.memo
+    # Most nodes are the only one of their op on their computed inputs, and need no closer look.
+    kind = node.graph, node.op, frozenset([source for source in node.inputs if source and source.node.op != "Const"])
+    if (first := memo.setdefault(kind, node)) is node:
+        return None
     if (pool := memo.get(ConstantPool)) is None:
         pool = memo[ConstantPool] = ConstantPool()
+    if first is not None:
+        memo[kind] = None
+        if first.alive:
+            memo[_signature(first, pool)] = first
     key = _signature(node, pool)
     twin = memo.get(key)
     if twin is None or twin is node or not twin.alive or _signature(twin, pool) != key:

@@ -56,7 +56,7 @@ class _Region:
         """The last tensor, computed from other operands."""
         copies = dict(operands)
         for node in reversed(self.nodes):
-            moved = _operands(node)
+            moved = set(_operands(node))
             copies[node.outputs[0]] = copy_node(node, [copies[each] if each in moved else each for each in node.inputs])
         return copies[self.nodes[0].outputs[0]]
 
@@ -135,10 +135,12 @@ def hoist_transpose(build: Build, node: Node, data: Tensor) -> Tensor | None:
     return result
 
 
-@rule(*(op.of(Transpose.of().named("first"), Transpose.of()) for op in (Add, Sub, Mul, Div)), group="shrink")
-def sink_transposes(build: Build, node: Node, first: Node) -> Tensor | None:
+@rule(Concat, *(op.of(Transpose.of(), Transpose.of()) for op in (Add, Sub, Mul, Div)), group="shrink")
+def sink_transposes(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | None:
     """Operands that are transposed alike are combined first, and transposed once."""
-    order = order_of(first)
+    if inputs[0].node.definition is not Transpose:
+        return None
+    order = order_of(inputs[0].node)
     region, back = _Region(node.outputs[0], _is_elementwise), np.argsort(order).tolist()
     if len(order) != node.outputs[0].rank or _transposes_saved(region, back) < 2:
         return None

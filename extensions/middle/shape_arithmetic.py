@@ -26,7 +26,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import rule
-from mo.passes import MiddleStart, Pass, placed
+from mo.passes import MiddleStart, Pass, PreMiddleStart, placed
 
 _MAX_ARITHMETIC = 3  # A polynomial that takes more ops is left to the nodes that compute it now.
 _MAX_READERS = 16
@@ -75,7 +75,7 @@ class _Maker:
 
     def make(self, shape: dims.Shape, elements: Sequence[Dim]) -> Tensor:
         if dims.is_static(elements):
-            return self._build.constant(np.array(elements, INT64).reshape(shape))  # type: ignore[arg-type]
+            return self._build.constant(np.array(elements, INT64).reshape(shape))
         if (tensor := self._made.get(key := (shape, tuple(elements)))) is None:
             if len(shape) > 1:
                 tensor = self._build(Reshape, self.make((len(elements),), elements), list(shape))
@@ -151,12 +151,14 @@ def _plan(graph: BaseGraph, build: Build, nodes: list[Node]) -> _Rewiring:
         if facts.shape and not facts.container and not dims.is_static(facts.shape):
             maker.offer(build(Shape, parameter.outputs[0], name=f"{parameter.name}/shape"))
     replaced: set[Tensor] = set()
+    measured = {shape.inputs[0] for shape in graph.nodes_of(Shape.op)}
+    needed_anyway = set(filter(_has_other_use, measured))
     for node in nodes:
         outputs = node.outputs
         if outputs and outputs[0].facts.symbolic is not None and node.op != "Parameter":
             if all(tensor.is_constant or maker.can_make(tensor) for tensor in outputs):
                 replaced.update(tensor for tensor in outputs if not tensor.is_constant)
-                if node.definition is Shape and _has_other_use(node.inputs[0]):
+                if node.definition is Shape and node.inputs[0] in needed_anyway:
                     maker.offer_shape(outputs[0])
                 continue
         for idx, source in enumerate(node.inputs):
@@ -191,9 +193,14 @@ class RebuildShapeArithmetic(Pass):
         graph.remove_unused()
 
 
+@placed(after=[PreMiddleStart], before=[Simplify])
+class RebuildShapeArithmeticEarly(RebuildShapeArithmetic):
+    """The same with what the first inference knows, which spares the rules from visiting most of these nodes."""
+
+
 def _picked(node: Node, length: int) -> list[int]:
     """The indices that a Gather or Slice takes from a vector."""
-    evaluate = node.definition and node.definition.rule("evaluate")
+    evaluate = None if node.definition is None else node.definition.rule("evaluate")
     assert evaluate
     try:
         return list(evaluate(node, [np.arange(length), *(source and source.value for source in node.inputs[1:])]))
@@ -207,9 +214,9 @@ def read_part_of_shape(build: Build, node: Node, data: Tensor) -> Tensor | None:
     shape = data.node
     if shape.definition is not Shape or build.target.format != "onnx" or (build.target.opset or 0) < 15:
         return None
-    if len(readers := shape.consumers()) > _MAX_READERS:
+    if len(data.consumers) > _MAX_READERS:
         return None
-    if not all(reader.definition in (Gather, Slice) and reader.outputs[0].rank == 1 for reader in readers):
+    if not all(reader.definition in (Gather, Slice) and reader.outputs[0].rank == 1 for reader in shape.consumers()):
         return None
     source = shape.inputs[0]
     assert source

@@ -136,8 +136,9 @@ def merge_gathers(build: Build, x: Tensor, first: Array, along: Array, second: A
 
 def _same_axis(node: Node, axis: int, rank: int) -> bool:
     """Whether a Concat or a Split works along this axis."""
-    along = node.axis if node.definition is Concat else (source := node.input(1)) and source.item()
-    return bool((along - axis) % rank == 0)
+    source = None if node.definition is Concat else node.input(1)
+    along: int = source.item() if source else node.axis
+    return (along - axis) % rank == 0
 
 
 def _is_merged_into(part: Tensor, axis: int) -> bool:

@@ -86,6 +86,16 @@ def test_operands_share_one_transpose():
     check_rule(layout_moves.sink_transposes, before, after, ["n", 4, 4, 4], [1, 4, 1, 4])
 
 
+def test_parts_share_one_transpose():
+    def before(b, x, y):
+        return b.Concat(last(b, x), last(b, y), axis=-1)
+
+    def after(b, x, y):
+        return last(b, b.Concat(x, y, axis=1))
+
+    check_rule(layout_moves.sink_transposes, before, after, ["n", 2, 4, 4], ["n", 3, 4, 4])
+
+
 def test_quantized_ops_stay_between_their_pairs():
     def rounded(b, x):
         return b.DequantizeLinear(b.QuantizeLinear(x, 0.1, np.int8(0)), 0.1, np.int8(0))

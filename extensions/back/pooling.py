@@ -60,12 +60,14 @@ def global_pool_to_reduction(build: Build, node: Node, x: Tensor) -> Tensor:
 
 
 @lowering(AveragePool.of(count_include_pad=True, ceil_mode=True), priority=2)
-def pad_before_average_pool(build: Build, node: Node, x: Tensor) -> list[Tensor]:
+def pad_before_average_pool(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """Padding that counts toward the average becomes a Pad, apart from what `ceil_mode` adds, which does not."""
     window = Window.of(node)
     overhang = [int(axis.overhang(size)) for axis, size in window.spatial(x.shape)]
     if not any(overhang):
         return build.like(node, x, **_explicit(window, x))
+    if node["dilations"]:  # ONNX's tests then count it and ONNX Runtime does not, so no form is exact.
+        return None
     padded, pads = _padded(build, x, window.pads(x.shape)), [0] * len(window) + overhang
     return build.like(node, padded, pads=pads, auto_pad="NOTSET", ceil_mode=False, count_include_pad=False)
 
@@ -74,6 +76,8 @@ def pad_before_average_pool(build: Build, node: Node, x: Tensor) -> list[Tensor]
 def ceil_mode_to_padding(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """Rounding a pool's size up is padding its end some more."""
     window = Window.of(node)
+    if node.attributes.get("count_include_pad"):
+        return None
     changes = _explicit(window, x)
     is_wide = any(amount >= size for amount, size in zip(changes.get("pads", ()), window.kernel * 2, strict=False))
     if node.definition is MaxPool and is_wide:  # Runtimes refuse such padding.
@@ -99,11 +103,11 @@ def _window_sums(build: Build, window: Window, x: Tensor, pads: list[int]) -> Te
 def average_pool_to_convolution(build: Build, node: Node, x: Tensor, count_include_pad: bool) -> Tensor | None:
     """A dilated AveragePool is a convolution with ones, divided by the same convolution of ones."""
     window, xp = Window.of(node), TensorMath(build)
-    if max(window.dilations) == 1 or x.rank > 5:
+    if not node["dilations"] or (count_include_pad and node["ceil_mode"]):
         return None
     pads = window.pads(x.shape, overhang=True)
     sums = _window_sums(build, window, x, pads)
-    if not any(pads) or (count_include_pad and not node["ceil_mode"]):
+    if not any(pads) or count_include_pad:
         return sums / math.prod(window.kernel)
     ones = build(Broadcast, np.ones((), x.dtype), xp.stack([1, 1, *(xp.dimension(x, i) for i in range(2, x.rank))]))
     return sums / _window_sums(build, window, ones, pads)

@@ -117,10 +117,8 @@ def _computed_stretches(math: TensorMath, node: Node, x: Tensor, wanted: list[in
             scales = math.build(ReduceMin if policy == "not_larger" else ReduceMax, scales, [0]) + [0] * len(axes)
             new = math.floor(old * scales + 0.5)
     region = math.astype(roi) if roi and Filter.of(node).crops else math.asarray([0] * len(axes) + [1] * len(axes))
-    return [
-        Stretch(*(math.take(each, idx) for each in (old, new, scales, region)), math.take(region, len(axes) + idx))
-        for idx in map(axes.index, wanted)
-    ]
+    columns = old, new, scales, math.take(region, list(range(len(axes)))), math.take(region, list(range(-len(axes), 0)))
+    return [Stretch(*(math.take(column, axes.index(axis)) for column in columns)) for axis in wanted]
 
 
 @lowering(Resize, priority=-1)

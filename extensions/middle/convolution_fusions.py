@@ -122,7 +122,7 @@ def fuse_pad_into_pool(
     build: Build, node: Node, x: Tensor, source: Tensor, before: Array, after: Array, fill: Array | None
 ) -> list[Tensor] | None:
     """A Pad becomes the padding of a pool, if its value is what the pool takes padding for."""
-    window, value = Window.of(node), 0 if fill is None else fill.item()
+    window, value = Window.of(node), 0 if fill is None or not fill.size else fill.item()
     pads = _joined_pads(window, x, before, after)
     # Runtimes want an element of the input in every window.
     if (

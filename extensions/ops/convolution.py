@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from extensions.ops.window import WINDOW_ATTRIBUTES, Window, per_axis, widened
+from extensions.ops.window import WINDOW_ATTRIBUTES, Window, per_axis, spatial_index, widened
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Dim, Shape
@@ -125,9 +125,9 @@ def _convolve_transposed(node: Node, x: Array, w: Array, group: int) -> Array:
     columns = x.reshape(x.shape[0], group, w.shape[0] // group, int(np.prod(x.shape[2:])))
     filters = widened(w).reshape(group, w.shape[0] // group, *w.shape[1:]).swapaxes(1, 2)
     for position, index in window.taps(x.shape[2:]):
-        tap = np.ascontiguousarray(filters[(..., *position)])
+        tap = np.ascontiguousarray(filters[spatial_index(position)])
         result[index] += (tap @ columns).reshape(*result.shape[:2], *x.shape[2:])
-    return result[(..., *(slice(before, size - after) for size, (before, after) in zip(full, crops, strict=True)))]
+    return result[spatial_index(slice(before, size - after) for size, (before, after) in zip(full, crops, strict=True))]
 
 
 class ConvTranspose(OnnxOp):
@@ -208,5 +208,5 @@ class Col2Im(OnnxOp):
         counts = [int(count) for count in window.output_sizes(shape)]
         blocks, image = x.reshape(*shape[:2], *window.kernel, *counts), window.padded(np.zeros(shape, x.dtype))
         for position, index in window.taps(counts):
-            image[index] += blocks[(slice(None), slice(None), *position)]
-        return image[(..., *(slice(axis.before, axis.before + size) for axis, size in window.spatial(shape)))]
+            image[index] += blocks[spatial_index((*position, *[slice(None)] * len(counts)))]
+        return image[spatial_index(slice(axis.before, axis.before + size) for axis, size in window.spatial(shape))]

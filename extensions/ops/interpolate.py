@@ -62,7 +62,8 @@ def uses_scales(node: Node) -> bool:
 
 
 def axes_of(node: Node, rank: int) -> list[int]:
-    axes = node["axes"] if node["version"] == "opset1" else (source := node.input(3)) and source.ints()
+    source = node.input(3)
+    axes = source.ints() if source and node["version"] == "opset4" else node["axes"]
     return list(range(rank)) if axes is None else dims.normalize_axes(map(int, axes), rank)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -130,12 +130,17 @@ class Window(tuple[Axis, ...]):
                 slice(at * axis.dilation, at * axis.dilation + int(count) * axis.stride, axis.stride)
                 for axis, at, count in zip(self, position, counts, strict=True)
             )
-            yield position, (..., *slices)
+            yield position, spatial_index(slices)
 
     def views(self, x: Array, fill: Any = 0) -> Iterator[Array]:
         """For each position in the kernel, the elements of `x` that it meets, in the shape of the output."""
         padded = self.padded(x, fill)
         return (padded[index] for _, index in self.taps(self.output_sizes(x.shape)))
+
+
+def spatial_index(entries: Iterable[Any]) -> tuple[Any, ...]:
+    """An index into the last axes of an array."""
+    return ..., *entries
 
 
 def per_axis(node: Node, name: str, count: int, least: int) -> list[int]:

@@ -9,6 +9,7 @@ from extensions.ops import convolution as ops
 from extensions.ops.pooling import LRN, AveragePool, MaxPool
 from extensions.ops.window import WINDOW_ATTRIBUTES, Window
 from mo.back.ir.layers import layer, literal
+from mo.graph import dims
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -23,7 +24,7 @@ class _Padding(NamedTuple):
 
 def _window(node: Node, x: Tensor) -> Window:
     w = node.input(1)
-    if not 3 <= x.rank <= 5:
+    if not 3 <= x.rank <= 5 or (w and not dims.is_static(w.shape)):
         raise Unknown
     return Window.of(node, None if w is None else [int(size) for size in w.shape[2 - x.rank :]])
 

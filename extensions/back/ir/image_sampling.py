@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from extensions.ops.elementwise import Less, Min, Select
+from extensions.ops.elementwise import Less, Select
 from extensions.ops.image_sampling import NonMaxSuppression, RoiAlign, SampledRoiAlign, SuppressAtThreshold
 from extensions.ops.movement import Slice
 from extensions.ops.reduce import ReduceMin
 from extensions.ops.shapes import Reshape
-from mo.graph.dims import LARGEST
+from mo.graph import dims
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -44,8 +44,10 @@ def raise_overlap_threshold(build: Build, node: Node, boxes: Tensor, scores: Ten
         return build(Reshape, source, []) if (source := node.input(port)) else build.constant(default)
 
     limits, count, overlap = np.finfo(np.float32), scalar(2, 0), scalar(3, 0.0)
-    if count.is_constant:  # The plugin reads it as int32.
-        count = build(Min, count, LARGEST)
+    if count.is_constant:  # The plugin reads it as int32,
+        count = build.constant(min(max(count.item(), 0), dims.LARGEST))
+    else:  # which makes -1 of the largest int64, the usual way to say "all".
+        count = build(Select, build(Less, count, 0), dims.LARGEST, count)
     overlap = overlap + (overlap * (0.75 * limits.eps) + limits.tiny)
     return build(
         SuppressAtThreshold, boxes, scores, count, overlap, scalar(4, -np.inf), center_point_box=center_point_box

@@ -26,14 +26,15 @@ def _interpolates_alike(node: Node, x: Tensor, mode: str, coordinate_transformat
     """Unless it takes the nearest element, the plugin only resizes the spatial axes of certain ranks."""
     if coordinate_transformation_mode in ("tf_crop_and_resize", "half_pixel_symmetric") or not 2 <= x.rank <= 5:
         return False
-    if mode == "nearest" and not _rounds_alike(node, x):
+    is_wide_integer = x.dtype.kind in "iu" and x.dtype.itemsize > 2  # The plugin would move it as float32.
+    if mode == "nearest" and (is_wide_integer or not _rounds_alike(node, x)):
         return False
     changed, y = changed_axes(node, x), node.outputs[0]
     if any(y.shape[axis] == x.shape[axis] != 1 for axis in changed):  # It would ignore such a slight scale.
         return False
-    if x.rank == 2 or (mode == "nearest" and 0 not in changed):
+    if x.rank == 2 or (mode == "nearest" and x.rank < 5 and 0 not in changed):
         return True
-    return (mode == "linear" or x.rank == 4) and min(changed, default=2) >= 2
+    return (mode != "cubic" or x.rank == 4) and min(changed, default=2) >= 2
 
 
 layer(

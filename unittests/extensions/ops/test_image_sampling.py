@@ -63,3 +63,11 @@ def test_non_max_suppression_on_ties(limits, center_point_box):
     model = b.model(y=b.NonMaxSuppression(boxes, scores, *limits, center_point_box=center_point_box))
     corners = np.random.default_rng(0).integers(0, 5, (2, 30, 4)).astype(np.float32)
     check_everywhere(model, {"boxes": corners, "scores": normal(2, 2, 30).round(1)}, ())
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_non_max_suppression_of_few_boxes_or_none(count):
+    b = Builder(11)
+    boxes, scores = b.input("boxes", np.float32, [1, "k", 4]), b.input("scores", np.float32, [1, 1, "k"])
+    model = b.model(y=b.NonMaxSuppression(boxes, scores, b.input("most", np.int64, [1]), np.float32([0.5])))
+    check_everywhere(model, {**feed_for(model, k=count), "most": np.array([2**63 - 1])}, ())

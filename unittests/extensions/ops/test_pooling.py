@@ -3,6 +3,7 @@ import pytest
 
 import mo
 from mo.builder import Builder
+from mo.utils.error import Error
 from unittests.conversion import assert_close, check_ir, convert, feed_for, run_reference
 from unittests.extensions.ops.vision import check_everywhere, normal, one_node
 
@@ -21,6 +22,8 @@ SAME = {"kernel_shape": [2, 3], "strides": [2, 2], "auto_pad": "SAME_LOWER"}
     [("MaxPool", {}), ("AveragePool", {}), ("AveragePool", {"count_include_pad": 1}), ("LpPool", {"p": 3})],
 )
 def test_pools(op, attributes, geometry, dynamic):
+    if geometry is DILATED and "count_include_pad" in attributes:
+        geometry = {**DILATED, "ceil_mode": 0}
     check_everywhere(one_node(op, SHAPE, dynamic=dynamic, **geometry, **attributes), {"x": normal(*SHAPE)})
 
 
@@ -29,6 +32,12 @@ def test_pools(op, attributes, geometry, dynamic):
 def test_max_pool_gives_the_first_of_equal_elements(storage_order, dynamic):
     model = one_node("MaxPool", SHAPE, dynamic=dynamic, outputs=2, storage_order=storage_order, **ROUNDED_UP)
     check_everywhere(model, {"x": normal(*SHAPE).round()})
+
+
+def test_an_average_whose_divisor_is_disputed_is_refused():
+    model = one_node("AveragePool", SHAPE, count_include_pad=1, **DILATED)
+    with pytest.raises(Error, match="no exact form"):
+        check_ir(model)
 
 
 def test_dilations_of_one_need_no_newer_opset():

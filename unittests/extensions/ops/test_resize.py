@@ -6,7 +6,7 @@ from extensions.ops.interpolate import Interpolate
 from mo.builder import Builder
 from mo.front.tf.graph_utils import create_op_with_const_inputs
 from mo.utils.error import Error
-from unittests.conversion import assert_close, check_both, convert, op_counts, run_onnxruntime
+from unittests.conversion import assert_close, check_both, convert, feed_for, op_counts, run_onnxruntime
 from unittests.extensions.ops.vision import check_everywhere, normal, one_node
 
 either_shape = pytest.mark.parametrize("dynamic", [False, True])

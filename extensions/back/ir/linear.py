@@ -2,15 +2,38 @@
 
 from __future__ import annotations
 
+from extensions.back.extents import extents, zeros
 from extensions.back.linear import swap_last_axes
 from extensions.ops.elementwise import Add
 from extensions.ops.linear import MatMul
 from extensions.ops.reduce import ReduceSum
 from extensions.ops.shapes import Reshape, Unsqueeze
 from mo.graph.dtypes import is_integer
+from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import either, lowering, rule, weights
+
+
+def inner_axes(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> tuple[int, int]:
+    """The axis of each operand that a MatMul sums over."""
+    return -2 if transpose_a and a.rank > 1 else -1, -1 if transpose_b or b.rank == 1 else -2
+
+
+@lowering(MatMul, priority=2)
+def fill_empty_product(
+    build: Build, node: Node, a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool
+) -> list[Tensor] | None:
+    """OpenVINO leaves a sum of no terms uninitialized, so it gets one term of zero."""
+    operands = list(zip((a, b), inner_axes(a, b, transpose_a, transpose_b), strict=True))
+    if all(x.shape[axis] != 0 for x, axis in operands):
+        return None
+    filled = []
+    for x, axis in operands:
+        sizes = extents(build, x)
+        sizes[axis] = 1
+        filled.append(zeros(build, x.dtype, *sizes))
+    return build.like(node, *filled)
 
 
 @lowering(MatMul, priority=1)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from extensions.back.ir.arithmetic import EXACT_IN_FLOAT
+from extensions.back.ir.linear import inner_axes
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.linear import MatMul
 from extensions.ops.normalization import MVN, GroupNormalization
@@ -13,10 +14,13 @@ from mo.graph.dtypes import is_integer
 from mo.graph.port import Tensor
 
 
-def _multiplies_exactly(a: Tensor, b: Tensor, transpose_a: bool) -> bool:
-    if not is_integer(a.dtype):
-        return True
-    terms = dims.bounds(a.shape[-2:][0] if transpose_a else a.shape[-1])[1]
+def _multiplies_exactly(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> bool:
+    if a.facts.shape is None or b.facts.shape is None:
+        return not is_integer(a.dtype)
+    left, right = inner_axes(a, b, transpose_a, transpose_b)
+    terms = min(dims.bounds(size)[1] for size in (a.shape[left], b.shape[right]))
+    if not terms or not is_integer(a.dtype):
+        return terms > 0
     return max(map(abs, value_range(a))) * max(map(abs, value_range(b))) * terms <= EXACT_IN_FLOAT
 
 

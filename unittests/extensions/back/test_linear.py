@@ -42,6 +42,12 @@ def test_gemm_of_any_rank_is_lowered_for_earlier_opsets():
     check_both(model, feed, opsets=[13], wanted=run_reference(model, feed))
 
 
+def test_weights_without_rows():
+    check_ir(
+        model_of(lambda b, x: b.Gemm(x, random(0, 4), random(4)), ["n", 0]), wanted={"y0": np.tile(random(4), (3, 1))}
+    )
+
+
 def test_bias_that_adds_an_axis():
     check_ir(model_of(lambda b, x: b.Add(b.MatMul(x, random(3, 4)), random(1, 1, 4)), ["n", 3]))
 

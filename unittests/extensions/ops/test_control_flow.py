@@ -3,6 +3,7 @@ import pytest
 
 import mo
 from mo.builder import Builder
+from mo.pipeline import lower
 from mo.utils.error import Error
 from unittests.conversion import (
     assert_close,
@@ -44,11 +45,15 @@ def check(model, folder, *changes, opsets=(None,)):
         feed.update({name: np.asarray(value, feed[name].dtype) for name, value in change.items()})
     for opset in opsets:
         check_onnx(model, *feeds, opset=opset)
+    graph, lowered = convert(model), convert(model)
+    lower(lowered, "ir")
     mo.save_model(convert(model), folder / "model.xml")
-    compiled = openvino_core().compile_model(str(folder / "model.xml"), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
+    compiled = openvino_core().compile_model(str(folder / "model.xml"), "CPU", settings)
     for feed in feeds:
         wanted = run_onnxruntime(model, feed)
-        assert_close(mo.evaluate(convert(model), feed), wanted)
+        assert_close(mo.evaluate(graph, feed), wanted)
+        assert_close(mo.evaluate(lowered, feed), wanted)
         assert_close(compiled(feed), wanted)
 
 
@@ -81,6 +86,13 @@ def test_body_ends_the_loop(shape, trips, tmp_path):
     check(model_of(b, ys, len(shape), len(shape) + 1), tmp_path, {"last": 2}, {"last": 0}, {"last": 7}, {"last": 1})
 
 
+def test_large_trip_count_given_at_run_time(tmp_path):
+    b = Builder(opset=13)
+    x, trips = b.input("x", F, [2]), b.input("trips", np.int64, [])
+    ys = loop(b, trips, True, [x], lambda body, i, go, s: [body.Less(i, 2), body.Add(s, 1), body.Neg(x)])
+    check(model_of(b, ys, 1, 2), tmp_path, {"trips": 2**31 - 1}, {"trips": 0}, {"trips": 2})
+
+
 BODIES = {
     "swap": lambda body, x, p, q: [body.Identity(q), body.Identity(p), body.Identity(p)],
     "shift": lambda body, x, p, q: [body.Add(p, q), body.Identity(p), body.Identity(q)],
@@ -92,7 +104,7 @@ BODIES = {
 
 
 @pytest.mark.parametrize("name", BODIES)
-@pytest.mark.parametrize("trips", [3, "trips"])
+@pytest.mark.parametrize(("shape", "trips"), [([2, 3], 3), (["n", 3], "trips"), ([], "trips")])
 def test_values_that_only_pass_through(name, shape, trips, tmp_path):
     b = Builder(opset=13)
     x, p = b.input("x", F, shape), b.input("p", F, shape)
@@ -131,7 +143,7 @@ def test_symbols_of_a_body_stay_inside(tmp_path):
     def step(body, i, go, p, q):
         return body.Identity(go), body.Range(0, i, 1), body.Identity(p)
 
-    p, q = loop(b, 4, True, [b.constant([1]), b.constant([1])], lambda *a: step(*a))
+    p, q = loop(b, 4, True, [b.constant([1]), b.constant([1])], step)
     check(model_of(b, [b.Sub(b.Shape(p), b.Shape(q)), b.Neg(x)], 1, 1), tmp_path)
 
 

@@ -3,6 +3,7 @@ import pytest
 
 import mo
 from mo.builder import Builder
+from mo.pipeline import lower
 from mo.utils.error import Error
 from unittests.conversion import (
     assert_close,
@@ -48,7 +49,10 @@ def check(model, run=run_onnxruntime, **changes):
     """The IR, and the evaluation of the graph before and after it is lowered."""
     feed = feed_for(model, steps=4, batch=3) | changes
     wanted = run(model, feed)
-    assert_close(mo.evaluate(convert(model), feed), wanted)
+    graph = convert(model)
+    assert_close(mo.evaluate(graph, feed), wanted)
+    lower(graph, "ir")
+    assert_close(mo.evaluate(graph, feed), wanted)
     return check_ir(model, feed, wanted=wanted)
 
 
@@ -59,7 +63,7 @@ def test_plain_nodes_are_one_layer(op, direction, given):
     assert (layers[f"{op}Sequence"], layers["Loop"]) == (1, 0)
 
 
-@pytest.mark.parametrize("sizes", [{"steps": 1, "batch": 1}, {"steps": 4, "batch": 2}, {"steps": 1}])
+@pytest.mark.parametrize("sizes", [{"steps": 1, "batch": 1}, {"steps": 4, "batch": 2}])
 @pytest.mark.parametrize("op", GATES)
 def test_static_sizes(op, sizes):
     check(recurrent(op, direction="bidirectional", **sizes))

@@ -63,7 +63,7 @@ def collecting(element, axis, new_axis):
 def test_appending_loop_stacks(axis, new_axis, tmp_path):
     model = collecting(lambda body, x, i: body.Add(x, body.Cast(i, to=F)), axis, new_axis)
     check(model, tmp_path, {"trips": 3}, {"trips": 1})
-    assert 'type="Slice"' not in (tmp_path / "model.xml").read_text()
+    assert 'part_size="1"' in (tmp_path / "model.xml").read_text()
 
 
 def test_appended_elements_of_different_shapes(tmp_path):

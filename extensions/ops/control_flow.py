@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -36,7 +36,7 @@ from mo.utils.error import Error
 
 
 class If(OnnxOp):
-    since = 1
+    since: ClassVar[int | None] = 1
     inputs, outputs = ("condition", "*captured"), ("*results",)
     attributes = {"then_branch": None, "else_branch": None}
     fold_limit = 0

@@ -18,6 +18,7 @@ class Target:
     suffixes: ClassVar[tuple[str, ...]]  # Of the files that it may write, the main one first.
     opset: int | None = None
     title: str
+    final_forms: dict[Node, Any]  # For the writer, once `refuse_unsupported` has passed the graph.
 
     def has(self, op: type[Op]) -> bool:
         """Whether it has this op at all. A given node of it may still be beyond it."""
@@ -40,11 +41,12 @@ class Target:
 
     def refuse_unsupported(self, graph: BaseGraph) -> None:
         """Raise one error that lists every op that is left and cannot be written."""
-        nodes = [node for part in graph.with_bodies() for node in part.ordered() if not self.supports(node)]
+        self.final_forms = {node: self.form_of(node) for part in graph.with_bodies() for node in part.ordered()}
+        nodes = [node for node, form in self.final_forms.items() if form is None]
         # Behind an unknown op nothing is known, and the nodes there may be fine once it is dealt with.
         doubtful: set[Node] = set()
-        for node in (node for part in graph.with_bodies() for node in part.ordered()) if nodes else ():
-            vague = [source.node for source in node.inputs if source and None in (source.facts.shape,)]
+        for node in self.final_forms if nodes else ():
+            vague = [source.node for source in node.inputs if source and source.facts.shape is None]
             if not node.attributes.get("foreign") and any(
                 producer in doubtful or producer.attributes.get("foreign") for producer in vague
             ):

@@ -82,10 +82,11 @@ class BaseGraph:
         node = self.handles[node_id] = Node._create(self, node_id, next(self._serials), attrs, definition)
         self._index(node)
         self._count_name(attrs.get("name"), 1)
-        node.inputs.extend(inputs)
-        for idx, source in enumerate(inputs):
-            if source is not None:
-                source.consumers[node, idx] = None
+        if inputs:
+            node.inputs.extend(inputs)
+            for idx, source in enumerate(inputs):
+                if source is not None:
+                    source.consumers[node, idx] = None
         node.declare_ports(attrs.get("in_ports_count") or 0, max(outputs, attrs.get("out_ports_count") or 0))
         self.stale[node] = self.maybe_unused[node] = None
         self.version += 1

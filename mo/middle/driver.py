@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from mo.graph.base import BaseGraph
@@ -25,37 +26,49 @@ _REACH = 4  # How far downstream of an edit the root of a new match is looked fo
 
 
 class _Entry:
-    """One pattern of a rule."""
+    """One pattern of a rule. Most never come near a match in a given model, so the rest is prepared when one does."""
 
-    __slots__ = ("binding", "leaves", "lowers", "needs", "pattern", "rule")
+    def __init__(self, rule: type[Rule], root: OpPattern | None) -> None:
+        self.rule, self.root, self.lowers = rule, root, rule.group == "lower"
+        self.pattern = root if root and (root.inputs or root.attributes or root.name) else None
+        self.needs = [entry.producers for entry in root.inputs if entry.producers] if root else []
 
-    def __init__(self, rule: type[Rule], pattern: OpPattern | None) -> None:
-        self.rule, self.lowers = rule, rule.group == "lower"
-        self.pattern = pattern if pattern and (pattern.inputs or pattern.attributes or pattern.name) else None
-        self.needs = [entry.producers for entry in pattern.inputs if entry.producers] if pattern else []
-        parts = [part for each in rule.patterns for part in each.parts() if isinstance(part, Leaf | OpPattern)]
-        names = {"build", *(part.name for part in parts if part.name)}
-        self.binding = Binding(rule.function, pattern.op if pattern else Op, names)
-        own = pattern.parts() if pattern else ()
-        self.leaves = {part.name: part for part in own if isinstance(part, Leaf) and part.name in self.binding.names}
+    @cached_property
+    def binding(self) -> Binding:
+        names = {
+            part.name for each in self.rule.patterns for part in each.parts() if isinstance(part, Leaf | OpPattern)
+        }
+        return Binding(self.rule.function, self.root.op if self.root else Op, {"build", *filter(None, names)})
+
+    @cached_property
+    def leaves(self) -> dict[str, Leaf]:
+        leaves = (part for part in (self.root.parts() if self.root else ()) if isinstance(part, Leaf))
+        return {leaf.name: leaf for leaf in leaves if leaf.name and leaf.name in self.binding.names}
 
 
-class _Index:
-    """The rules to try on each op, in order. Most ops are not in a given model, so it is filled as they come."""
+def _entries_of(rule: type[Rule]) -> list[_Entry]:
+    if "_entries" not in vars(rule):
+        rule._entries = [_Entry(rule, pattern) for pattern in rule.patterns or (None,)]
+    return rule._entries
+
+
+class _Index(dict[str, list[_Entry]]):
+    """The rules to try on each op, in order."""
 
     def __init__(self, rules: Sequence[type[Rule]]) -> None:
-        self._patterns = [(rule, pattern) for rule in rules for pattern in rule.patterns or (None,)]
-        self._entries: dict[str, list[_Entry]] = {}
+        super().__init__(Const=[], Result=[])
+        self._general: list[_Entry] = []
+        for entry in (entry for rule in rules for entry in _entries_of(rule)):
+            if entry.root is not None:
+                self[entry.root.op.op].append(entry)
+                continue
+            self._general.append(entry)
+            for op, entries in self.items():
+                if op not in ("Const", "Result"):
+                    entries.append(entry)
 
-    def __getitem__(self, op: str) -> list[_Entry]:
-        if (entries := self._entries.get(op)) is None:
-            general = op not in ("Const", "Result")
-            entries = self._entries[op] = [
-                _Entry(rule, pattern)
-                for rule, pattern in self._patterns
-                if (pattern.op.op == op if pattern else general)
-            ]
-        return entries
+    def __missing__(self, op: str) -> list[_Entry]:
+        return self.setdefault(op, list(self._general))
 
 
 def run_rules(graph: BaseGraph, rules: Sequence[type[Rule]], infer: bool = True, settled: Collection[str] = ()) -> None:
@@ -96,11 +109,13 @@ class _Driver:
         entries = index[node.op]
         if node.definition is not None and node.definition.stands_apart:
             entries = [x for x in entries if not any(node.is_namesake_of(root.op) for root in x.rule.patterns)]
+        self.build.origin = origin = node.attributes.get("origin", node)
+        self.build.prefix = f"{origin.name}/"
         for entry in entries:
             if entry.needs:
                 if producers is None:
                     producers = {source.node.op for source in node.inputs if source}
-                if any(producers.isdisjoint(choices) for choices in entry.needs):
+                if any(map(producers.isdisjoint, entry.needs)):
                     continue
             if entry.lowers:
                 if supported is None:
@@ -132,10 +147,8 @@ class _Driver:
                 self._enqueue(consumer for consumer, _ in tensor.consumers)
 
     def _try(self, entry: _Entry, node: Node) -> bool:
-        build = self.build
+        build, prefix = self.build, self.build.prefix
         for found in entry.pattern.matches(node) if entry.pattern else (None,):
-            attrs = node.attributes
-            build.prefix, build.origin = f"{attrs.get('origin', node).name}/", attrs.get("origin", node)
             try:
                 arguments: dict[str, Any] = {"build": build}
                 if found:
@@ -153,6 +166,7 @@ class _Driver:
                     raise Error(f"{entry.rule.__name__} failed on {node.describe()}: {error}") from None
             except Exception as error:
                 raise crash(error, f"applying the rule {entry.rule.__name__} to {node.describe()}") from error
+            build.prefix = prefix
             if build.added:
                 build.added.clear()
                 self.graph.remove_unused()

@@ -36,6 +36,7 @@ class Rule(Pass):
     patterns: ClassVar[tuple[OpPattern, ...]]  # With none, the rule is tried on every node.
     group: ClassVar[str]
     priority: ClassVar[int]
+    _entries: ClassVar[list[Any]]  # What the driver has worked out about the patterns.
 
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
         if self.group != "front":

@@ -42,7 +42,11 @@ class Const(Op):
 
 def add_constant(graph: BaseGraph, value: Constant, name: str) -> Tensor:
     """Add a Const whose facts are already set."""
-    node = Const.add_to(graph, (), {"name": name, "value": value})
+    value = np.asarray(value) if isinstance(value, np.generic) else value
+    attrs = Const._node_defaults.copy()  # Half of a model's nodes come this way, so it skips `prepare`.
+    attrs["lazy_value" if isinstance(value, LazyArray) else "value"] = value
+    attrs["name"], attrs["shape"], attrs["data_type"] = name, np.array(value.shape, np.int64), value.dtype
+    node = graph.new_node(attrs, Const)
     node.outputs[0].facts = Facts(value.dtype, value.shape, value)
     del graph.stale[node]
     return node.outputs[0]

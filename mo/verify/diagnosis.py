@@ -100,6 +100,8 @@ def _first_in_runtime(graph: BaseGraph, values: Values, feed: Feed) -> Culprit:
     for name, tensor in probes.items():
         Result.add_to(graph, [tensor], {"name": name, "tensor_name": name})
     with contextlib.suppress(Error):
+        assert graph.context.target is not None
+        graph.context.target.refuse_unsupported(graph)  # An output that is read now may need another form.
         got = _run(graph, feed)
         for name, tensor in probes.items():
             if (found := difference(got.get(name), values[tensor])).relative > default_tolerance(values[tensor]):

@@ -32,7 +32,9 @@ class IRTarget(Target):
     def form_of(self, node: Node) -> Any:
         if node.op in ("Const", "Parameter", "Result"):
             return node.op if all(map(_fits, node.outputs)) else None
-        rows = [row for row in self.layers.get(node.op, ()) if not node.is_namesake_of(row.op)]
+        rows = self.layers.get(node.op, [])
+        if node.definition is not None and node.definition.stands_apart:
+            rows = [row for row in rows if not node.is_namesake_of(row.op)]
         for row in rows:
             if (form := row.form_of(node)) is not None:
                 tensors = [entry for entry in (*form.inputs, *form.outputs) if isinstance(entry, Tensor)]

@@ -103,7 +103,7 @@ class _Graph:
         ids = {node: self._parameter(node) for node in self.graph.inputs}
         for node in self.graph.ordered():
             if node.op not in ("Const", "Parameter", "Result"):
-                self._layer(node.name, self.model.target.form_of(node), node)
+                self._layer(node.name, self.model.target.final_forms[node], node)
         for node in self.graph.outputs:
             # A Result's `output_names` would make the CPU plugin lose the other names of a shared tensor.
             ids[node] = self._layer(node.name, Form("Result", "opset1", [node.inputs[0]], [], {}), node)  # type: ignore[list-item]

@@ -63,7 +63,7 @@ def _attributes(row: Row, node: Node, schema: Schema) -> dict[str, Any]:
             written[attribute.name] = _as_attribute(source, attribute, schema)
     if not schema.attributes:
         return written
-    if any(expected.required and written.get(name) is None for name, expected in schema.attributes.items()):
+    if any(written.get(name) is None for name in schema.required):
         raise Unknown
     return {
         name: value

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from mo.back.onnx.forms import Form, form_by_row, wrong_types
@@ -50,10 +51,13 @@ class OnnxTarget(Target):
         return bool(self.rows(op.op))
 
     def has_type(self, dtype: DType) -> bool:
+        return type_string(Facts(dtype)) in self._types
+
+    @cached_property
+    def _types(self) -> set[str]:
         # No operator takes every type at every opset, so a type exists if it can be cast from or passed on.
-        text = type_string(Facts(dtype))
         schemas = schema_of("Cast", max(self.opset, 9)), schema_of("Identity", self.opset)
-        return any(schema is not None and text in schema.inputs[0].types for schema in schemas)
+        return {text for schema in schemas if schema is not None for text in schema.inputs[0].types}
 
     def forms(self, node: Node) -> Iterator[Form]:
         """The ways to write a node, whether or not they allow its element types."""
@@ -64,7 +68,8 @@ class OnnxTarget(Target):
 
     def form_of(self, node: Node) -> Any:
         if node.op in ("Const", "Parameter", "Result"):
-            dtype = next((tensor.facts.dtype for tensor in (*node.outputs, *node.inputs) if tensor), None)
+            tensor = node.outputs[0] if node.outputs else node.input(0)
+            dtype = None if tensor is None else tensor.facts.dtype
             return node.op if dtype is None or self.has_type(dtype) else None
         for form in self.forms(node):
             if not wrong_types(form):

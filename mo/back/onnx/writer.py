@@ -131,7 +131,7 @@ class ModelWriter:
             self._describe_output(proto.output.add(name=name), result, is_main=owner is None)
 
     def _write_node(self, node: Node, graph: GraphProto) -> None:
-        form, pb = self.target.form_of(node), node.attributes.get("pb")
+        form, pb = self.target.final_forms[node], node.attributes.get("pb")
         proto = graph.node.add(name=self._node_names.claim(node.name))
         if form is AS_IN_SOURCE:
             self._write_as_in_source(node, pb, proto)

@@ -74,7 +74,7 @@ class Extraction:
     ) -> dict[str, Any]:
         """The attributes that the node states, checked against its schema if it has one."""
         given = {}
-        for attribute in pb.attribute:
+        for attribute in pb.attribute[:]:
             name, kind = attribute.name, attribute.type
             if schema is not None:
                 if (expected := schema.attributes.get(name)) is None:
@@ -173,8 +173,8 @@ def _check_arity(pb: NodeProto, schema: Schema, inputs: Sequence[Tensor | None],
         raise Error(f"it has {len(inputs)} inputs, but takes {limit}")
     if outputs > schema.max_outputs:
         raise Error(f"it has {outputs} outputs, but gives at most {schema.max_outputs}")
-    for name, expected in schema.attributes.items():
-        if expected.required and not any(attribute.name == name for attribute in pb.attribute):
+    for name in schema.required:
+        if not any(attribute.name == name for attribute in pb.attribute[:]):
             raise Error(f"it lacks the required attribute {name!r}")
 
 

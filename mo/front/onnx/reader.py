@@ -91,7 +91,7 @@ class _Scope:
         self._read_inputs()
         nodes = list(self.proto.node)
         for pb in nodes:
-            for name in pb.output:
+            for name in pb.output[:]:  # Protobuf slices much faster than it iterates.
                 if name and (name in self.producers or name in self.tensors or name in self.constants):
                     first = _label(self.producers[name]) if name in self.producers else "an input or initializer"
                     raise Error(
@@ -138,8 +138,11 @@ class _Scope:
             ready = [first]
             while ready:
                 pb = ready.pop()
-                subgraphs = {entry.name: entry.g for entry in pb.attribute if entry.HasField("g")}
-                needed = [*pb.input, *(name for body in subgraphs.values() for name in _free_names(body))]
+                needed, subgraphs = pb.input[:], {}
+                for entry in pb.attribute[:]:
+                    if entry.HasField("g"):
+                        subgraphs[entry.name] = entry.g
+                        needed += _free_names(entry.g)
                 for name in needed:
                     if name and name not in tensors and name not in constants and not self._can_see(name):
                         waiting.setdefault(name, []).append(pb)
@@ -169,19 +172,18 @@ class _Scope:
         name = _text(pb.name or next(filter(None, pb.output), pb.op_type))
         if pb.op_type == "Constant" and self._read_constant(pb, name):
             return
-        scopes = {key: self._read_body(body) for key, body in subgraphs.items()}
-        inputs = [self._tensor(source) if source else None for source in pb.input]
+        scopes = {key: self._read_body(body) for key, body in subgraphs.items()} if subgraphs else {}
+        bodies = {key: scope.graph for key, scope in scopes.items()} if scopes else {}
+        inputs = [self._tensor(source) if source else None for source in pb.input[:]]
         try:
-            node = self.extraction.add(
-                self.graph, pb, name, inputs, {key: scope.graph for key, scope in scopes.items()}
-            )
+            node = self.extraction.add(self.graph, pb, name, inputs, bodies)
         except Error as error:
             raise Error(f"{_label(pb)} cannot be read: {str(error).rstrip('.')}. Check how it was exported.") from None
         if scopes:
             _connect_captures(node, list(scopes.values()))
         if node.attributes.get("foreign"):
             node["declared_facts"] = [self._hint(output) for output in pb.output]
-        for output, tensor in zip(pb.output, node.outputs, strict=False):
+        for output, tensor in zip(pb.output[:], node.outputs, strict=False):
             if output:
                 self._define(output, tensor)
 

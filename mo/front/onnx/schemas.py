@@ -14,7 +14,7 @@ _PLAIN_VALUE: dict[int, Callable[[AttributeProto], Any]] = {
     AttributeProto.INT: lambda attribute: attribute.i,
     AttributeProto.FLOAT: lambda attribute: attribute.f,
     AttributeProto.STRING: lambda attribute: attribute.s.decode(errors="replace"),
-    AttributeProto.INTS: lambda attribute: tuple(attribute.ints),
+    AttributeProto.INTS: lambda attribute: tuple(attribute.ints[:]),
     AttributeProto.FLOATS: lambda attribute: tuple(attribute.floats),
     AttributeProto.STRINGS: lambda attribute: tuple(text.decode(errors="replace") for text in attribute.strings),
     AttributeProto.TYPE_PROTO: lambda attribute: attribute.tp,
@@ -51,6 +51,7 @@ class Schema:
             self.attributes[name] = AttributeSchema(
                 int(attribute.type), plain_value(default, default.type), attribute.required
             )
+        self.required = [name for name, attribute in self.attributes.items() if attribute.required]
         self.inputs, self.outputs = [_port(entry) for entry in source.inputs], [_port(x) for x in source.outputs]
 
     def input(self, idx: int) -> PortSchema:

@@ -127,7 +127,9 @@ def _convolve_transposed(node: Node, x: Array, w: Array, group: int) -> Array:
     for position, index in window.taps(x.shape[2:]):
         tap = np.ascontiguousarray(filters[spatial_index(position)])
         result[index] += (tap @ columns).reshape(*result.shape[:2], *x.shape[2:])
-    return result[spatial_index(slice(before, size - after) for size, (before, after) in zip(full, crops, strict=True))]
+    return np.asarray(
+        result[spatial_index(slice(before, size - after) for size, (before, after) in zip(full, crops, strict=True))]
+    )
 
 
 class ConvTranspose(OnnxOp):
@@ -209,4 +211,6 @@ class Col2Im(OnnxOp):
         blocks, image = x.reshape(*shape[:2], *window.kernel, *counts), window.padded(np.zeros(shape, x.dtype))
         for position, index in window.taps(counts):
             image[index] += blocks[spatial_index((*position, *[slice(None)] * len(counts)))]
-        return image[spatial_index(slice(axis.before, axis.before + size) for axis, size in window.spatial(shape))]
+        return np.asarray(
+            image[spatial_index(slice(axis.before, axis.before + size) for axis, size in window.spatial(shape))]
+        )

@@ -18,8 +18,9 @@ MAX_FOLD_BYTES = 64 << 20
 MAX_REFERENCE_FOLD_BYTES = 1 << 20
 # Each fold may grow the weights by this much, which is less than the node that it removes is worth.
 FREE_FOLD_GROWTH_BYTES = 256
-# What all other folds of a model may add together.
+# What all other folds of a model may add together: so many bytes, and this share of its weights.
 FOLD_GROWTH_BYTES = 24 << 10
+FOLD_GROWTH_SHARE = 0.005
 # How often the result of a rewrite may be rewritten in turn, before the rules count as looping.
 MAX_REWRITE_GENERATIONS = 200
 
@@ -30,3 +31,14 @@ MAX_LOOP_FOLD_BYTES = 256 << 20
 MAX_BRANCH_TRIAL_NODES = 96
 # A sequence that is cut from one tensor is spelled out as separate tensors only up to this length.
 MAX_UNROLLED_SEQUENCE = 1024
+
+# The text of an NNEF graph, and the time and the address space that parsing it and expanding its fragments may take.
+MAX_NNEF_TEXT_BYTES = 256 << 20
+MAX_NNEF_PARSER_SECONDS = 60
+MAX_NNEF_PARSER_BYTES = 2 << 30
+# A compressed archive may unpack to this much, plus so many times its own size.
+FREE_UNPACKED_BYTES = 256 << 20
+MAX_UNPACKED_RATIO = 50
+MAX_ARCHIVE_MEMBERS = 200_000
+# The elements of a window that NNEF samples by index, each of which costs some nodes.
+MAX_SAMPLED_WINDOW = 1024

@@ -22,6 +22,8 @@ from mo.utils.error import Error, UsageError, VerificationError, blame
 def new_context(options: Options, earlier: Context | None = None) -> Context:
     """The context of a conversion, with the observers that the options ask for."""
     context = Context(options, earlier.registry if earlier else None)
+    if earlier is not None:
+        context.growth_allowance = earlier.growth_allowance
     _check_pass_names(context)
     if options.check_graph:
         from mo.middle.invariants import GraphChecker

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from mo.graph.arrays import stored_bytes
 from mo.graph.base import BaseGraph
+from mo.limits import FOLD_GROWTH_SHARE
 from mo.middle.inference import infer_graph
 from mo.middle.rules import RulePass
 from mo.passes import MiddleFinish, MiddleStart, Pass, PostMiddleStart, PreMiddleStart, placed
@@ -24,6 +26,8 @@ class Infer(Pass):
                         f"{node.describe()} is {node.op}, which has no inference. Enable the pass that replaces it."
                     )
         infer_graph(graph)
+        values = (value for node in graph.nodes_of("Const") if (value := node.outputs[0].facts.value) is not None)
+        graph.context.growth_allowance += int(FOLD_GROWTH_SHARE * sum(map(stored_bytes, values)))
         if frozen := graph.graph.get("frozen_inputs"):
             names = ", ".join(map(repr, frozen[:3])) + (f" and {len(frozen) - 3} more" if len(frozen) > 3 else "")
             graph.context.notice(

@@ -87,6 +87,11 @@ class AveragePool(Pool):
     shape = staticmethod(_pooled_shape)
 
     @staticmethod
+    def foldable(dilations: Any, ceil_mode: bool, count_include_pad: bool) -> bool:
+        """With all three, ONNX's tests count what `ceil_mode` adds and ONNX Runtime does not."""
+        return not (dilations and ceil_mode and count_include_pad)
+
+    @staticmethod
     def evaluate(node: Node, x: Array, count_include_pad: bool) -> Array:
         window, values = Window.of(node), widened(x)
         counted = window.padded(np.ones((1, 1, *x.shape[2:]), values.dtype), count_include_pad)

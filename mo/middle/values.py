@@ -34,7 +34,9 @@ def with_values(op: type[Op], node: Node, results: list[Facts], several: bool) -
         results = _with_symbols(op, node, results, several)  # This may spare us from loading weights.
         if results[0].value is not None:
             return results
-    return _with_constants(op, node, values, results, several) if op.fold_limit else results
+    if not op.fold_limit or ((foldable := op.rule("foldable")) and not foldable(node, node.inputs)):
+        return results
+    return _with_constants(op, node, values, results, several)
 
 
 def _byte_count(facts: Facts) -> int | None:
@@ -65,7 +67,7 @@ def _with_constants(
 
     depth = sum(getattr(value, "depth", 0) for value in given)
     if written > _EAGER_BYTES and None not in sizes and depth < _MAX_LAZY_DEPTH and op.evaluate:
-        return [_deferred(facts, compute, idx, given) for idx, facts in enumerate(results)]
+        return [_deferred(node, facts, compute, idx, given) for idx, facts in enumerate(results)]
     arrays = [load(value) for value in given]
     try:
         with np.errstate(all="ignore"):
@@ -78,9 +80,16 @@ def _with_constants(
     return [Facts(array.dtype, array.shape, array) for array in found] + results[len(found) :]
 
 
-def _deferred(facts: Any, compute: Any, idx: int, given: list[Constant]) -> Facts:
-    value = ComputedArray(facts.dtype, facts.shape, lambda *arrays: compute(*arrays)[idx], given)
-    return Facts(facts.dtype, facts.shape, value)
+def _deferred(node: Node, facts: Any, compute: Any, idx: int, given: list[Constant]) -> Facts:
+    def output(*arrays: Array) -> Any:
+        try:
+            return compute(*arrays)[idx]
+        except (ArithmeticError, LookupError, ValueError) as error:
+            raise Error(
+                f"{node.describe()} fails on its constant inputs: {error!r}. Check how it was exported."
+            ) from error
+
+    return Facts(facts.dtype, facts.shape, ComputedArray(facts.dtype, facts.shape, output, given))
 
 
 def _with_symbols(op: type[Op], node: Node, results: list[Facts], several: bool) -> list[Facts]:

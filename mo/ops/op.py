@@ -54,6 +54,7 @@ class Op:
     shape: ClassVar[Callable[..., Any] | None] = None
     evaluate: ClassVar[Callable[..., Any] | None] = None
     evaluate_symbolic: ClassVar[Callable[..., Any] | None] = None
+    foldable: ClassVar[Callable[..., bool] | None] = None  # A condition on a node, for its value to be computed.
     facts: ClassVar[Callable[..., Any] | None] = None
     output_count: ClassVar[Callable[..., int] | None] = None  # From a new node, where `outputs` has a "*name".
 

@@ -27,8 +27,8 @@ class ExtensionFolder:
         for subfolder in subfolders:
             folder = os.path.join(self.path, subfolder)
             for stem in _stems(folder):
-                with blame(f"loading {os.path.join(folder, stem)}.py"):
-                    module = importlib.import_module(".".join((self.package, *subfolder.split("/"), stem)))
+                with blame(f"loading {folder}{os.sep}{stem}.py"):
+                    module = importlib.import_module(f"{self.package}.{subfolder.replace('/', '.')}.{stem}")
                 yield module
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -20,6 +20,7 @@ from mo.utils.error import Error, blame
 T = TypeVar("T")
 Extension = str | os.PathLike[str] | type
 _ALWAYS = "ops", "front", "front/onnx", "middle", "back"
+_FOUND_BY_CLASS = Op, Pass, FrontExtractorOp
 _DECLARATIONS = "__declarations__"
 
 
@@ -93,10 +94,9 @@ class Registry:
         return self._passes
 
 
-def _declared_in(module: ModuleType) -> Iterable[Any]:
-    members = vars(module)
-    for name, item in members.items():
-        own = isinstance(item, type) and item.__module__ == module.__name__ and not name.startswith("_")
-        if own and issubclass(item, Op | Pass | FrontExtractorOp):
-            yield item
-    yield from members.get(_DECLARATIONS, ())
+def _declared_in(module: ModuleType) -> list[Any]:
+    members, own = vars(module), module.__name__
+    classes = [
+        item for name, item in members.items() if isinstance(item, type) and item.__module__ == own and name[0] != "_"
+    ]
+    return [item for item in classes if issubclass(item, _FOUND_BY_CLASS)] + members.get(_DECLARATIONS, [])

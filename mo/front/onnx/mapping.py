@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,13 +52,18 @@ class Row:
         **renamed: str | Attribute,
     ) -> None:
         self.onnx_op, self.op, self.since, self.until, self.domain = onnx_op, op, since, until, domain
-        self.inputs = {port: _attribute(entry) for port, entry in sorted(inputs.items())}
+        self.inputs = {port: _attribute(entry) for port, entry in sorted(inputs.items())} if inputs else {}
         self.fixed, self.ignore, self.reads, self.writes = fixed, ignore, reads, writes
-        self.attributes = {name: _attribute(renamed.pop(name, name)) for name in op.attributes if name not in fixed}
-        if renamed:
-            raise TypeError(f"{op.op} has no attribute {min(renamed)!r}")
+        self._renamed = renamed
+        for name in renamed:
+            if name not in op.attributes:
+                raise TypeError(f"{op.op} has no attribute {name!r}")
         self.condition = Binding(writes, op) if callable(writes) else None
-        self.plans: dict[Any, Any] = {}  # What the reader and the writer work out for each opset.
+
+    @cached_property
+    def attributes(self) -> dict[str, Attribute]:
+        names = (name for name in self.op.attributes if name not in self.fixed)
+        return {name: _attribute(self._renamed.get(name, name)) for name in names}
 
 
 def _attribute(entry: str | Attribute) -> Attribute:
@@ -148,8 +154,10 @@ class Table:
 
 
 def _own_row(op: type[OnnxOp]) -> Row:
-    typed: dict[str, Any] = {name: element_type(name) for name in op.type_attributes}
-    return Row(op.onnx_op or op.op, op, since=op.since or 1, ignore=op.ignored, writes=_exists_in(op), **typed)
+    if "_row" not in vars(op):
+        typed: dict[str, Any] = {name: element_type(name) for name in op.type_attributes}
+        op._row = Row(op.onnx_op or op.op, op, since=op.since or 1, ignore=op.ignored, writes=_exists_in(op), **typed)
+    return op._row
 
 
 def _exists_in(op: type[OnnxOp]) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from mo.graph.facts import NOTHING_KNOWN, Facts, Unknown
 from mo.graph.node import Node
 from mo.ops.op import Op
 from mo.utils.error import Error
+
+if TYPE_CHECKING:
+    from mo.front.onnx.mapping import Row
 
 _MAX_SHOWN_ELEMENTS = 1024  # Shape inference looks at the values of small inputs only.
 
@@ -37,6 +40,7 @@ class OnnxOp(Op):
     expands: ClassVar[bool] = True  # Whether ONNX's function body may stand in for it, where nothing else does.
     # A rule giving the first opset that has a node's attribute values, where that can be later than `since`.
     first_opset: ClassVar[Callable[..., int] | None] = None
+    _row: ClassVar[Row]
 
     @classmethod
     def fallback_rule(cls, name: str) -> Callable[..., Any] | None:

@@ -70,6 +70,7 @@ def _graph_type(context: Context) -> type[BaseGraph]:
 def _default_name(graph: BaseGraph) -> str:
     options = graph.context.options
     stem = os.path.splitext(os.path.basename(os.path.abspath(options.input_model)))[0]
+    stem = graph.graph.get("default_name") or stem
     suffixes = target_class(output_format(options)).suffixes
     name = free_name(options.output_dir, stem, suffixes, graph.graph["source_files"])
     if name != stem:

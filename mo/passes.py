@@ -20,6 +20,7 @@ class Pass:
     required: ClassVar[bool] = False  # It cannot be disabled.
     fusing: ClassVar[bool] = False  # --disable_fusing disables it.
     edits_model: ClassVar[bool] = False  # It changes what the model computes, because the user asked for that.
+    finishes_reading: ClassVar[bool] = False  # Until it has run, the graph is in its source format's own terms.
     graph_condition: ClassVar[Sequence[Callable[[Any], bool]]] = ()
     force_clean_up: ClassVar[bool] = False
     force_shape_inference: ClassVar[bool] = False

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 
 from mo.console import format_bytes, printable, sections
+from mo.editing.places import facts_at
 from mo.front.onnx.types import facts_of
 from mo.graph.base import BaseGraph
 from mo.graph.facts import Facts
 from mo.graph.node import Node
 from mo.ops.parameter import Parameter, interface_name
 from mo.seeing.census import op_counts, weight_bytes
+from mo.utils.error import Error
 
 
 def describe_model(graph: BaseGraph) -> str:
@@ -22,12 +25,21 @@ def describe_model(graph: BaseGraph) -> str:
             "Format": [graph.graph["fw"].upper() + (f", from {printable(producer)}" if producer else "")],
             "Opsets": [f"{printable(domain or 'ai.onnx')} {version}" for domain, version in opsets.items()],
             "Inputs": [_line(node, Parameter.facts(node)) for node in graph.inputs],
-            "Outputs": [_line(node, _output_facts(node)) for node in graph.outputs],
+            "Outputs": list(map(_line, graph.outputs, _outputs_facts(graph))),
             "Ops": [f"{counts.total()} in all", *(f"{count:5} {printable(op)}" for op, count in counts.most_common())],
             "Weights": [f"{format_bytes(size)} of {dtype}" for dtype, size in sizes.most_common()],
             "Files": [f"{printable(x)} ({format_bytes(os.path.getsize(x))})" for x in graph.graph["source_files"]],
         }
     )
+
+
+def _outputs_facts(graph: BaseGraph) -> list[Facts]:
+    """What the file states, or else what can be inferred."""
+    stated = [_output_facts(result) for result in graph.outputs]
+    if graph.graph["fw"] != "onnx" and any(facts.dtype is None for facts in stated):
+        with contextlib.suppress(Error):
+            return facts_at(graph, [source for result in graph.outputs for source in result.inputs if source])
+    return stated
 
 
 def _output_facts(result: Node) -> Facts:

@@ -47,7 +47,7 @@ class Follower(Observer):
 
     def before_pass(self, step: type[Pass], graph: BaseGraph) -> None:
         self._suspects = []
-        if not self._started and not step.edits_model:
+        if not self._started and not step.edits_model and not step.finishes_reading:
             self._started, is_right = True, self._run(graph)
             self.as_read = [(x.names[0], x.node.describe(), value) for x, value in self.values.items() if x.names]
             if not is_right:

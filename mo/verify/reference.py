@@ -23,7 +23,7 @@ class Reference:
         self.source = source_of(graph)
         self._edits: Edits | None = graph.graph.get("edits")
         try:
-            self._run = self.source.runner() if self._edits is None else self._runner(self.source.onnx)
+            self._run = self.source.runner() if self._edits is None else self._edited_runner(self._edits)
         except RuntimeRefusal as refusal:
             raise Error(f"the source model cannot be run, so leave out --verify. {refusal}") from None
 
@@ -41,6 +41,12 @@ class Reference:
             return self.source.onnx, feed
         values = _source_feed(self._edits, feed)
         return _edited(self.source.onnx, self._edits, values), values
+
+    def _edited_runner(self, edits: Edits) -> Runner:
+        run = self.source.part_runner(list(dict.fromkeys(edits.outputs.values())))
+        if run is None or any(feeding.reader for feeding in edits.inputs.values()):
+            return self._runner(self.source.onnx)
+        return lambda feed: _converted_outputs(edits, run(_source_feed(edits, feed)))
 
     def _runner(self, model: ModelProto) -> Runner:
         return onnxruntime_runner(model) if self._edits is None else partial(_run_edited, model, self._edits, {})
@@ -74,6 +80,9 @@ def _run_edited(model: ModelProto, edits: Edits, loaded: dict[str, Runner], feed
         part = _edited(model, edits, values)
         run, used = onnxruntime_runner(part), [info.name for info in part.graph.input]
         loaded["run"] = lambda given: run({name: given[name] for name in used})
-    found = loaded["run"](values)
+    return _converted_outputs(edits, loaded["run"](values))
+
+
+def _converted_outputs(edits: Edits, found: Feed) -> Feed:
     outputs = {name: found[tensor] for name, tensor in edits.outputs.items()}
     return outputs | {name: outputs[name].transpose(order) for name, order in edits.output_orders.items()}

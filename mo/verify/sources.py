@@ -29,6 +29,10 @@ class Source:
     def runner(self) -> Runner:
         raise NotImplementedError
 
+    def part_runner(self, outputs: Sequence[str]) -> Runner | None:
+        """Computes these tensors from any that it is fed, of any shapes. With None, `onnx` is cut instead."""
+        return None
+
     @cached_property
     def onnx(self) -> ModelProto:
         """The model as ONNX with its weights inside, for cutting pieces out of it. Do not change it."""

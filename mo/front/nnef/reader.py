@@ -1,0 +1,64 @@
+"""Reads an NNEF model into a graph.
+
+What an operation becomes depends on the shapes of its inputs, which the editing flags may yet change. So each is
+read as one node in NNEF's own terms, and `expansion.py` applies the rows after the edits.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from mo.front.nnef.container import open_container
+from mo.front.nnef.document import DTYPES, Operation, leaves, load_document
+from mo.front.nnef.mapping import table
+from mo.graph.base import BaseGraph
+from mo.graph.port import Tensor
+from mo.ops.const import add_constant
+from mo.ops.parameter import Parameter
+from mo.ops.result import Result
+
+_LITERAL_DTYPES = {float: DTYPES["scalar"], int: DTYPES["integer"], bool: DTYPES["logical"]}
+
+
+def read(source: Any, graph: BaseGraph) -> None:
+    container = open_container(source)
+    document = load_document(container, table(graph.context.registry))
+    tensors: dict[str, Tensor] = {}
+    for operation in document.operations:
+        names = list(leaves(operation.outputs))
+        for name, tensor in zip(names, _add(graph, operation, names, tensors), strict=True):
+            tensors[name], tensor.names = tensor, (name,)
+    graph.inputs[:] = [tensors[name].node for name in document.inputs]
+    for name, tensor_name in document.outputs.items():
+        Result.add_to(graph, [tensors[tensor_name]], {"name": f"{name}/result", "tensor_name": name})
+    graph.graph.update(source_files=list(container.files), default_name=container.model_name)
+
+
+def _add(graph: BaseGraph, operation: Operation, names: list[str], tensors: dict[str, Tensor]) -> list[Tensor]:
+    name = names[0]
+    if operation.value is not None:
+        return [add_constant(graph, operation.value, name)]
+    if operation.name == "external":
+        shape = tuple(operation.attributes["shape"])
+        attrs = {"name": name, "tensor_name": name, "data_type": operation.dtype, "shape": shape}
+        return list(Parameter.add_to(graph, (), attrs).outputs)
+    if operation.name == "update":
+        variable = operation.inputs["variable"]
+        graph.context.notice(
+            f"the variable {variable!r} is updated, but the converted model keeps no state between runs. "
+            f"To carry it yourself, name {variable} in --input and {name} in --output."
+        )
+    inputs = [
+        tensors[x] if isinstance(x, str) else add_constant(graph, _literal(x), f"{name}/{key}")
+        for key, value in operation.inputs.items()
+        for x in leaves(value)
+    ]
+    op = f"nnef::{operation.name}" if operation.name in graph.context.registry.ops else operation.name
+    attrs = {"kind": "op", "op": op, "name": name, "nnef": operation}
+    return list(graph.new_node(attrs, None, inputs, len(names)).outputs)
+
+
+def _literal(value: Any) -> Any:
+    return np.asarray(value, _LITERAL_DTYPES.get(type(value)))

@@ -45,6 +45,32 @@ class CompressToFloat16(Pass):
             graph.context.notice(f"{count} float32, as float16 is too narrow or too coarse there")
 
 
+@placed(after=[CompressToFloat16])
+class KeepHalfWeights(Pass):
+    """Where the source stored float16 for float32, so does the result, for every constant that loses nothing by it."""
+
+    stage, run_not_recursively, only_from = "back", True, "ir"
+    graph_condition = [
+        lambda graph: not graph.context.options.compress_to_fp16,
+        lambda graph: any(part.graph.get("half_weights") for part in graph.with_bodies()),
+    ]
+
+    def find_and_replace_pattern(self, graph: BaseGraph) -> None:
+        for part in graph.with_bodies():
+            for tensor in (node.outputs[0] for node in part.nodes_of("Const")):
+                if (value := tensor.facts.value) is None or value.dtype != FLOAT32 or value.size < _WORTH_A_CAST:
+                    continue
+                if isinstance(value, CastArray) and value.original.dtype == FLOAT16:
+                    _store_as(tensor, value.original)
+                elif all(map(_is_exact_as_half, blocks(value))):
+                    _store_as(tensor, CastArray(FLOAT16, value))
+
+
+def _is_exact_as_half(block: Array) -> bool:
+    with np.errstate(over="ignore"):
+        return np.array_equal(block.astype(FLOAT16), block)
+
+
 def _use(node: Node, port: int) -> str:
     if node.op in _NEED_EXACT:
         return "exact"

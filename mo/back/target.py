@@ -53,7 +53,7 @@ class Target:
                 doubtful.add(node)
         by_reason: dict[str, list[Node]] = {}
         for node in [node for node in nodes if node not in doubtful] or nodes:
-            by_reason.setdefault(self.explain(node), []).append(node)
+            by_reason.setdefault(node.attributes.get("refusal") or self.explain(node), []).append(node)
         if by_reason:
             lines = [
                 f"  {group[0].describe()}{f' and {len(group) - 1} more' if len(group) > 1 else ''}: {reason}"

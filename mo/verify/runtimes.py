@@ -46,11 +46,15 @@ def onnxruntime_runner(model: str | ModelProto) -> Runner:
     return lambda feed: dict(zip(names, refusing("ONNX Runtime", lambda: session.run(None, feed)), strict=True))
 
 
-def openvino_runner(xml: str) -> Runner:
+def openvino_model(xml: str) -> Any:
     core = require("openvino").Core()
     core.set_property({"ENABLE_MMAP": False})  # A mapped file could not be moved into place on Windows.
     settings = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
-    model = refusing("OpenVINO", lambda: core.compile_model(xml, "CPU", settings))
+    return refusing("OpenVINO", lambda: core.compile_model(xml, "CPU", settings))
+
+
+def openvino_runner(xml: str) -> Runner:
+    model = openvino_model(xml)
 
     def run(feed: Feed) -> Feed:
         answer = refusing("OpenVINO", lambda: model(feed))

@@ -1,0 +1,205 @@
+"""Convolutions and pools."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from extensions.back.extents import extents, product, reshaped
+from extensions.back.precision import cast
+from extensions.ops.convolution import Conv, ConvTranspose, DeformConv
+from extensions.ops.elementwise import Mod
+from extensions.ops.pooling import AveragePool, MaxPool
+from extensions.ops.reduce import ReduceMean
+from extensions.ops.window import Window
+from mo.front.ir.document import SourceLayer
+from mo.front.ir.rows import Ints, reads
+from mo.graph import dims
+from mo.graph.dtypes import INT64, DType
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.utils.error import Error
+
+_AutoPad = Literal["explicit", "notset", "valid", "same_upper", "same_lower"]
+_Rounding = Literal["floor", "ceil", "ceil_torch"]
+
+
+def _window(strides: Ints, dilations: Ints, begin: Ints, end: Ints, auto_pad: str) -> dict[str, Any]:
+    """In the ops' terms. The layer's pads only count if they are explicit."""
+    window: dict[str, Any] = {"strides": strides, "dilations": dilations if set(dilations) - {1} else None}
+    if auto_pad.startswith("same"):
+        window["auto_pad"] = auto_pad.upper()
+    elif auto_pad != "valid" and any(begin + end):
+        window["pads"] = begin + end
+    return window
+
+
+def _with_stated_pads(build: Build, node: Node) -> list[Tensor]:
+    """Runtimes of ONNX do not combine automatic padding with dilations."""
+    x, w = node.inputs[0], node.input(1)
+    assert x is not None
+    window = Window.of(node, None if w is None else w.shape[2:])
+    if not window.is_same or node["dilations"] is None:
+        return node.outputs
+    if not dims.is_static(
+        pads := [axis.padding(size)[side] for side in (0, 1) for axis, size in window.spatial(x.shape)]
+    ):
+        return node.outputs
+    return build.like(node, *node.inputs, auto_pad="NOTSET", pads=tuple(pads))
+
+
+def _ungrouped(build: Build, w: Tensor, layer: SourceLayer) -> tuple[Tensor, int]:
+    """The weights of a layer with groups have those as their first axis."""
+    if not layer.type.lower().startswith("group"):
+        return w, 1
+    groups, channels, *rest = extents(build, w)
+    return reshaped(build, w, groups * channels, *rest), int(w.shape[0])
+
+
+@reads("Convolution", 1, ignore=["output_padding"])
+@reads("GroupConvolution", 1, ignore=["output_padding"])
+def convolution(
+    build: Build,
+    x: Tensor,
+    w: Tensor,
+    *,
+    layer: SourceLayer,
+    strides: Ints,
+    dilations: Ints,
+    pads_begin: Ints = (),
+    pads_end: Ints = (),
+    auto_pad: _AutoPad = "explicit",
+) -> list[Tensor]:
+    w, group = _ungrouped(build, w, layer)
+    y = build(Conv, x, w, group=group, **_window(strides, dilations, pads_begin, pads_end, auto_pad))
+    return _with_stated_pads(build, y.node)
+
+
+@reads("ConvolutionBackpropData", 1)
+@reads("GroupConvolutionBackpropData", 1)
+def transposed_convolution(
+    build: Build,
+    x: Tensor,
+    w: Tensor,
+    output_shape: Tensor | None = None,
+    *,
+    layer: SourceLayer,
+    strides: Ints,
+    dilations: Ints,
+    pads_begin: Ints = (),
+    pads_end: Ints = (),
+    auto_pad: _AutoPad = "explicit",
+    output_padding: Ints = (),
+) -> Tensor:
+    """Automatic padding crops nothing, unless there is an output shape to reach."""
+    w, group = _ungrouped(build, w, layer)
+    none = (0,) * len(strides)
+    begin, end = (pads_begin or none, pads_end or none) if auto_pad in ("explicit", "notset") else (none, none)
+    extra = output_padding or none
+    if output_shape is not None:
+        axes = zip(x.shape[2:], w.shape[2:], strides, dilations, output_shape.elements(), strict=True)
+        excess = [int((size - 1) * stride + (taps - 1) * gap + 1 - wanted) for size, taps, stride, gap, wanted in axes]
+        if auto_pad.startswith("same"):
+            totals = (max(amount + more, 0) for amount, more in zip(excess, extra, strict=True))
+            begin = tuple((total + (auto_pad == "same_lower")) // 2 for total in totals)
+        end, extra = tuple(amount - first for amount, first in zip(excess, begin, strict=True)), none
+    crops = [last - more for last, more in zip(end, extra, strict=True)]
+    end, extra = tuple(max(crop, 0) for crop in crops), tuple(max(-crop, 0) for crop in crops)
+    window = _window(strides, dilations, begin, end, "explicit")
+    return build(ConvTranspose, x, w, group=group, output_padding=extra if any(extra) else None, **window)
+
+
+@reads("DeformableConvolution", 8, ignore=["output_padding"])
+def deformable_convolution(
+    build: Build,
+    x: Tensor,
+    offsets: Tensor,
+    w: Tensor,
+    mask: Tensor | None = None,
+    *,
+    strides: Ints,
+    dilations: Ints,
+    pads_begin: Ints = (),
+    pads_end: Ints = (),
+    auto_pad: Literal["explicit", "notset", "valid"] = "explicit",
+    group: int = 1,
+    deformable_group: int = 1,
+    bilinear_interpolation_pad: bool = False,
+) -> Tensor:
+    if not bilinear_interpolation_pad:
+        raise Error("mo does not handle bilinear_interpolation_pad='false'")
+    window = _window(strides, dilations, pads_begin, pads_end, auto_pad)
+    return build(DeformConv, x, w, offsets, None, mask, group=group, offset_group=deformable_group, **window)
+
+
+def _rounds_up(x: Tensor, kernel: Ints, window: dict[str, Any], rounding_type: str) -> bool:
+    """The op drops a last window that begins in the padding, as "ceil_torch" does. "ceil" keeps it."""
+    if rounding_type == "floor" or "auto_pad" in window:
+        return False
+    count = len(kernel)
+    pads, dilations = window.get("pads") or (0,) * 2 * count, window["dilations"] or (1,) * count
+    for axis, stride in enumerate(window["strides"] if rounding_type == "ceil" else ()):
+        span, before, after = (kernel[axis] - 1) * dilations[axis] + 1, pads[axis], pads[count + axis]
+        if after + stride > span:
+            size = x.shape[2 + axis] + before
+            if not dims.at_most(dims.ceil_divide(size + after - span, stride) * stride, size - 1):
+                raise Error("with rounding_type='ceil' its last window may hold nothing but padding")
+    return True
+
+
+@reads("MaxPool", 1, 8, 14, ignore=["exclude-pad", "output_padding"])
+def max_pool(
+    build: Build,
+    x: Tensor,
+    *,
+    layer: SourceLayer,
+    kernel: Ints,
+    strides: Ints,
+    dilations: Ints = (),
+    pads_begin: Ints = (),
+    pads_end: Ints = (),
+    auto_pad: _AutoPad = "explicit",
+    rounding_type: _Rounding = "floor",
+    index_element_type: DType = INT64,
+    axis: int = 0,
+) -> list[Tensor]:
+    """The indices count through the axes from `axis` on."""
+    window, outputs = _window(strides, dilations, pads_begin, pads_end, auto_pad), 1 + (1 in layer.used_outputs)
+    ceil_mode = _rounds_up(x, kernel, window, rounding_type)
+    y = build(MaxPool, x, outputs=outputs, kernel_shape=kernel, ceil_mode=ceil_mode, **window)
+    y, *indices = _with_stated_pads(build, y.node)
+    if indices and (axis := dims.normalize_axis(axis, x.rank)):
+        indices = [build(Mod, indices[0], product(extents(build, x)[axis:]))]
+    return [y, *(cast(build, found, index_element_type) for found in indices)]
+
+
+@reads("AvgPool", 1, 14, 16, ignore=["output_padding"])
+def average_pool(
+    build: Build,
+    x: Tensor,
+    *,
+    kernel: Ints,
+    strides: Ints,
+    exclude_pad: bool,
+    dilations: Ints = (),
+    pads_begin: Ints = (),
+    pads_end: Ints = (),
+    auto_pad: _AutoPad = "explicit",
+    rounding_type: _Rounding = "floor",
+) -> list[Tensor]:
+    window = _window(strides, dilations, pads_begin, pads_end, auto_pad)
+    ceil_mode = _rounds_up(x, kernel, window, rounding_type)
+    y = build(AveragePool, x, kernel_shape=kernel, ceil_mode=ceil_mode, count_include_pad=not exclude_pad, **window)
+    return _with_stated_pads(build, y.node)
+
+
+@reads("AdaptiveAvgPool", 8)
+def adaptive_average_pool(build: Build, x: Tensor, output_shape: Tensor) -> Tensor:
+    counts = output_shape.ints()
+    if set(counts) == {1}:
+        return build(ReduceMean, x, list(range(2, x.rank)))
+    sizes = [int(size) for size in x.shape[2:]]
+    if any(count <= 0 or size % count for size, count in zip(sizes, counts, strict=True)):
+        raise Error(f"mo only handles windows of one size, and {counts} does not divide {sizes}")
+    kernel = tuple(size // count for size, count in zip(sizes, counts, strict=True))
+    return build(AveragePool, x, kernel_shape=kernel, strides=kernel)

@@ -1,0 +1,161 @@
+"""Reads OpenVINO IR into a graph. Nodes are inferred as they are made, so that rows can ask for types and ranks."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from mo import __version__
+from mo.front.ir.document import Endpoint, Net, SourceLayer, element_type, load_xml
+from mo.front.ir.interface import declared_shape, interface_names
+from mo.front.ir.rows import attribute, readings
+from mo.front.ir.weights import Weights
+from mo.front.onnx.protos import ModelProto
+from mo.graph.base import BaseGraph
+from mo.graph.facts import NOTHING_KNOWN, Facts, Unknown
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.inference import InvalidNode, infer_node
+from mo.ops.parameter import Parameter
+from mo.ops.result import Result
+from mo.options import has_edits
+from mo.utils.error import Error, UsageError, blame
+
+
+class _UnreadableLayer(Error):
+    """It already names its layer, so the owners of the bodies around pass it on as it is."""
+
+
+def read(source: Any, graph: BaseGraph) -> None:
+    if not isinstance(source, str | os.PathLike):
+        raise UsageError("OpenVINO IR is read from files. Give the path of the .xml.")
+    path, context = os.fsdecode(source), graph.context
+    root = load_xml(path)
+    net = Net(root)
+    if not net.results:
+        raise Error(f"{path} has no Result layer, so the model has no outputs. Export it again.")
+    weights = context.memo[Weights] = Weights(path)
+    graph.graph.update(name=root.get("name"), source_files=[path, *filter(os.path.isfile, [weights.path])])
+    if header := _header(root):
+        graph.graph["onnx_header"] = header
+    is_edited, (input_names, output_names) = has_edits(context.options), interface_names(net)
+    inputs = {
+        layer.id: _add_input(graph, layer, name, is_edited)
+        for layer, name in zip(net.parameters, input_names, strict=True)
+    }
+    with Build(graph) as build:
+        outputs = read_layers(build, net, inputs)
+    for layer, name in zip(net.results, output_names, strict=True):
+        Result.add_to(graph, [outputs[layer.id]], {"name": f"{name}/result", "tensor_name": name})
+    del context.memo[Weights]
+    for node in graph.nodes_of("Const"):
+        if not node.outputs[0].consumers:  # A row has restated it.
+            graph.remove_node(node.id)
+    if is_edited:
+        _forget_facts(graph)
+
+
+def read_layers(build: Build, net: Net, inputs: Mapping[int, Tensor]) -> dict[int, Tensor]:
+    """Add the layers of the model or of a body. Takes the Parameters' tensors and gives the Results', by layer id."""
+    if missing := [layer for layer in net.parameters if layer.id not in inputs]:
+        raise Error(f"its port map gives nothing to {missing[0]}")
+    tensors: dict[Endpoint, Tensor] = {(layer_id, 0): tensor for layer_id, tensor in inputs.items()}
+    for layer in net.ordered():
+        if layer.type not in ("Parameter", "Result"):
+            build.prefix, build.added = f"{layer.name}/", []
+            outputs = _read_layer(build, layer, [tensors[layer.sources[port]] for port in layer.input_ids])
+            if outputs and outputs[0] and outputs[0].node in build.added:
+                build.graph.rename(outputs[0].node, layer.name)
+            for idx, (port, tensor) in enumerate(zip(layer.outputs, outputs, strict=False)):
+                if tensor is not None:
+                    tensors[layer.id, idx], tensor.names = tensor, (*tensor.names, *port.names)
+    return {layer.id: tensors[layer.sources[layer.input_ids[0]]] for layer in net.results}
+
+
+def _read_layer(build: Build, layer: SourceLayer, inputs: list[Tensor]) -> Sequence[Tensor | None]:
+    context, remedy = build.graph.context, "Export the model again"
+    try:
+        if layer.type in ("Const", "Constant"):
+            found = build.constant(context.memo[Weights].constant(layer), name=layer.name)
+        elif row := readings(context.registry).get((layer.type.lower(), layer.version)):
+            remedy = "Check how it was exported, or read it by a row of your own, with --extensions"
+            with blame(f"reading {layer}"):
+                found = _unless_unknown(row.read, build, layer, inputs)
+        else:
+            return _add_unknown(build, layer, inputs)
+        outputs = list(found) if isinstance(found, list | tuple) else [found]
+        if lacking := [idx for idx in layer.used_outputs if idx >= len(outputs) or outputs[idx] is None]:
+            raise Error(f"its output {min(lacking)} is used, but it has no such output")
+    except _UnreadableLayer:
+        raise
+    except Error as error:
+        cause = error.cause if isinstance(error, InvalidNode) else str(error).rstrip(".")
+        raise _UnreadableLayer(f"{layer} cannot be read: {cause}. {remedy}.") from error
+    return outputs
+
+
+def _unless_unknown(read: Any, build: Build, layer: SourceLayer, inputs: list[Tensor]) -> Any:
+    try:
+        return read(build, layer, inputs)
+    except Unknown:
+        given = ", ".join(source.describe() for source in inputs)
+        raise Error(
+            f"mo needs a rank, a size or a value that is only known at run time. Its inputs are {given}"
+        ) from None
+
+
+def _add_unknown(build: Build, layer: SourceLayer, inputs: list[Tensor]) -> list[Tensor]:
+    """It may yet be cut off or replaced. The target refuses all that are left, together."""
+    graph = build.graph
+    attrs = {
+        "name": layer.name,
+        "kind": "op",
+        # Rules must not take it for the internal op of the same name.
+        "op": f"{layer.version}::{layer.type}" if layer.type in graph.context.registry.ops else layer.type,
+        "foreign": True,
+        "refusal": f"mo does not know the layer {layer.type} of version {layer.version!r}. Add it with --extensions.",
+        "layer_data": dict(layer.data),
+        "declared_facts": [port.stated_facts() for port in layer.outputs],
+    }
+    node = graph.new_node(attrs, None, inputs, len(layer.outputs))
+    infer_node(node)
+    return list(node.outputs)
+
+
+def _add_input(graph: BaseGraph, layer: SourceLayer, name: str, is_edited: bool) -> Tensor:
+    try:
+        dtype, (shape, bounds) = element_type(attribute(layer, "element_type", str)), declared_shape(layer)
+    except Error as error:
+        raise Error(f"the input {name!r} cannot be read: {error}. Export the model again.") from None
+    attrs = {"name": name, "tensor_name": name, "data_type": dtype, "shape": shape, "dim_bounds": bounds}
+    node = Parameter.add_to(graph, (), attrs)
+    if is_edited:  # An editing flag may change the sizes, so no row must rely on them.
+        node["given_facts"] = Facts(dtype, shape and (None,) * len(shape))
+    infer_node(node)
+    tensor = node.outputs[0]
+    tensor.names = tuple(dict.fromkeys((name, *layer.outputs[0].names)))
+    return tensor
+
+
+def _header(root: Element) -> ModelProto | None:
+    """The metadata that the model brought from its framework."""
+    entries = [entry for entry in root.iterfind("rt_info/framework/*") if "value" in entry.attrib]
+    if not entries:
+        return None
+    header = ModelProto(producer_name="mo", producer_version=__version__)
+    for key, value in {entry.get("name", entry.tag): entry.attrib["value"] for entry in entries}.items():
+        header.metadata_props.add(key=key, value=value)
+    return header
+
+
+def _forget_facts(graph: BaseGraph) -> None:
+    for part in graph.with_bodies():
+        part.graph.pop("fixed_point", None)
+        for node in part.ordered():
+            if node.op != "Const":
+                node.attributes.pop("given_facts", None)
+                part.stale[node] = None
+                for tensor in node.outputs:
+                    tensor.facts = NOTHING_KNOWN

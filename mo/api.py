@@ -54,8 +54,10 @@ def to_onnx(graph: Graph, **options: Any) -> ModelProto:
 
 
 def _copy_for(graph: Graph, **options: Any) -> Graph:
-    if has_edits(make_options(**options)):
-        raise UsageError("options that edit the model are for convert_model, as they apply before it is optimized")
+    if has_edits(make_options(**options)) or options.get("extensions"):
+        raise UsageError(
+            "extensions and options that edit the model are for convert_model, as they apply from the start"
+        )
     context = pipeline.new_context(make_options(graph.context.options, **options), graph.context)
     copy = graph.clone()
     copy.graph["edited_by_caller"] = graph.graph.get("converted_version") != total_version(graph)

@@ -12,7 +12,7 @@ from extensions.ops.convolution import Conv, ConvTranspose
 from extensions.ops.elementwise import Add, Div, Mul, Sub
 from extensions.ops.pooling import AveragePool, LpPool, MaxPool
 from extensions.ops.window import Window
-from mo.graph.arrays import Constant, stored_bytes
+from mo.graph.arrays import Constant, is_stored_narrower, stored_bytes
 from mo.graph.dtypes import FLOAT16, FLOAT64, Array
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
@@ -38,6 +38,8 @@ def _value_of(tensor: Tensor) -> Constant:
 def _scaled(build: Build, conv: Node, w: Tensor, scale: Array, at_output: bool) -> Constant:
     """The weights with a scale for each output channel, or for each input channel."""
     if len(w.consumers) > 1 and stored_bytes(_value_of(w)) > FREE_FOLD_GROWTH_BYTES:
+        raise Unknown
+    if is_stored_narrower(w.facts.value):
         raise Unknown
     if scale.size > 1 and at_output != (conv.definition is Conv):  # Those channels are on axis 1, group by group.
         rows = scale.reshape(conv["group"], -1)

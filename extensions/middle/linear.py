@@ -8,6 +8,7 @@ from extensions.ops.batch_normalization import BatchNormalization
 from extensions.ops.elementwise import Add, Div, Mul, Sqrt, Sub
 from extensions.ops.linear import Gemm, MatMul
 from extensions.ops.shapes import Reshape
+from mo.graph.arrays import is_stored_narrower
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -37,7 +38,7 @@ def scaled_product(build: Build, product: Node, factor: Tensor) -> Tensor:
     x, w, c = product.inputs[0], product.input(1), product.input(2)
     if w is None or not is_own_constant(w) or w.rank != 2 or w.dtype.kind != "f" or w.dtype.itemsize < 4:
         raise Unknown
-    if not is_per_column(factor, product.outputs[0]) or (c and not c.is_constant):
+    if not is_per_column(factor, product.outputs[0]) or (c and not c.is_constant) or is_stored_narrower(w.facts.value):
         raise Unknown
     sizes = np.abs(factor.value[factor.value != 0])
     if not ((sizes < _MAX_FACTOR) & (sizes > 1 / _MAX_FACTOR)).all():

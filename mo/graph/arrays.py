@@ -154,6 +154,14 @@ class CastArray(LazyArray):
     def blocks(self) -> Iterator[Array]:
         return (block.astype(self.dtype) for block in blocks(self.original))
 
+    def reshape(self, shape: Sequence[int]) -> LazyArray:
+        return CastArray(self.dtype, self.original.reshape(shape))
+
+
+def is_stored_narrower(constant: Constant | None) -> bool:
+    """Whether its file holds it in a narrower type. Scaled, it would no longer fit that."""
+    return isinstance(constant, CastArray) and constant.original.dtype.itemsize < constant.dtype.itemsize
+
 
 def load(constant: Constant) -> Array:
     return constant.load() if isinstance(constant, LazyArray) else constant

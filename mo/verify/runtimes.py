@@ -46,7 +46,8 @@ def onnxruntime_runner(model: str | ModelProto) -> Runner:
     return lambda feed: dict(zip(names, refusing("ONNX Runtime", lambda: session.run(None, feed)), strict=True))
 
 
-def openvino_model(xml: str) -> Any:
+def openvino_model(xml: Any) -> Any:
+    """Compiled, from a path or from a model of OpenVINO's."""
     core = require("openvino").Core()
     core.set_property({"ENABLE_MMAP": False})  # A mapped file could not be moved into place on Windows.
     settings = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}

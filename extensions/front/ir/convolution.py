@@ -101,7 +101,7 @@ def transposed_convolution(
         excess = [int((size - 1) * stride + (taps - 1) * gap + 1 - wanted) for size, taps, stride, gap, wanted in axes]
         if auto_pad.startswith("same"):
             totals = (max(amount + more, 0) for amount, more in zip(excess, extra, strict=True))
-            begin = tuple((total + (auto_pad == "same_lower")) // 2 for total in totals)
+            begin = tuple((total + (auto_pad == "same_upper")) // 2 for total in totals)
         end, extra = tuple(amount - first for amount, first in zip(excess, begin, strict=True)), none
     crops = [last - more for last, more in zip(end, extra, strict=True)]
     end, extra = tuple(max(crop, 0) for crop in crops), tuple(max(-crop, 0) for crop in crops)
@@ -189,6 +189,11 @@ def average_pool(
 ) -> list[Tensor]:
     window = _window(strides, dilations, pads_begin, pads_end, auto_pad)
     ceil_mode = _rounds_up(x, kernel, window, rounding_type)
+    if ceil_mode and not exclude_pad and "pads" in window:
+        # A layer that counts its padding also counts what the last window overhangs, which the op does not.
+        axes = zip(pads_end, strides, kernel, dilations or (1,) * len(kernel), strict=True)
+        after = (max(end, min(end + stride - 1, (taps - 1) * gap)) for end, stride, taps, gap in axes)
+        window["pads"], ceil_mode = (*pads_begin, *after), False
     y = build(AveragePool, x, kernel_shape=kernel, ceil_mode=ceil_mode, count_include_pad=not exclude_pad, **window)
     return _with_stated_pads(build, y.node)
 

@@ -1,26 +1,24 @@
-"""Layers that resize or sample an image, and those of detectors."""
+"""Layers that resize or sample an image."""
 
 from __future__ import annotations
 
-from typing import Any, Literal
-
-import numpy as np
+from typing import Literal
 
 from extensions.back.precision import cast
-from extensions.front.ir.operands import as_list
-from extensions.ops.detection import DetectionOutput
-from extensions.ops.image_sampling import GridSample, MaxRoiPool, NonMaxSuppression, RoiAlign
-from extensions.ops.indexing import Gather, GatherND
+from extensions.ops.image_sampling import GridSample, MaxRoiPool, RoiAlign
 from extensions.ops.interpolate import Interpolate
-from extensions.ops.movement import Concat, Slice
-from extensions.ops.reduce import TopK
-from extensions.ops.shapes import Reshape, Shape, Unsqueeze
 from mo.front.ir.document import SourceLayer
-from mo.front.ir.rows import Ints, reads, renames
-from mo.graph.dtypes import FLOAT32, INT64, DType
+from mo.front.ir.rows import Ints, reads
+from mo.graph.dtypes import INT64
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.utils.error import Error
+
+
+def _refuse_filter(mode: str, antialias: bool) -> None:
+    """Only the mode "linear" heeds `antialias`, and there OpenVINO's results are not those of any Resize."""
+    if antialias and mode == "linear":
+        raise Error("mo does not handle antialias='true' with mode='linear'")
 
 
 @reads("Interpolate", 1)
@@ -36,7 +34,8 @@ def interpolate_stated_axes(
     pads_begin: Ints = (0,),
     pads_end: Ints = (0,),
 ) -> Tensor:
-    how = {"align_corners": align_corners, "antialias": antialias, "pads_begin": pads_begin, "pads_end": pads_end}
+    _refuse_filter(mode, antialias)
+    how = {"align_corners": align_corners, "pads_begin": pads_begin, "pads_end": pads_end}
     return build(Interpolate, data, sizes, axes=axes, mode=mode, **how)
 
 
@@ -59,6 +58,7 @@ def interpolate(
     pads_end: Ints = (0,),
 ) -> Tensor:
     """Opset 4 takes the sizes and the scales, and opset 11 only those that it uses."""
+    _refuse_filter(mode, antialias)
     inputs = (amounts, *rest) if layer.version == "opset4" else (amounts, amounts, *rest)
     return build(
         Interpolate,
@@ -69,7 +69,6 @@ def interpolate(
         shape_calculation_mode=shape_calculation_mode,
         coordinate_transformation_mode=coordinate_transformation_mode,
         nearest_mode=nearest_mode,
-        antialias=antialias,
         cube_coeff=cube_coeff,
         pads_begin=pads_begin,
         pads_end=pads_end,
@@ -101,7 +100,7 @@ def roi_align(
     pooled_w: int,
     sampling_ratio: int,
     spatial_scale: float,
-    mode: Literal["avg", "max"],
+    mode: Literal["avg"],  # Its "max" is that of the samples, and the op's that of their weighted corners.
     aligned_mode: Literal["asymmetric", "half_pixel_for_nn", "half_pixel"] = "asymmetric",
 ) -> Tensor:
     return build(
@@ -118,7 +117,7 @@ def roi_align(
     )
 
 
-@reads("ROIPooling", 1, 2)
+@reads("ROIPooling", 1, 2, ignore=["output_roi"])
 def roi_pooling(
     build: Build,
     x: Tensor,
@@ -131,40 +130,3 @@ def roi_pooling(
     pooled_w: int = 0,
 ) -> Tensor:
     return build(MaxRoiPool, x, rois, pooled_shape=output_size or (pooled_h, pooled_w), spatial_scale=spatial_scale)
-
-
-@reads("NonMaxSuppression", 5, 9)
-def non_max_suppression(
-    build: Build,
-    boxes: Tensor,
-    scores: Tensor,
-    count: Tensor | None = None,
-    overlap: Tensor | None = None,
-    least_score: Tensor | None = None,
-    soft_nms_sigma: Tensor | None = None,
-    *,
-    box_encoding: Literal["corner", "center"] = "corner",
-    sort_result_descending: bool = True,
-    output_type: DType = INT64,
-) -> list[Tensor]:
-    """Gives the chosen boxes, their scores and their number. Unlike the op, it drops one at just the overlap."""
-    if soft_nms_sigma and soft_nms_sigma.item():
-        raise Error("mo does not handle a soft_nms_sigma other than 0")
-
-    def threshold(given: Tensor | None) -> Tensor:
-        return build(Reshape, cast(build, given, FLOAT32), [1]) if given else build.constant([0.0])
-
-    just_below = threshold(overlap) * np.nextafter(np.float32(1), np.float32(0))
-    limits = as_list(build, count) if count else [0], just_below, threshold(least_score)
-    boxes, scores = cast(build, boxes, FLOAT32), cast(build, scores, FLOAT32)
-    chosen = build(NonMaxSuppression, boxes, scores, *limits, center_point_box=int(box_encoding == "center"))
-    found = build(Shape, chosen, end=1)
-    if sort_result_descending:
-        chosen = build(Gather, chosen, build.all(TopK, build(GatherND, scores, chosen), found)[1], 0)
-    places = cast(build, build(Slice, chosen, [0], [2], [1]), FLOAT32)
-    rated = build(Concat, places, build(Unsqueeze, build(GatherND, scores, chosen), [1]), axis=1)
-    return [cast(build, chosen, output_type), rated, cast(build, found, output_type)]
-
-
-_DETECTION: dict[str, Any] = {name: name for name in DetectionOutput.attributes}
-renames(DetectionOutput, "DetectionOutput", 1, 8, defaults=True, **_DETECTION)

@@ -138,9 +138,15 @@ class _Renaming(Reading):
     """`data` is as in a `layer` row: for each attribute of the layer, that of the op or a fixed value."""
 
     def __init__(
-        self, op: type[Op], type: str, versions: Sequence[int | str], data: Mapping[str, Any], defaults: bool = False
+        self,
+        op: type[Op],
+        type: str,
+        versions: Sequence[int | str],
+        data: Mapping[str, Any],
+        defaults: bool = False,
+        ignore: Collection[str] = (),
     ) -> None:
-        super().__init__(type, versions)
+        super().__init__(type, versions, ignore)
         self.defaults = defaults
         self.op, self.data = op, {key: entry for key, entry in data.items() if key != "auto_broadcast"}
         self._kinds = {key: self._kind(entry) for key, entry in self.data.items()}
@@ -169,12 +175,14 @@ class _Renaming(Reading):
         return build.all(op, *inputs, outputs=len(layer.outputs) if op.has_several_outputs() else 0, **attributes)
 
 
-def renames(op: type[Op], type: str, *versions: int | str, defaults: bool = False, **data: Any) -> None:
+def renames(
+    op: type[Op], type: str, *versions: int | str, defaults: bool = False, ignore: Collection[str] = (), **data: Any
+) -> None:
     """Declare that a layer is this op, with the same inputs. Other keywords are as in a `layer` row.
 
     `defaults` says that an attribute which the layer leaves out has the op's default.
     """
-    declare(_Renaming(op, type, versions, data, defaults))
+    declare(_Renaming(op, type, versions, data, defaults, ignore))
 
 
 def _inverse(row: Layer) -> Reading | None:

@@ -51,7 +51,8 @@ def box(build: Build, x: Tensor, border: str, normalize: bool, **window: Any) ->
     if normalize and border == "ignore":
         if _pools_can_pad(axes):
             return _pool(build, AveragePool, x, axes)
-        return _average(build, x, axes, border) / _average(build, _ones_like(build, x), axes, border)
+        ones = build(Broadcast, np.ones((), x.dtype), build(Shape, x))
+        return _average(build, x, axes, border) / _average(build, ones, axes, border)
     mean, volume = _average(build, x, axes, border), math.prod(window["size"])
     return mean if normalize or volume == 1 else mean * float(volume)
 
@@ -64,9 +65,7 @@ def debox(build: Build, x: Tensor, border: str, normalize: bool, **window: Any) 
     check_one_of("border", border, BORDERS)
     axes = windows.reverse(x.shape, **window)
     total = _spread(build, *windows.extended(build, x, axes, "constant" if border == "ignore" else border))
-    if not normalize:
-        return total
-    return total / (_spread(build, _ones_like(build, x), axes) if border == "ignore" else math.prod(window["size"]))
+    return total / math.prod(window["size"]) if normalize else total
 
 
 @extractor("argmax_pool")
@@ -168,7 +167,3 @@ def _spread(build: Build, x: Tensor, axes: Axes) -> Tensor:
     # Cropping comes last, as what is left of a short axis may lie wholly in what the other end adds.
     full = over_spatial_axes(build, x, unpadded(axes), slide)
     return padded(build, full, [(-axis.before, -axis.after) for axis in axes])
-
-
-def _ones_like(build: Build, x: Tensor) -> Tensor:
-    return build(Broadcast, np.ones((), x.dtype), build(Shape, x))

@@ -74,12 +74,8 @@ def squeeze(build: Build, x: Tensor, axes: list[int]) -> Tensor:
 
 @extractor("unsqueeze")
 def unsqueeze(build: Build, x: Tensor, axes: list[int]) -> Tensor:
-    """Khronos's tools insert the axes one after another, which matters where they are not in order."""
     check_axes(axes, x.rank + len(axes))
-    is_new = [False] * x.rank
-    for axis in axes:
-        is_new.insert(axis, True)
-    return build(Unsqueeze, x, [axis for axis, new in enumerate(is_new) if new]) if axes else x
+    return build(Unsqueeze, x, axes) if axes else x
 
 
 @extractor("concat")

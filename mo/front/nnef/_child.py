@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import pickle
+import re
 import sys
 from typing import Any
 
@@ -26,17 +27,24 @@ def _parse(text: str, quant: str | None, own: list[str], kept: list[str], memory
             return [plain(item) for item in value]
         if type(value) is str:
             raise ValueError(f"the string {value!r} is used as a tensor")
-        return str(value) if isinstance(value, nnef.Identifier) else value
+        return aliases.get(value, str(value)) if isinstance(value, nnef.Identifier) else value
 
     _limit("RLIMIT_AS", memory)
-    graph = nnef.parse_string(text, quant, lowered=sorted({*own, *nnef.StandardOperations} - {*kept}))
+    lowered = sorted({*own, *nnef.StandardOperations} - {*kept})
+    graph = nnef.parse_string(text, quant, lowered=lowered)
+    # The parser forgets a name that is only another's alias, as in `y = x;`, even if it is an output.
+    aliases = {f"{name}_is_an_alias": name for name in graph.outputs if name not in graph.tensors}
+    if aliases:
+        end = [found.start() for found in re.finditer(r"""#.*|'[^']*'|"[^"]*"|}""", text) if found[0] == "}"][-1]
+        copies = "".join(f"{copy} = copy({name});" for copy, name in aliases.items())
+        graph = nnef.parse_string(text[:end] + copies + text[end:], quant, lowered=lowered)
     if len(graph.operations) > most:
         raise ValueError(f"it expands to more than {most} operations")
     operations = [
         (op.name, {key: plain(x) for key, x in op.inputs.items()}, dict(op.attribs), plain([*op.outputs.values()]))
         for op in graph.operations
     ]
-    types = {name: tensor.dtype for name, tensor in graph.tensors.items()}
+    types = {aliases.get(name, name): tensor.dtype for name, tensor in graph.tensors.items()}
     schemes = {name: tensor.quantization for name, tensor in graph.tensors.items() if tensor.quantization}
     return graph.inputs, graph.outputs, operations, types, schemes
 
@@ -52,8 +60,11 @@ def _main() -> None:
     sys.path[:] = pickle.load(sys.stdin.buffer)
     job, arguments = pickle.load(sys.stdin.buffer)
     _limit("RLIMIT_CORE", 0)
+    answer: tuple[str | None, Any]
     try:
         answer = None, (_parse if job == "parse" else _run)(*arguments)
+    except UnicodeDecodeError as error:  # Its message quotes a part of a character.
+        answer = error.object.decode(errors="replace"), None
     except Exception as error:  # The package raises several types, plain Exception among them.
         answer = "it ran out of memory" if isinstance(error, MemoryError) else str(error), None
     pickle.dump(answer, sys.stdout.buffer)

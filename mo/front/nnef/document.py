@@ -11,6 +11,7 @@ import numpy as np
 from mo import limits
 from mo.front.nnef import khronos
 from mo.front.nnef.container import Container
+from mo.front.nnef.precedence import misread_line
 from mo.front.nnef.tensors import Stored, read_tensor
 from mo.graph.arrays import Constant
 from mo.graph.dtypes import DType
@@ -87,6 +88,11 @@ def _with_names(value: Any, names: dict[str, str]) -> Any:
 def _parse(container: Container, kept: Collection[str]) -> Any:
     if (text := container.text(container.graph_file)) is None:
         raise Error(f"{container.path} has no {container.graph_file}. Give the folder of an NNEF model.")
+    if line := misread_line(text):
+        raise Error(
+            f"line {line} of {container.graph_file} in {container.path} has a unary operator that Khronos's parser "
+            "would apply to the whole rest of the expression. Add parentheses, as in (-a) + b."
+        )
     quant_file = f"{container.graph_file.removesuffix('.nnef')}.quant"
     quant, own = container.text(quant_file), [name for name in _FRAGMENT.findall(text) if name]
     bounds = limits.MAX_NNEF_PARSER_BYTES, limits.MAX_INLINED_NODES

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
 import pickle
 import subprocess
 import sys
+from importlib.util import find_spec
 from typing import Any
 
 from mo.utils.error import Error
@@ -18,7 +18,7 @@ class Failure(Exception):
 
 def call(job: str, *arguments: Any, seconds: float | None = None) -> Any:
     """Run one of the jobs of `_child.py`."""
-    if importlib.util.find_spec("_nnef") is None:
+    if find_spec("_nnef") is None:
         raise Error("reading NNEF needs the nnef package. Install it with `pip install nnef`, or mo's extra [nnef].")
     command = [sys.executable, "-P", os.path.join(os.path.dirname(__file__), "_child.py")]
     request = pickle.dumps(sys.path) + pickle.dumps((job, arguments))

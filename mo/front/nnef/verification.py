@@ -18,11 +18,28 @@ from mo.graph.dtypes import Array
 from mo.verify import sources
 from mo.verify.runtimes import Feed, Runner, RuntimeRefusal, require
 
-# The compound operations that the interpreter runs whole. It gets the primitives of all others.
+# The compound operations that are kept whole. The interpreter gets the primitives of all others.
 _WHOLE = (
     *("sqr", "sqrt", "rsqr", "rsqrt", "log2", "min", "max", "mean_reduce", "max_pool", "avg_pool", "linear"),
-    *("relu", "leaky_relu", "elu", "selu", "gelu", "silu", "sigmoid", "softplus"),
+    *("relu", "leaky_relu", "elu", "selu", "gelu", "silu", "sigmoid", "softplus", "copy_n"),
+    "zero_point_linear_quantize",
 )
+# The interpreter rounds negative halves down, and misreads the lower bound in its own definition of the quantization.
+_RESTATED = "round", "zero_point_linear_quantize"
+_PRELUDE = """version 1.0;
+extension KHR_enable_fragment_definitions, KHR_enable_operator_expressions;
+fragment our_round(x: tensor<scalar>) -> (y: tensor<scalar>) { y = floor(x + 0.5); }
+fragment our_zero_point_linear_quantize(
+    x: tensor<scalar>, zero_point: tensor<integer>, scale: tensor<scalar>,
+    bits: integer, signed: logical, symmetric: logical
+) -> (y: tensor<scalar>)
+{
+    count = 2.0 ^ scalar(bits);
+    shift = count / 2.0 if signed else 0.0;
+    zero = cast<scalar>(zero_point);
+    lowest = (1.0 if signed && symmetric else 0.0) - shift;
+    y = (clamp(our_round(x / scale) + zero, lowest, count - 1.0 - shift) - zero) * scale;
+}"""
 _GENERIC = "constant", "cast"  # Their result's type does not follow from their arguments.
 _TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
@@ -41,7 +58,7 @@ class Source(sources.Source):
         return lambda feed: self._run(feed, {name: name for name in outputs})
 
     def _run(self, feed: Feed, outputs: Mapping[str, str]) -> Feed:
-        lowered = sorted(require("nnef", "nnef").StandardOperations - {*_WHOLE})
+        lowered = sorted(require("nnef", "nnef").StandardOperations - {*_WHOLE}) + [f"our_{name}" for name in _RESTATED]
         with tempfile.TemporaryDirectory() as folder:
             inputs = _Writer(folder, feed).write(self._document.operations, list(outputs.values()))
             try:
@@ -75,11 +92,11 @@ class _Writer:
         for operation in reversed(kept):
             self._add(operation, codes)
         results = [f"result{idx}" for idx in range(len(outputs))]
-        for result, name in zip(results, outputs, strict=True):  # Its `copy` is for floats only.
+        for result, name in zip(results, outputs, strict=True):
             self.lines.append(f"{result} = unsqueeze({self._identifier(name)}, axes = []);")
         header = f"graph net({', '.join(map(self._identifier, inputs))}) -> ({', '.join(results)})"
         with open(os.path.join(self.folder, "graph.nnef"), "w", encoding="utf-8") as file:
-            file.write("\n".join(["version 1.0;", header, "{", *self.lines, "}"]))
+            file.write("\n".join([_PRELUDE, header, "{", *self.lines, "}"]))
         return inputs
 
     def _add(self, operation: Operation, codes: dict[str, Any]) -> None:
@@ -90,12 +107,24 @@ class _Writer:
             self._variable(self._identifier(first), arrays.load(operation.value))
         elif operation.name.endswith(DECODE):
             self._variable(self._identifier(first), _decoded(operation, codes[operation.inputs["x"]]))
+        elif operation.name in ("copy", "copy_n"):  # The interpreter copies only floats, and only once.
+            for name in leaves(operation.outputs):
+                self._add(
+                    Operation("unsqueeze", {"input": operation.inputs["x"]}, {"axes": []}, [name], operation.dtype),
+                    codes,
+                )
+        elif operation.name == "debox" and operation.attributes["normalize"]:  # The interpreter would not divide.
+            plain, total = {**operation.attributes, "normalize": False}, f"{first}/sum"
+            self._add(operation._replace(attributes=plain, outputs=[total]), codes)
+            volume = float(np.prod(plain["size"]))
+            self._add(operation._replace(name="div", inputs={"x": total, "y": volume}, attributes={}), codes)
         else:
             arguments = [f"{key} = {_text(mapped(self._operand, x))}" for key, x in operation.inputs.items()]
             arguments += [f"{key} = {_text(value, quoted=True)}" for key, value in operation.attributes.items()]
             results = mapped(lambda x: self._identifier(f"{x}/cut" if x in self.feed else x), operation.outputs)
             generic = f"<{_TYPE_NAMES[operation.dtype]}>" if operation.name in _GENERIC else ""
-            self.lines.append(f"{', '.join(map(_text, results))} = {operation.name}{generic}({', '.join(arguments)});")
+            name = f"our_{operation.name}" if operation.name in _RESTATED else operation.name
+            self.lines.append(f"{', '.join(map(_text, results))} = {name}{generic}({', '.join(arguments)});")
 
     def _identifier(self, name: str) -> str:
         return self.identifiers.setdefault(name, f"t{len(self.identifiers)}")

@@ -28,7 +28,7 @@ from mo.graph.dtypes import FLOAT32, FLOAT64, DType
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import lowering, rule
 
 
 def _wave(build: Build, function: type[Cos | Sin], turns: Tensor, dtype: DType) -> Tensor:
@@ -92,6 +92,12 @@ def dft_to_matmul(
         parts = [parts[0] - build(MatMul, imaginary, sin), parts[1] + build(MatMul, imaginary, cos)]
     result = parts[0] if gives_real else build(Concat, *parts, axis=signal.rank - 2)
     return cast(build, build(Transpose, result, np.argsort(order)), signal.dtype)
+
+
+@rule(STFT, group="fold")
+def complete_stft_signal(build: Build, node: Node, signal: Tensor) -> list[Tensor] | None:
+    """A real signal gets the last axis that ONNX asks for."""
+    return build.like(node, build(Unsqueeze, signal, [2]), *node.inputs[1:]) if signal.rank == 2 else None
 
 
 @lowering(STFT)

@@ -92,6 +92,8 @@ class FourierLayer(Op):
 
 
 class STFT(OnnxOp):
+    """A real signal may lack its last axis, as PyTorch exports it and ONNX Runtime accepts."""
+
     since = 17
     inputs = "signal", "frame_step", "window?", "frame_length?"
     attributes = {"onesided": True}
@@ -100,10 +102,11 @@ class STFT(OnnxOp):
     def shape(
         signal: Tensor, frame_step: Tensor, window: Tensor | None, frame_length: Tensor | None, onesided: bool
     ) -> Shape:
-        _check_parts(signal)
-        if signal.rank != 3:
+        if signal.rank not in (2, 3):
             raise Error("its signal must have a batch, a length and a last axis of 1 or 2")
-        batch, samples, _ = signal.shape
+        if signal.rank == 3:
+            _check_parts(signal)
+        batch, samples = signal.shape[:2]
         length = _size_in(frame_length) if frame_length else window.size if window else samples
         length = dims.unify(length, window.size) if window else length
         if dims.at_most(step := _size_in(frame_step), 0):
@@ -115,7 +118,7 @@ class STFT(OnnxOp):
         signal: Array, frame_step: Array, window: Array | None, frame_length: Array | None, onesided: bool
     ) -> Array:
         length = frame_length.item() if frame_length is not None else signal.shape[1] if window is None else window.size
-        frames = np.lib.stride_tricks.sliding_window_view(_as_complex(signal), length, 1)[:, :: frame_step.item()]
+        frames = np.lib.stride_tricks.sliding_window_view(_as_complex(np.atleast_3d(signal)), length, 1)[:, :: frame_step.item()]
         spectrum = np.fft.fft(frames if window is None else frames * window.astype(FLOAT64))
         return _as_parts(spectrum[..., : length // 2 + 1] if onesided else spectrum, signal)
 

@@ -59,3 +59,10 @@ def test_mel_weights():
     b = Builder(opset=17)
     y = b.MelWeightMatrix(b.input("n", np.int64, []), 400, 16000, f32(20), f32(7600))
     check(b.model(y=b.declare(y, f32, [None, None])), {"n": np.array(80)}, run_onnxruntime)
+
+
+def test_stft_of_a_signal_without_its_last_axis():
+    b = Builder(opset=17, check=False)
+    spectrum = b.STFT(b.input("x", np.float32, ["n", "samples"]), 5, np.hanning(20).astype(np.float32), 20)
+    model = b.model(y=b.declare(spectrum, np.float32, ["n", None, 11, 2]))
+    check_both(model, feed_for(model, samples=63), opsets=(None, 13))

@@ -20,6 +20,7 @@ from mo.verify.reference import Reference
 from mo.verify.runtimes import RUNTIME_OF_FORMAT, Feed, RuntimeRefusal, require, runner_for
 
 _NOISE_TRIALS, _NOISE_MARGIN = 4, 3
+_MAX_NOISE = 0.2  # Beyond this, any result would pass.
 _Trial = tuple[Feed, Feed]  # Inputs, and the source's outputs.
 
 
@@ -108,6 +109,8 @@ class Verifier(Observer):
             return Verdict(name, None, remark="it depends on a random op")
         if verdict.failed and self.options.verify_tolerance is None and allowed and not found.mismatch:
             noise = _noise(name, trials, reference, enough=found.relative / _NOISE_MARGIN)
+            if noise > _MAX_NOISE:
+                return Verdict(name, None, remark=f"rounding errors alone move the source by {noise:.3g} of its size")
             if found.relative <= _NOISE_MARGIN * noise:
                 return Verdict(name, found, _NOISE_MARGIN * noise, f"as rounding errors move the source by {noise:.3g}")
         return verdict

@@ -194,3 +194,11 @@ def test_the_api_verifies_when_it_saves(tmp_path):
 def test_differences_that_subtraction_would_miss(got, wanted):
     assert difference(got, wanted).relative > 0
     assert difference(wanted, wanted).relative == 0
+
+
+@pytest.mark.parametrize(("gain", "words"), [(3e3, "as rounding errors move the source"), (1e7, "not compared")])
+def test_a_model_that_magnifies_rounding_errors(command, gain, words):
+    b, rng = Builder(opset=17), np.random.default_rng(0)
+    product = b.MatMul(b.input("x", np.float32, [8, 64]), rng.normal(size=(64, 64)).astype(np.float32))
+    outcome = command(b.model(y=b.Sin(b.Mul(product, gain))), "--verify", "--output_format", "onnx")
+    assert outcome.status == 0 and words in outcome.out

@@ -81,7 +81,7 @@ def _kernel(x: Tensor, weights: Tensor, border: str) -> list[int]:
 
 
 def _per_channel(build: Build, bias: Tensor, channels: int) -> Tensor | None:
-    """A bias as a vector. As in Khronos's tools, one of rank 1 is one already."""
+    """A bias as a vector. As in Khronos's Python tools, one of rank 1 is one already."""
     if is_zero(bias):
         return None
     if bias.size == 1:

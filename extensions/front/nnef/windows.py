@@ -88,6 +88,10 @@ def padded(build: Build, x: Tensor, amounts: Amounts, border: str = "constant", 
     """`amounts` is for the last axes. What a negative amount crops can still be mirrored at the other end."""
     check_one_of("border", border, PAD_MODES)
     amounts = [(0, 0)] * (x.rank - len(amounts)) + list(amounts)
+    for size, pair in zip(x.shape, amounts, strict=True):
+        is_mirrored_twice = border.startswith("reflect") and dims.at_most(size + (border != "reflect"), max(pair))
+        if (is_mirrored_twice and max(pair) > 0) or dims.at_most(size + sum(pair), -1):
+            raise Error(f"the padding {tuple(pair)} is too much for the size {size}")
     before, after = ([max(pair[side], 0) for pair in amounts] for side in (0, 1))
     if any(before + after):
         x = build(Pad, x, before, after, value if border == "constant" and value else None, mode=PAD_MODES[border])

@@ -15,6 +15,7 @@ from mo.front.nnef.container import open_container
 from mo.front.nnef.document import DECODE, DTYPES, Document, Operation, leaves, load_document, mapped
 from mo.graph import arrays
 from mo.graph.dtypes import Array
+from mo.utils.error import Error
 from mo.verify import sources
 from mo.verify.runtimes import Feed, Runner, RuntimeRefusal, require
 
@@ -64,7 +65,10 @@ class Source(sources.Source):
             try:
                 results = khronos.call("run", folder, lowered, [np.array(feed[name], order="C") for name in inputs])
             except khronos.Failure as failure:
-                raise RuntimeRefusal(f"The Khronos interpreter says: {str(failure)[:400]}") from None
+                cause = f"The Khronos interpreter says: {str(failure)[:400]}"
+                if "not implemented" in cause:  # Other inputs would not help.
+                    raise Error(f"the source model cannot be run, so leave out --verify. {cause}") from None
+                raise RuntimeRefusal(cause) from None
         return dict(zip(outputs, results, strict=True))
 
 

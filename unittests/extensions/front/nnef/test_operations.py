@@ -109,7 +109,8 @@ def test_products(tmp_path):
     x, w, m = numbers(2, 3, 4, 4), numbers(2, 1, 4, 4), numbers(5, 5)
     flags = [(a, b) for a in ("true", "false") for b in ("true", "false")]
     calls = dict.fromkeys(f"matmul(x, exp(x), transposeA = {a}, transposeB = {b})" for a, b in flags)
-    calls |= dict.fromkeys(["linear(m, f)", "linear(m, f, 0.5)", "linear(m, f, b)", "linear(m, f, v)"])
+    calls |= dict.fromkeys(["linear(m, f)", "linear(m, f, 0.5)", "linear(m, f, b)"])
+    calls["linear(m, f, v)"] = m @ -m + numbers(5)
     calls["matmul(x, w)"] = x @ w
     check_calls(tmp_path, calls, {"x": x, "m": m}, {"w": w, "f": -m.T, "b": numbers(1, 5), "v": numbers(5)})
 
@@ -212,6 +213,8 @@ def test_open_sizes(tmp_path):
         ("reshape(x, shape = [1], axis_start = 3, axis_count = 2)", "do not fit"),
         ("constant(shape = [3], value = [1.0, 2.0])", "2 values"),
         ("pad(x, padding = [(0, 0), (0, 0), (1, 1), (1, 1)], border = 'wrap')", "'wrap' is not one of"),
+        ("pad(x, padding = [(0, 0), (0, 3), (0, 0), (0, 0)], border = 'reflect')", "too much for the size 3"),
+        ("pad(x, padding = [(0, 0), (-2, -2), (0, 0), (0, 0)])", "too much for the size 3"),
         ("max_pool(x, size = [2, 2])", "size must have 4 items"),
         ("conv(x, x, stride = [0, 1])", "must be positive"),
         ("conv(x, x, x)", "bias must have"),

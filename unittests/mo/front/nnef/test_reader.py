@@ -195,6 +195,12 @@ def test_verify_finds_a_wrong_row(command, model):
     assert outcome.status == 3 and "as it is read" in outcome.err and "node 'r'" in outcome.err
 
 
+def test_verify_tells_what_the_interpreter_lacks(command, model):
+    edit(model / "graph.nnef", b"stride", b"border = 'reflect', stride")
+    outcome = command(model, "--verify")
+    assert outcome.status == 1 and "leave out --verify" in outcome.err and "reflect" in outcome.err
+
+
 def test_a_fixed_reshape_refuses_another_batch(command, model):
     edit(model / "graph.nnef", b"[0, -1]", b"[2, 36]")
     outcome = command(model, "--batch", "3")

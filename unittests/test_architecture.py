@@ -7,17 +7,17 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 EVERYWHERE = "mo.utils.error", "mo.limits"
-BUILDING_HELPERS = [f"extensions.back.{name}" for name in ("extents", "loops", "precision", "ir.recurrent")]
+SHARED = "mo", "extensions.ops", "extensions.common"
 MAY_IMPORT = {
     "mo/graph": ("mo.graph",),
     "mo/ops": ("mo.graph", "mo.ops"),
     "mo/middle": ("mo.graph", "mo.ops", "mo.middle", "mo.passes", "mo.context"),
     "mo": ("mo",),
     "extensions/ops": ("mo", "extensions.ops"),
-    # A reader whose rows build formulas shares the helpers of the decompositions.
-    "extensions/front": ("mo", "extensions.ops", "extensions.front", *BUILDING_HELPERS),
-    "extensions/middle": ("mo", "extensions.ops", "extensions.middle"),
-    "extensions/back": ("mo", "extensions.ops", "extensions.middle", "extensions.back"),
+    "extensions/common": SHARED,
+    "extensions/front": (*SHARED, "extensions.front"),
+    "extensions/middle": (*SHARED, "extensions.middle"),
+    "extensions/back": (*SHARED, "extensions.back", "extensions.middle.stages"),
 }
 
 

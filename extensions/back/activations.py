@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 
-from extensions.back.precision import SPELL_OUT, as_wide_float, cast
+from extensions.back.priorities import SPELL_OUT
+from extensions.common.casts import as_wide_float, cast
 from extensions.ops import activations as ops
 from extensions.ops.elementwise import Erf, Expm1, Greater, Less, Max, Select, Tanh
 from extensions.ops.shapes import Unsqueeze

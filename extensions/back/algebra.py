@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from extensions.back.extents import cast, extents, positions, product, reshaped, zeros
-from extensions.back.loops import build_loop
+from extensions.common.casts import cast, working_float
+from extensions.common.control_flow import build_loop
+from extensions.common.sizes import extents, positions, product
+from extensions.common.tensors import reshaped, zeros
 from extensions.ops.algebra import Det, Einsum, einsum_labels
 from extensions.ops.elementwise import Abs, Equal, Less, Select
 from extensions.ops.indexing import Gather
@@ -14,7 +16,6 @@ from extensions.ops.linear import MatMul
 from extensions.ops.movement import Transpose
 from extensions.ops.reduce import ArgMax, ReduceSum
 from extensions.ops.shapes import Unsqueeze
-from mo.graph.dtypes import FLOAT32, FLOAT64
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import lowering
@@ -111,13 +112,13 @@ def _eliminate(build: Build, step: Tensor, matrices: Tensor, determinants: Tenso
 def spell_out_determinant(build: Build, data: Tensor) -> Tensor:
     """Small matrices have a formula. Others are brought to triangular form in a loop."""
     *batch, size, _ = extents(build, data)
-    work = FLOAT64 if data.dtype == FLOAT64 else FLOAT32
+    work = working_float(data.dtype)
     matrices = cast(build, data, work)
     if size == 2:
         top, bottom = (build(Gather, matrices, row, data.rank - 2) for row in (0, 1))
         a, b, c, d = (build(Gather, row, column, data.rank - 2) for row in (top, bottom) for column in (0, 1))
         return cast(build, a * d - b * c, data.dtype)
-    count, places = product(batch), build(Unsqueeze, positions(build, size), [1])
+    count, places = product(batch), positions(build, size, 1)
     initial = [reshaped(build, matrices, count, size, size), zeros(build, work, count, 1, 1) + 1]
     _, determinants = build_loop(build, size, initial, lambda *arguments: _eliminate(*arguments, places))  # type: ignore[call-arg]
     return cast(build, reshaped(build, determinants, *batch), data.dtype)

@@ -6,15 +6,16 @@ from functools import reduce
 
 import numpy as np
 
-from extensions.back.extents import cast
+from extensions.common.casts import as_wide_float, cast
+from extensions.common.queries import is_all
+from extensions.common.sizes import dimension, positions
 from extensions.ops.attention import Attention, RotaryEmbedding, ScaledDotProductAttention, shape_by_head, window_of
-from extensions.ops.creation import Range
 from extensions.ops.elementwise import And, Greater, Less, Select, Sqrt, Tanh
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast, Concat, Slice, Transpose
 from extensions.ops.reduce import ReduceMin
-from extensions.ops.shapes import Reshape, Shape, Unsqueeze
+from extensions.ops.shapes import Reshape, Unsqueeze
 from extensions.ops.softmax import Softmax
 from mo.graph import dims
 from mo.graph.dtypes import BOOL, FLOAT32, DType
@@ -25,14 +26,6 @@ from mo.middle.rules import lowering, rule
 from mo.ops.pad import Pad
 
 SWAP_HEADS = 0, 2, 1, 3  # Between batch, sequence, heads, size and batch, heads, sequence, size.
-
-
-def _dim(build: Build, x: Tensor, axis: int) -> Tensor:
-    return build(Gather, build(Shape, x), axis % x.rank, 0)
-
-
-def _positions(build: Build, x: Tensor, axis: int) -> Tensor:
-    return build(Range, 0, _dim(build, x, axis), 1)
 
 
 def _split_heads(build: Build, x: Tensor, heads: int) -> Tensor:
@@ -57,7 +50,7 @@ def _additive(build: Build, mask: Tensor, dtype: DType) -> Tensor:
 
 def _scores(build: Build, query: Tensor, key: Tensor, scale: Tensor | None) -> Tensor:
     if scale is None:
-        scale = cast(build, 1 / build(Sqrt, cast(build, _dim(build, query, -1), FLOAT32)), query.dtype)
+        scale = cast(build, 1 / build(Sqrt, cast(build, dimension(build, query, -1), FLOAT32)), query.dtype)
     if not (scale.is_constant and scale.item() == 1):
         query *= scale  # Before the product, which could overflow a narrow type.
     return build(MatMul, query, key, transpose_b=True)
@@ -65,7 +58,7 @@ def _scores(build: Build, query: Tensor, key: Tensor, scale: Tensor | None) -> T
 
 def _distances(build: Build, query: Tensor, key: Tensor) -> Tensor:
     """How far each key is ahead of each query."""
-    return _positions(build, key, -2) - build(Unsqueeze, _positions(build, query, -2), [1])
+    return positions(build, dimension(build, key, -2)) - positions(build, dimension(build, query, -2), 1)
 
 
 @lowering(ScaledDotProductAttention)
@@ -94,7 +87,7 @@ def _padded(build: Build, mask: Tensor, total: Tensor, pad_mask: bool) -> Tensor
         return mask
     if not pad_mask and not (dims.differ(mask.shape[-1], 1) and dims.differ(mask.shape[-1], total.elements()[0])):
         return mask
-    lack = build(Unsqueeze, total - _dim(build, mask, -1), [0])
+    lack = build(Unsqueeze, total - dimension(build, mask, -1), [0])
     after = build(Concat, np.zeros(mask.rank - 1, np.int64), lack, axis=0) if mask.rank > 1 else lack
     return build(Pad, mask, [0] * mask.rank, after, np.array(False if mask.dtype == BOOL else -np.inf, mask.dtype))
 
@@ -107,7 +100,7 @@ def restate_attention_mask(
     if not build.target.has(Attention) or pad_mask == ((build.target.opset or 0) > 23):
         return None
     if attn_mask is not None:
-        total = _dim(build, k, -2) + _dim(build, past_key, 2) if past_key else _dim(build, k, -2)
+        total = dimension(build, k, -2) + dimension(build, past_key, 2) if past_key else dimension(build, k, -2)
         attn_mask = _padded(build, attn_mask, total, pad_mask)
         if not pad_mask and attn_mask.shape[-1:] != tuple(total.elements()):
             attn_mask = build(Broadcast, attn_mask, build(Unsqueeze, total, [0]), mode="bidirectional")
@@ -121,13 +114,13 @@ def _allowed(
     (left, right), conditions = window_of(node), []
     if valid is not None:
         valid = build(Reshape, valid, [-1, 1, 1, 1])
-        conditions.append(build(Less, _positions(build, key, 2), valid))
+        conditions.append(build(Less, positions(build, dimension(build, key, 2)), valid))
     if max(left, right) >= 0:
         ahead = _distances(build, query, key)
         if past_key is not None:
-            ahead -= _dim(build, past_key, 2)
+            ahead -= dimension(build, past_key, 2)
         elif valid is not None:
-            ahead -= valid - _dim(build, query, 2)
+            ahead -= valid - dimension(build, query, 2)
         # Capped, as some runtimes count in 32 bits.
         conditions += [build(Greater, ahead, -min(left + 1, dims.LARGEST))] if left >= 0 else []
         conditions += [build(Less, ahead, min(right + 1, dims.LARGEST))] if right >= 0 else []
@@ -136,18 +129,23 @@ def _allowed(
 
 def zero_masked_rows(build: Build, x: Tensor, bias: Tensor) -> Tensor:
     """Zeros in place of the rows in which the bias is -inf throughout."""
-    bias = cast(build, bias, FLOAT32) if bias.dtype.itemsize < 4 else bias
+    bias = as_wide_float(build, bias)
     is_masked = build(Less, bias, np.finfo(bias.dtype).min)
     if bias.rank:
         is_masked = build(Greater, build(ReduceMin, cast(build, is_masked, FLOAT32), [-1]), 0)
-    return x if is_masked.is_constant and not is_masked.value.any() else build(Select, is_masked, 0, x)
+    return x if is_all(is_masked, False) else build(Select, is_masked, 0, x)
 
 
 def _share_heads(build: Build, x: Tensor, query: Tensor) -> Tensor:
     """Keys or values with a head for each of the query's."""
     if x.shape[1] == query.shape[1]:
         return x
-    return build(Gather, x, _positions(build, query, 1) / (_dim(build, query, 1) / _dim(build, x, 1)), 1)
+    return build(
+        Gather,
+        x,
+        positions(build, dimension(build, query, 1)) / (dimension(build, query, 1) / dimension(build, x, 1)),
+        1,
+    )
 
 
 @lowering(Attention)
@@ -168,7 +166,7 @@ def spell_out_attention(
     if past_key is not None:
         k, v = build(Concat, past_key, k, axis=2), build(Concat, past_value, v, axis=2)
     key, value = _share_heads(build, k, query), cast(build, _share_heads(build, v, query), q.dtype)
-    bias = attn_mask and _padded(build, _additive(build, attn_mask, q.dtype), _dim(build, k, 2), node["pad_mask"])
+    bias = attn_mask and _padded(build, _additive(build, attn_mask, q.dtype), dimension(build, k, 2), node["pad_mask"])
     if allowed := _allowed(build, node, query, key, past_key, nonpad_kv_seqlen):
         bias = build(Select, allowed, bias or np.array(0, q.dtype), np.array(-np.inf, q.dtype))
     # Without these, every query sees the first key at least.
@@ -200,7 +198,7 @@ def spell_out_rotary_embedding(
         for cache in (cos_cache, sin_cache)
     )
     count = node["rotary_embedding_dim"]
-    end = build.constant([count]) if count else build(Unsqueeze, _dim(build, heads, 3), [0])
+    end = build.constant([count]) if count else build(Unsqueeze, dimension(build, heads, 3), [0])
     if node["interleaved"]:
         real, imaginary = (build(Slice, heads, [start], end, [3], [2]) for start in (0, 1))
     else:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from extensions.back.attention import SWAP_HEADS, zero_masked_rows
-from extensions.back.linear import swap_last_axes
-from extensions.back.linear_fusion import broadcasts_into
+from extensions.common.axes import swap_last_axes
+from extensions.common.queries import broadcasts_into, has_one_consumer
 from extensions.ops.attention import Attention, ScaledDotProductAttention
 from extensions.ops.elementwise import IsNaN, Select
 from extensions.ops.linear import MatMul
@@ -70,7 +70,7 @@ def _leaves_a_key(mask: Tensor | None, integers: tuple[float, float] = _UNBOUNDE
 def _unscaled(tensor: Tensor) -> tuple[Tensor, float]:
     """The tensor before the constant factors on it, and their product."""
     factor = 1.0
-    while tensor.node.op in ("Mul", "Div") and len(tensor.consumers) == 1:
+    while tensor.node.op in ("Mul", "Div") and has_one_consumer(tensor):
         a, b = filter(None, tensor.node.inputs)
         a, b = (b, a) if tensor.node.op == "Mul" and a.is_constant else (a, b)
         if not b.is_constant or b.size != 1 or b.rank > a.rank or not 0 < b.item() < np.inf:

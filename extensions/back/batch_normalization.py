@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+from extensions.common.casts import cast, working_float
 from extensions.ops.batch_normalization import BatchNormalization
-from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Sqrt
 from extensions.ops.reduce import ReduceMean
 from extensions.ops.shapes import Reshape, Unsqueeze
-from mo.graph.dtypes import FLOAT32, FLOAT64, DType
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -20,17 +19,15 @@ def expand_batch_normalization(
 ) -> list[Tensor]:
     """BatchNormalization becomes a scale and a shift. In training mode, the batch's statistics give those."""
 
-    def cast(tensor: Tensor, dtype: DType) -> Tensor:
-        return tensor if tensor.dtype == dtype else build(Cast, tensor, dst_type=dtype)
-
     def per_channel(tensor: Tensor) -> Tensor:
         return build(Unsqueeze, tensor, [0, *range(tensor.rank + 1, x.rank)]) if x.rank > 1 else tensor
 
-    wide = FLOAT64 if x.dtype == FLOAT64 else FLOAT32
-    data, scale, bias, mean, variance = (cast(source, wide) for source in node.inputs if source)
+    data, scale, bias, mean, variance = (
+        cast(build, source, working_float(x.dtype)) for source in node.inputs if source
+    )
     if not training_mode:
         factor = scale / build(Sqrt, variance + epsilon)
-        return [cast(data * per_channel(factor) + per_channel(bias - mean * factor), x.dtype)]
+        return [cast(build, data * per_channel(factor) + per_channel(bias - mean * factor), x.dtype)]
     axes = [0, *range(2, x.rank)]
     batch_mean = build(ReduceMean, data, axes)
     centred = data - batch_mean
@@ -39,4 +36,4 @@ def expand_batch_normalization(
     pairs = (mean, batch_mean), (variance, batch_variance)
     running = [old * momentum + build(Reshape, new, [-1]) * (1 - momentum) for old, new in pairs]
     # Runtimes disagree on what the saved statistics are, so where those are read, the node stays.
-    return [cast(new, old.dtype) for new, old in zip([y, *running], node.outputs, strict=False)]
+    return [cast(build, new, old.dtype) for new, old in zip([y, *running], node.outputs, strict=False)]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.precision import cast
+from extensions.common.casts import cast
+from extensions.common.ranges import lies_within
 from extensions.ops import elementwise as ops
 from extensions.ops.cast import BitCast, type_range
 from extensions.ops.elementwise import BitShift, BitwiseNot, Equal, Less, Select
 from extensions.ops.linear import MatMul
-from extensions.ops.ranges import lies_within
 from extensions.ops.shapes import Unsqueeze
 from mo.graph.dtypes import INT64, is_float
 from mo.graph.node import Node

@@ -6,12 +6,13 @@ import math
 
 import numpy as np
 
-from extensions.back.tensor_math import TensorMath
+from extensions.common.sizes import dimension, positions, vector
+from extensions.common.tensor_math import TensorMath
+from extensions.common.tensors import zeros
 from extensions.ops.convolution import Col2Im, ConvTranspose, stated_output_sizes
-from extensions.ops.creation import Range
 from extensions.ops.elementwise import Max
 from extensions.ops.indexing import ScatterND
-from extensions.ops.movement import Broadcast, Concat, Transpose
+from extensions.ops.movement import Concat, Transpose
 from extensions.ops.reduce import ReduceProd
 from extensions.ops.shapes import Reshape, Shape
 from extensions.ops.window import Window, per_axis
@@ -51,7 +52,7 @@ def col2im_to_conv_transpose(
     before = np.array([axis.before for axis in window])
     after = build(Concat, [0, 0], image_shape + before - build(Shape, full, start=2), axis=0)
     images = build(Pad, full, [0, 0, *(-before).tolist()], after)
-    return xp.reshape(images, xp.dimension(x, 0), -1, *(xp.take(image_shape, axis) for axis in range(rank)))
+    return xp.reshape(images, dimension(build, x, 0), -1, *(xp.take(image_shape, axis) for axis in range(rank)))
 
 
 @lowering(Col2Im)
@@ -63,14 +64,14 @@ def col2im_to_scatter(build: Build, node: Node, x: Tensor, image_shape: Tensor, 
     counts = (padded - (block_shape - 1) * window.dilations - 1) / window.strides + 1
     place = build.constant(0)  # Laid out as the block's axes, then the axes of its positions.
     for idx, axis in enumerate(window):
-        within = xp.expand_dims(build(Range, 0, xp.take(block_shape, idx), 1), *range(1, 2 * rank - idx))
-        start = xp.expand_dims(build(Range, 0, xp.take(counts, idx), 1), *range(1, rank - idx))
+        within = positions(build, xp.take(block_shape, idx), 2 * rank - idx - 1)
+        start = positions(build, xp.take(counts, idx), rank - idx - 1)
         place = place * xp.take(padded, idx) + within * axis.dilation + start * axis.stride
-    batch, block = xp.dimension(x, 0), build(ReduceProd, block_shape, [0], keepdims=False)
-    channels = xp.dimension(x, 1) / block
-    updates = build(Transpose, xp.reshape(x, batch * channels, block * xp.dimension(x, 2)), [1, 0])
+    batch, block = dimension(build, x, 0), build(ReduceProd, block_shape, [0], keepdims=False)
+    channels = dimension(build, x, 1) / block
+    updates = build(Transpose, xp.reshape(x, batch * channels, block * dimension(build, x, 2)), [1, 0])
     area = build(ReduceProd, padded, [0], keepdims=False)
-    zeros = build(Broadcast, np.zeros((), x.dtype), xp.stack([area, batch * channels]))
-    sums = build(Transpose, build(ScatterND, zeros, build(Reshape, place, [-1, 1]), updates, reduction="add"), [1, 0])
-    images = build(Reshape, sums, build(Concat, xp.stack([batch, channels]), padded, axis=0))
+    blank = zeros(build, x.dtype, area, batch * channels)
+    sums = build(Transpose, build(ScatterND, blank, build(Reshape, place, [-1, 1]), updates, reduction="add"), [1, 0])
+    images = build(Reshape, sums, build(Concat, vector(build, batch, channels), padded, axis=0))
     return build(Pad, images, [0, 0, *(-axis.before for axis in window)], [0, 0, *(-axis.after for axis in window)])

@@ -6,13 +6,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from extensions.back.precision import SPELL_OUT, as_wide_float, cast
+from extensions.back.priorities import SPELL_OUT
+from extensions.common.casts import as_wide_float, cast
+from extensions.common.sizes import as_scalar, from_the_front
 from extensions.ops.elementwise import Equal, Exp, Greater, IsInf, IsNaN, Less, Log, Max, Min, Select
 from extensions.ops.movement import Concat, Slice
 from extensions.ops.reduce import CumProd, CumSum, LogCumSumExp, ReduceProd
 from extensions.ops.shapes import Reshape, Shape
 from mo.graph import dims
-from mo.graph.dtypes import INT64
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import lowering
@@ -39,8 +40,7 @@ def _scan(
 
 def _around_axis(build: Build, data: Tensor, axis: Tensor) -> Tensor:
     """The data as [before, along, after] an axis that is only known at run time."""
-    sizes, position = build(Shape, data), cast(build, build(Reshape, axis, []), INT64)
-    position = build(Select, build(Less, position, 0), position + data.rank, position)
+    sizes, position = build(Shape, data), from_the_front(build, as_scalar(build, axis), data.rank)
     sides = [build(Select, build(side, np.arange(data.rank), position), sizes, 1) for side in (Less, Equal, Greater)]
     return build(Reshape, data, build(Concat, *(build(ReduceProd, side) for side in sides), axis=0), special_zero=False)
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from functools import reduce
 
-from extensions.back.precision import SPELL_OUT, as_wide_float, cast
+from extensions.back.priorities import SPELL_OUT
+from extensions.common.casts import as_wide_float, cast, working_float
+from extensions.common.sizes import as_scalar
 from extensions.ops import elementwise as ops
 from extensions.ops.cast import largest_finite
 from extensions.ops.elementwise import Equal, Greater, Less, Max, Min, Not, Or, Select
-from extensions.ops.shapes import Reshape
 from mo.graph.dtypes import FLOAT32, FLOAT64, is_float, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -46,7 +47,7 @@ def clip_to_extremes(build: Build, x: Tensor, low: Tensor | None, high: Tensor |
     """Clip is a Max and then a Min."""
     for op, bound in (Max, low), (Min, high):
         if bound is not None:
-            x = build(op, x, bound if bound.facts.shape == () else build(Reshape, bound, []))
+            x = build(op, x, as_scalar(build, bound))
     return x
 
 
@@ -113,7 +114,7 @@ def pow_in_one_float_type(build: Build, a: Tensor, b: Tensor) -> Tensor | None:
     """The base and the exponent get the same float type."""
     if a.dtype == b.dtype and is_float(a.dtype):
         return None
-    dtype = FLOAT64 if is_integer(a.dtype) or FLOAT64 in (a.dtype, b.dtype) else FLOAT32
+    dtype = FLOAT64 if is_integer(a.dtype) else working_float(a.dtype, b.dtype)
     return cast(build, build(ops.Pow, cast(build, a, dtype), cast(build, b, dtype)), a.dtype)
 
 

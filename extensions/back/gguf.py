@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.extents import cast, reshaped, zeros
+from extensions.common.casts import cast
+from extensions.common.tensors import reshaped, zeros
 from extensions.ops.elementwise import Floor
 from extensions.ops.indexing import Gather
 from extensions.ops.packing import GGUF_BLOCKS, DequantizePacked

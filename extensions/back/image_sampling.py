@@ -9,7 +9,9 @@ from functools import reduce
 
 import numpy as np
 
-from extensions.back.tensor_math import TensorMath
+from extensions.common.axes import axis_moved
+from extensions.common.sizes import dimension
+from extensions.common.tensor_math import TensorMath
 from extensions.ops.convolution import DeformConv
 from extensions.ops.elementwise import Max
 from extensions.ops.image_sampling import AffineGrid, GridSample, RoiAlign, Tap, grid_taps, moved_inside, taps_around
@@ -32,7 +34,7 @@ def _weighted_pixels(math: TensorMath, x: Tensor, image: Tensor, taps: Sequence[
     for corner in itertools.product(*taps):
         index = image
         for axis, tap in enumerate(corner, 2):
-            index = index * math.dimension(x, axis) + math.astype(tap.position, INT64)
+            index = index * dimension(build, x, axis) + math.astype(tap.position, INT64)
         pixels, factors = math.take(rows, index), [tap.weight for tap in corner if tap.weight]
         yield pixels * math.expand_dims(reduce(operator.mul, factors), -1) if factors else pixels
 
@@ -42,11 +44,7 @@ def _each_image(math: TensorMath, x: Tensor, rank: int) -> Tensor:
 
 
 def _size(math: TensorMath, x: Tensor, axis: int) -> Tensor:
-    return math.astype(math.dimension(x, axis))
-
-
-def _channels_first(build: Build, y: Tensor) -> Tensor:
-    return build(Transpose, y, [0, y.rank - 1, *range(1, y.rank - 1)])
+    return math.astype(dimension(math.build, x, axis))
 
 
 @lowering(GridSample)
@@ -61,7 +59,7 @@ def grid_sample_by_gathering(
         coordinate = math.take(math.astype(grid), x.rank - 1 - axis, x.rank - 1)
         taps.append(grid_taps(math, coordinate, _size(math, x, axis), mode, padding_mode, align_corners))
     y = reduce(operator.add, _weighted_pixels(math, x, _each_image(math, x, x.rank - 1), taps))
-    return math.astype(_channels_first(build, y), x.dtype)
+    return math.astype(axis_moved(build, y, to=1, source=y.rank - 1), x.dtype)
 
 
 @lowering(AffineGrid)
@@ -109,7 +107,7 @@ def roi_align_by_gathering(
     else:
         shares = reduce(operator.add, terms) / math.expand_dims(counts[0] * counts[1], -1)
         y = build(ReduceSum, shares, [3, 4], keepdims=False)
-    return math.astype(_channels_first(build, y), x.dtype)
+    return math.astype(axis_moved(build, y, to=1, source=y.rank - 1), x.dtype)
 
 
 @lowering(DeformConv, priority=-1)
@@ -119,10 +117,12 @@ def deform_conv_by_gathering(
     """DeformConv samples what each position of the kernel meets, and multiplies that by the weights."""
     math, window, parts = TensorMath(build, x.dtype), Window.of(node, w.shape[2:]), node["offset_group"]
     rank, positions = len(window), np.indices(window.kernel).reshape(len(window), -1)
-    count, channels, batch = positions.shape[1], int(w.shape[1]) * group, math.dimension(x, 0)
-    outputs = [math.dimension(offset, axis) for axis in range(2, x.rank)]
+    count, channels, batch = positions.shape[1], int(w.shape[1]) * group, dimension(build, x, 0)
+    outputs = [dimension(build, offset, axis) for axis in range(2, x.rank)]
     # Each group of offsets becomes an image of its own.
-    images = math.reshape(x, batch * parts, channels // parts, *(math.dimension(x, axis) for axis in range(2, x.rank)))
+    images = math.reshape(
+        x, batch * parts, channels // parts, *(dimension(build, x, axis) for axis in range(2, x.rank))
+    )
     shifts, taps = math.reshape(math.astype(offset), batch * parts, count, rank, *outputs), []
     for idx, axis in enumerate(window):
         starts = math.arange(0, math.astype(outputs[idx])) * axis.stride - axis.before
@@ -134,7 +134,9 @@ def deform_conv_by_gathering(
     samples = reduce(operator.add, _weighted_pixels(math, images, _each_image(math, images, rank + 2), taps))
     if mask is not None:
         samples = samples * math.reshape(math.astype(mask), batch * parts, count, *outputs, 1)
-    columns = math.reshape(_channels_first(build, samples), batch, group, channels // group * count, -1)
+    columns = math.reshape(
+        axis_moved(build, samples, to=1, source=samples.rank - 1), batch, group, channels // group * count, -1
+    )
     y = build(MatMul, math.reshape(math.astype(w), group, -1, channels // group * count), columns)
     y = math.reshape(y, batch, int(w.shape[0]), *outputs)
     if b is not None:

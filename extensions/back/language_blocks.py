@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.extents import cast, extents, positions, quotient, reshaped, sliced, vector, zero_padded, zeros
-from extensions.back.loops import build_loop
+from extensions.common.casts import as_wide_float, cast
+from extensions.common.control_flow import build_loop
+from extensions.common.sizes import extents, positions, quotient, vector
+from extensions.common.tensors import reshaped, sliced, zero_padded, zeros
 from extensions.ops.activations import Gelu, Swish
 from extensions.ops.convolution import Conv
 from extensions.ops.elementwise import Exp, Max, Sqrt
@@ -21,10 +23,6 @@ from mo.middle.build import Build
 from mo.middle.rules import lowering
 
 
-def _in_full_precision(build: Build, x: Tensor) -> Tensor:
-    return cast(build, x, FLOAT32) if x.dtype.itemsize < 4 else x
-
-
 @lowering(SwiGLU)
 def spell_out_swiglu(build: Build, gate: Tensor, value: Tensor, alpha: float) -> Tensor:
     """SwiGLU is a Swish and a product."""
@@ -34,8 +32,8 @@ def spell_out_swiglu(build: Build, gate: Tensor, value: Tensor, alpha: float) ->
 @lowering(GeGLU)
 def spell_out_geglu(build: Build, gate: Tensor, value: Tensor, approximate: str) -> Tensor:
     """GeGLU is a Gelu and a product."""
-    activated = build(Gelu, _in_full_precision(build, gate), approximate=approximate)
-    return cast(build, activated * _in_full_precision(build, value), gate.dtype)
+    activated = build(Gelu, as_wide_float(build, gate), approximate=approximate)
+    return cast(build, activated * as_wide_float(build, value), gate.dtype)
 
 
 @lowering(GroupedMatMul)
@@ -52,7 +50,7 @@ def multiply_by_every_group(
     products = build(MatMul, tokens, weights, transpose_b=transB)
     if bias is not None:
         products += build(Unsqueeze, bias, [1])
-    places = cast(build, group_indices, INT64) * rows + build(Unsqueeze, positions(build, rows), [1])
+    places = cast(build, group_indices, INT64) * rows + positions(build, rows, 1)
     return build(Gather, reshaped(build, products, groups * rows, columns), places, 0)
 
 
@@ -73,7 +71,7 @@ def spell_out_causal_convolution(
     if length == 0:
         return [x, state]
     joined = x if history == 0 else build(Concat, state, x, axis=2)
-    wide = [tensor and _in_full_precision(build, tensor) for tensor in (joined, weight, bias)]
+    wide = [tensor and as_wide_float(build, tensor) for tensor in (joined, weight, bias)]
     result = build(Conv, *wide, group=channels, dilations=(dilation,))
     result = result if activation == "none" else build(Swish, result)
     return [cast(build, result, x.dtype), state if history == 0 else sliced(build, joined, 2, length)]

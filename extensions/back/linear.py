@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
+from extensions.common.axes import swap_last_axes
 from extensions.ops.cast import Cast
 from extensions.ops.linear import Gemm, MatMul
-from extensions.ops.movement import Transpose
 from mo.graph.dtypes import FLOAT64, is_integer
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import lowering
-
-
-def swap_last_axes(build: Build, x: Tensor) -> Tensor:
-    return x if x.rank < 2 else build(Transpose, x, [*range(x.rank - 2), x.rank - 1, x.rank - 2])
 
 
 @lowering(MatMul)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from extensions.common.axes import order_of
+from extensions.common.queries import broadcasts_into
 from extensions.ops.elementwise import Add, Div, Mul
 from extensions.ops.linear import Gemm, MatMul
 from extensions.ops.movement import Transpose
@@ -9,12 +11,6 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import optional, rule, scalar
-
-
-def broadcasts_into(operand: Tensor, result: Tensor) -> bool:
-    """Whether broadcasting the two certainly gives the result's shape."""
-    pairs = zip(operand.shape[::-1], result.shape[::-1], strict=False)
-    return operand.rank <= result.rank and all(size in (1, full) for size, full in pairs)
 
 
 def _is_dequantized(tensor: Tensor) -> bool:
@@ -55,11 +51,9 @@ def fuse_scale_into_gemm_attributes(build: Build, node: Node, gemm: Node, k: flo
 
 def _untransposed(tensor: Tensor) -> Tensor:
     """The input of the Transpose that gives this tensor by swapping the last two axes, or else the tensor."""
-    data, order = tensor.node.input(0), tensor.node.input(1)
-    if tensor.node.op != "Transpose" or data is None or (rank := tensor.rank) < 2:
+    if tensor.node.op != "Transpose" or (data := tensor.node.input(0)) is None or (rank := tensor.rank) < 2:
         return tensor
-    axes = order.ints() if order and order.size != 0 else list(range(rank))[::-1]
-    return data if axes == [*range(rank - 2), rank - 1, rank - 2] else tensor
+    return data if order_of(tensor.node) == [*range(rank - 2), rank - 1, rank - 2] else tensor
 
 
 _TRANSPOSED = Transpose.of().shared()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.positions import as_list, dimensions, joined
+from extensions.common.sizes import as_list, dimensions, vector
 from extensions.ops.indexing import Gather, ScatterElements
 from extensions.ops.movement import Broadcast, Concat, Slice, Transpose
 from extensions.ops.shapes import Unsqueeze
@@ -78,7 +78,7 @@ def strided_slice_to_slice(
                 bounds = cut.bounds(*bounds, step.item())
             ranges.append((*bounds, cut.axis, step))
     if ranges:
-        data = build(Slice, data, *(joined(build, *column) for column in zip(*ranges, strict=True)))
+        data = build(Slice, data, *(vector(build, *column) for column in zip(*ranges, strict=True)))
     for cut in reversed(cuts):
         if cut.is_index:
             data = build(Gather, data, entry(begin, cut), cut.axis)
@@ -92,7 +92,7 @@ def split_into_chunks(build: Build, data: Tensor, axis: Tensor, num_splits: int)
         return build.all(Split, data, axis, num_splits=num_splits)
     length = dimensions(build, data, [axis.item()])
     chunk = (length + (num_splits - 1)) / num_splits
-    lengths = joined(build, *[chunk] * (num_splits - 1), length - chunk * (num_splits - 1))
+    lengths = vector(build, *[chunk] * (num_splits - 1), length - chunk * (num_splits - 1))
     return build.all(VariadicSplit, data, axis, lengths, outputs=num_splits)
 
 
@@ -102,7 +102,7 @@ def state_remaining_length(build: Build, data: Tensor, axis: Tensor, lengths: Te
     if -1 not in (sizes := lengths.ints()):
         return None
     rest = dimensions(build, data, [axis.item()]) - (sum(sizes) + 1)
-    return build.all(VariadicSplit, data, axis, joined(build, *(rest if size == -1 else size for size in sizes)))
+    return build.all(VariadicSplit, data, axis, vector(build, *(rest if size == -1 else size for size in sizes)))
 
 
 @lowering(VariadicSplit)

@@ -7,7 +7,9 @@ from functools import reduce
 
 import numpy as np
 
-from extensions.back.extents import cast, extents, sliced, zeros
+from extensions.common.casts import cast
+from extensions.common.sizes import extents
+from extensions.common.tensors import sliced, zeros
 from extensions.ops.elementwise import And, Equal, Min
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Concat

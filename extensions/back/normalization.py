@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.extents import cast
+from extensions.common.casts import as_wide_float, cast
+from extensions.common.queries import is_all
+from extensions.common.tensors import per_channel
 from extensions.ops.elementwise import Equal, Pow, Select, Sqrt
 from extensions.ops.movement import Tile
 from extensions.ops.normalization import (
@@ -29,11 +31,6 @@ from mo.middle.build import Build
 from mo.middle.rules import lowering
 
 
-def _widened(build: Build, x: Tensor, dtype: DType = FLOAT32) -> Tensor:
-    """Sums of squares overflow the narrow types."""
-    return cast(build, x, max(FLOAT32, x.dtype, dtype, key=lambda candidate: candidate.itemsize))
-
-
 def _axes_from(x: Tensor, axis: int) -> list[int]:
     return list(range(axis if axis < 0 else axis - x.rank, 0))
 
@@ -43,21 +40,13 @@ def _mean_square(build: Build, x: Tensor, axes: Any) -> Tensor:
     return build(ReduceMean, build(Pow, x, np.array(2, x.dtype)), axes)
 
 
-def _is_all(tensor: Tensor, number: float) -> bool:
-    return tensor.is_constant and bool((tensor.value == number).all())
-
-
 def _affine(y: Tensor, scale: Tensor, bias: Tensor | None) -> Tensor:
-    y = y if _is_all(scale, 1) else y * scale
-    return y if bias is None or _is_all(bias, 0) else y + bias
+    y = y if is_all(scale, 1) else y * scale
+    return y if bias is None or is_all(bias, 0) else y + bias
 
 
 def _standardized(build: Build, x: Tensor, axes: Sequence[int], epsilon: float, stash_type: DType = FLOAT32) -> Tensor:
-    return cast(build, build(MVN, _widened(build, x, stash_type), list(axes), eps=epsilon), x.dtype)
-
-
-def _per_channel(build: Build, values: Tensor, rank: int) -> Tensor:
-    return build(Reshape, values, [1, -1, *[1] * (rank - 2)])
+    return cast(build, build(MVN, as_wide_float(build, x, stash_type), list(axes), eps=epsilon), x.dtype)
 
 
 @lowering(MVN)
@@ -65,7 +54,7 @@ def spell_out_mvn(
     build: Build, data: Tensor, axes: Tensor, eps: float, normalize_variance: bool, eps_mode: str
 ) -> Tensor:
     """An MVN becomes means and arithmetic."""
-    x = _widened(build, data)
+    x = as_wide_float(build, data)
     axes = axes if axes.rank == 1 else build(Reshape, axes, [-1])
     over_none = int(axes.size) == 0
     y = x - (x if over_none else build(ReduceMean, x, axes))
@@ -78,7 +67,7 @@ def spell_out_mvn(
 @lowering(MeanVarianceNormalization)
 def mean_variance_normalization_to_mvn(build: Build, x: Tensor, axes: Sequence[int], epsilon: float) -> Tensor:
     """ONNX's MeanVarianceNormalization is an MVN that adds epsilon after the root."""
-    y = build(MVN, _widened(build, x), list(axes) or list(range(x.rank)), eps=epsilon, eps_mode="outside_sqrt")
+    y = build(MVN, as_wide_float(build, x), list(axes) or list(range(x.rank)), eps=epsilon, eps_mode="outside_sqrt")
     return cast(build, y, x.dtype)
 
 
@@ -91,7 +80,7 @@ def layer_normalization_to_mvn(
     if not any(tensor.consumers for tensor in node.outputs[1:]):
         y = _standardized(build, x, axes, epsilon, stash_type) * scale
         return y if b is None else y + b
-    wide = _widened(build, x, stash_type)
+    wide = as_wide_float(build, x, stash_type)
     mean = build(ReduceMean, wide, axes)
     centered = wide - mean
     inverse = 1 / build(Sqrt, _mean_square(build, centered, axes) + epsilon)
@@ -104,7 +93,7 @@ def spell_out_rms_normalization(
     build: Build, x: Tensor, scale: Tensor, axis: int, epsilon: float, stash_type: DType
 ) -> Tensor:
     """An RMSNormalization becomes a mean and arithmetic."""
-    wide = _widened(build, x, stash_type)
+    wide = as_wide_float(build, x, stash_type)
     y = wide / build(Sqrt, _mean_square(build, wide, _axes_from(x, axis)) + epsilon)
     return cast(build, y, scale.dtype) * scale
 
@@ -113,7 +102,7 @@ def spell_out_rms_normalization(
 def instance_normalization_to_mvn(build: Build, x: Tensor, scale: Tensor, b: Tensor, epsilon: float) -> Tensor:
     """An InstanceNormalization is an MVN over the spatial axes, scaled and shifted."""
     y = _standardized(build, x, range(2, x.rank), epsilon)
-    return _affine(y, _per_channel(build, scale, x.rank), _per_channel(build, b, x.rank))
+    return _affine(y, per_channel(build, scale, x.rank), per_channel(build, b, x.rank))
 
 
 @lowering(GroupNormalization.of(per_group=True), priority=1)
@@ -141,19 +130,21 @@ def group_normalization_by_reshaping(
 ) -> Tensor:
     """A GroupNormalization is an InstanceNormalization with the groups for channels."""
     size = dims.product(x.shape[1:]) // num_groups
-    grouped = build(Reshape, _widened(build, x, stash_type), [0, num_groups, size if isinstance(size, int) else -1])
+    grouped = build(
+        Reshape, as_wide_float(build, x, stash_type), [0, num_groups, size if isinstance(size, int) else -1]
+    )
     if per_group:
         factor, shift = (cast(build, entry, grouped.dtype) for entry in (scale, bias))
     else:
         factor, shift = (build.constant([number] * num_groups, grouped.dtype) for number in (1, 0))
     y = build(InstanceNormalization, grouped, factor, shift, epsilon=epsilon)
     y = cast(build, build(Reshape, y, build(Shape, x)), x.dtype)
-    return y if per_group else _affine(y, _per_channel(build, scale, x.rank), _per_channel(build, bias, x.rank))
+    return y if per_group else _affine(y, per_channel(build, scale, x.rank), per_channel(build, bias, x.rank))
 
 
 @lowering(LpNormalization)
 def spell_out_lp_normalization(build: Build, x: Tensor, axis: int, p: int) -> Tensor:
     """An LpNormalization divides by the norm, or by 1 where that is 0."""
-    wide = _widened(build, x)
+    wide = as_wide_float(build, x)
     norm = build(ReduceL1 if p == 1 else ReduceL2, wide, [axis])
     return cast(build, wide / build(Select, build(Equal, norm, 0), 1, norm), x.dtype)

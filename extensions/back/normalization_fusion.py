@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from extensions.common.queries import is_all
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Add, Div, Mul, Neg, Pow, Reciprocal, Sqrt, Sub
 from extensions.ops.normalization import MVN, LayerNormalization, RMSNormalization
@@ -126,10 +127,6 @@ def _as_parameter(build: Build, norm: Node, operand: Tensor) -> Tensor:
     return build(Reshape, operand, list(own)) * np.ones([int(size) for size in shape], operand.dtype)
 
 
-def _is_neutral(scale: Tensor) -> bool:
-    return scale.is_constant and bool((scale.value == 1).all())
-
-
 _LAYER_NORM = LayerNormalization.of("x", "scale", optional("shift")).named("norm")
 _RMS_NORM = RMSNormalization.of("x", "scale").named("norm")
 
@@ -140,7 +137,7 @@ def fuse_scale_into_normalization(
 ) -> list[Tensor] | None:
     """A factor after a LayerNormalization or an RMSNormalization goes into its scale."""
     gamma = _as_parameter(build, norm, gamma)
-    if shift is None and _is_neutral(scale):
+    if shift is None and is_all(scale, 1):
         return build.like(norm, x, gamma)
     parameters = [entry * gamma for entry in (scale, shift) if entry]
     return build.like(norm, x, *parameters) if all(entry.is_constant for entry in parameters) else None
@@ -168,7 +165,7 @@ def fuse_casts_into_normalization(
     build: Build, norm: Node, narrow: Tensor, scale: Tensor, dst_type: Any
 ) -> list[Tensor] | None:
     """A normalization computes in float32 by itself, and needs no Casts around it for that."""
-    if not (narrow.dtype == dst_type == np.float16 and norm["stash_type"] == FLOAT32 and _is_neutral(scale)):
+    if not (narrow.dtype == dst_type == np.float16 and norm["stash_type"] == FLOAT32 and is_all(scale, 1)):
         return None
     if not norm.definition or not build.target.has(norm.definition) or any(x.consumers for x in norm.outputs[1:]):
         return None

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.extents import Extent, as_extent, cast, extents, quotient, reshaped, sliced, zero_padded, zeros
+from extensions.common.axes import swapped_with_last
+from extensions.common.casts import cast
+from extensions.common.sizes import Extent, as_extent, extents, quotient
+from extensions.common.tensors import reshaped, sliced, zero_padded, zeros
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import BitwiseAnd, Equal, Mod
 from extensions.ops.indexing import Gather
-from extensions.ops.movement import Transpose
 from extensions.ops.packing import Grouping, Pack, Unpack
 from extensions.ops.quantization import CastCodes
 from extensions.ops.reduce import ReduceSum
 from extensions.ops.shapes import Unsqueeze
-from mo.graph import dims
 from mo.graph.arrays import ComputedArray
 from mo.graph.dtypes import INT32, INT64
 from mo.graph.node import Node
@@ -24,12 +25,6 @@ from mo.middle.build import Build
 from mo.middle.rules import lowering
 
 _MAX_IR_GROUP_BITS = 22  # OpenVINO divides and sums integers as float32.
-
-
-def _swapped_with_last(build: Build, x: Tensor, axis: int) -> Tensor:
-    order, axis = list(range(x.rank)), dims.normalize_axis(axis, x.rank)
-    order[axis], order[-1] = order[-1], order[axis]
-    return x if axis == x.rank - 1 else build(Transpose, x, order)
 
 
 def _powers(base: int, count: int) -> Any:
@@ -99,9 +94,9 @@ def spell_out_pack(build: Build, node: Node, data: Tensor, axis: int, output_typ
             _ceiling(sizes[axis], grouping.size) * grouping.width, 8 * np.dtype(output_type).itemsize
         )
         return zeros(build, output_type, *sizes)
-    codes = cast(build, _swapped_with_last(build, data, axis), INT64)
+    codes = cast(build, swapped_with_last(build, data, axis), INT64)
     bits = _to_digits(build, _from_digits(build, codes, grouping.radix, grouping.size), 2, grouping.width)
-    return _swapped_with_last(build, _words_of_bits(build, bits, output_type), axis)
+    return swapped_with_last(build, _words_of_bits(build, bits, output_type), axis)
 
 
 @lowering(Unpack)
@@ -114,6 +109,6 @@ def spell_out_unpack(build: Build, node: Node, data: Tensor, count: Tensor, axis
         sizes = extents(build, data)
         sizes[axis] = size
         return zeros(build, np.uint8, *sizes)
-    groups = _from_digits(build, _bits_of_words(build, _swapped_with_last(build, data, axis)), 2, grouping.width)
+    groups = _from_digits(build, _bits_of_words(build, swapped_with_last(build, data, axis)), 2, grouping.width)
     codes = sliced(build, _to_digits(build, groups, grouping.radix, grouping.size), last, 0, size)
-    return _swapped_with_last(build, cast(build, codes, np.uint8), axis)
+    return swapped_with_last(build, cast(build, codes, np.uint8), axis)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.positions import as_list, as_scalar, as_type, dimension
+from extensions.common.casts import cast
+from extensions.common.sizes import as_list, as_scalar, dimension
 from extensions.ops.creation import Range
 from extensions.ops.elementwise import Max, Min, Mod
 from extensions.ops.indexing import Gather, ScatterElements
@@ -44,7 +45,7 @@ def match_pad_inputs(
         return build.like(node, data, *amounts)
     if fill.dtype == data.dtype and not fill.facts.shape:
         return None
-    return build.like(node, data, *amounts, as_type(build, as_scalar(build, fill), data.dtype))
+    return build.like(node, data, *amounts, cast(build, as_scalar(build, fill), data.dtype))
 
 
 @lowering(Pad, priority=-1)

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.tensor_math import TensorMath
+from extensions.common.sizes import dimension, positions, vector
+from extensions.common.tensor_math import TensorMath
 from extensions.ops.convolution import Conv
-from extensions.ops.creation import Range
 from extensions.ops.elementwise import Abs, Pow
 from extensions.ops.indexing import Gather, ScatterElements
 from extensions.ops.movement import Broadcast, Transpose
@@ -93,23 +93,25 @@ def ceil_mode_to_padding(build: Build, node: Node, x: Tensor) -> list[Tensor] | 
 def _window_sums(build: Build, window: Window, x: Tensor, pads: list[int]) -> Tensor:
     """Each channel is convolved with ones, as an image of its own."""
     xp = TensorMath(build)
-    planes = xp.reshape(x, -1, 1, *(xp.dimension(x, axis) for axis in range(2, x.rank)))
+    planes = xp.reshape(x, -1, 1, *(dimension(build, x, axis) for axis in range(2, x.rank)))
     ones = np.ones((1, 1, *window.kernel), x.dtype)
     sums = build(Conv, planes, ones, strides=window.strides, dilations=window.dilations, pads=pads)
-    return xp.reshape(sums, *(xp.dimension(x if axis < 2 else sums, axis) for axis in range(x.rank)))
+    return xp.reshape(sums, *(dimension(build, x if axis < 2 else sums, axis) for axis in range(x.rank)))
 
 
 @lowering(AveragePool, priority=-1)
 def average_pool_to_convolution(build: Build, node: Node, x: Tensor, count_include_pad: bool) -> Tensor | None:
     """A dilated AveragePool is a convolution with ones, divided by the same convolution of ones."""
-    window, xp = Window.of(node), TensorMath(build)
+    window = Window.of(node)
     if not node["dilations"] or (count_include_pad and node["ceil_mode"]):
         return None
     pads = window.pads(x.shape, overhang=True)
     sums = _window_sums(build, window, x, pads)
     if not any(pads) or count_include_pad:
         return sums / math.prod(window.kernel)
-    ones = build(Broadcast, np.ones((), x.dtype), xp.stack([1, 1, *(xp.dimension(x, i) for i in range(2, x.rank))]))
+    ones = build(
+        Broadcast, np.ones((), x.dtype), vector(build, 1, 1, *(dimension(build, x, i) for i in range(2, x.rank)))
+    )
     return sums / _window_sums(build, window, ones, pads)
 
 
@@ -137,7 +139,7 @@ def max_pool_to_row_major(build: Build, node: Node, x: Tensor) -> list[Tensor]:
     """Column-major indices are looked up from the row-major ones."""
     y, *indices = build.like(node, x, storage_order=0)
     shape, order = build(Shape, x), [0, 1, *range(x.rank - 1, 1, -1)]
-    counted = build(Range, 0, build(ReduceProd, shape, [0], keepdims=False), 1)
+    counted = positions(build, build(ReduceProd, shape, [0], keepdims=False))
     table = build(Reshape, build(Transpose, build(Reshape, counted, build(Gather, shape, order, 0)), order), [-1])
     return [y, *(build(Gather, table, each, 0) for each in indices)]
 
@@ -146,12 +148,11 @@ def max_pool_to_row_major(build: Build, node: Node, x: Tensor) -> list[Tensor]:
 def max_unpool_to_scatter(build: Build, node: Node, x: Tensor, indices: Tensor, output_shape: Tensor | None) -> Tensor:
     """MaxUnpool scatters its input into zeros."""
     if output_shape is None:
-        xp = TensorMath(build)
         sizes = [
-            xp.dimension(x, idx) * axis.stride + (axis.kernel - axis.stride - axis.before - axis.after)
+            dimension(build, x, idx) * axis.stride + (axis.kernel - axis.stride - axis.before - axis.after)
             for idx, axis in enumerate(Window.of(node), 2)
         ]
-        output_shape = xp.stack([xp.dimension(x, 0), xp.dimension(x, 1), *sizes])
+        output_shape = vector(build, dimension(build, x, 0), dimension(build, x, 1), *sizes)
     zeros = build(Broadcast, np.zeros((), x.dtype), build(ReduceProd, output_shape, [0]))
     filled = build(ScatterElements, zeros, build(Reshape, indices, [-1]), build(Reshape, x, [-1]))
     return build(Reshape, filled, output_shape)
@@ -162,6 +163,6 @@ def expand_lrn(build: Build, x: Tensor, alpha: float, beta: float, bias: float, 
     """LRN divides by a power of the mean square of the channels nearby."""
     xp = TensorMath(build, x.dtype)
     wide, pads = xp.astype(x), [(size - 1) // 2, 0, size // 2, 0]
-    squares = xp.reshape(wide * wide, 0, 1, xp.dimension(x, 1), -1)
+    squares = xp.reshape(wide * wide, 0, 1, dimension(build, x, 1), -1)
     means = build(AveragePool, squares, kernel_shape=[size, 1], pads=pads, count_include_pad=True)
     return xp.astype(wide / _power(build, build(Reshape, means, build(Shape, x)) * alpha + bias, beta), x.dtype)

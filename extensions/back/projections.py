@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.back.attention import SWAP_HEADS
-from extensions.middle.linear import is_per_column, scaled_product
+from extensions.common.products import scaled_product
+from extensions.common.queries import is_per_column
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Add, Div, Mul, Sub

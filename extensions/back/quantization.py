@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.extents import cast, extents, positions, reshaped
+from extensions.common.casts import cast
+from extensions.common.sizes import extents, positions
+from extensions.common.tensors import reshaped
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Clip, Equal, Floor, Greater, LessOrEqual, Max, Min, Round, Select
 from extensions.ops.indexing import Gather

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from extensions.back.extents import cast
 from extensions.back.quantization import centered, from_codes, is_zero, spread, to_codes
+from extensions.common.casts import cast
 from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv
 from extensions.ops.elementwise import Floor

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.extents import cast, extents, reshaped, sliced, vector
+from extensions.common.casts import cast
+from extensions.common.sizes import extents, vector
+from extensions.common.tensors import reshaped, sliced
 from extensions.ops.elementwise import Cos, Less, Log, Sqrt
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Concat

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.control_flow import flipped, length_of
-from extensions.back.loops import Body, build_loop
+from extensions.common.control_flow import Body, build_loop
+from extensions.common.sizes import dimension
+from extensions.common.tensors import flipped
 from extensions.ops.activations import Elu, HardSigmoid, LeakyReLU, ReLU, Sigmoid, Softplus, Softsign, ThresholdedRelu
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Clip, Less, Select, Tanh
@@ -53,7 +54,7 @@ class _Nodes(Arithmetic):
 
 def zero_state(build: Build, x: Tensor, batch_axis: int, *sizes: int) -> Tensor:
     """Zeros of the shape [batch, *sizes]."""
-    batch = build(Unsqueeze, length_of(build, x, batch_axis), [0])
+    batch = build(Unsqueeze, dimension(build, x, batch_axis), [0])
     return build(Broadcast, np.zeros((), x.dtype), build(Concat, batch, list(sizes), axis=0), mode="bidirectional")
 
 
@@ -91,7 +92,7 @@ def _one_direction(build: Build, node: Node, op: type[Recurrent], direction: int
         shares += input_bias
     if lengths is not None:
         lengths = build(Unsqueeze, build(Cast, lengths, dst_type=np.int64), [1])
-    steps, is_backwards = length_of(build, x, 0), backwards(node.attributes)[direction]
+    steps, is_backwards = dimension(build, x, 0), backwards(node.attributes)[direction]
     activations = op.activations_of(node.attributes)[direction]
 
     def step(body: Body, iteration: Tensor, *states: Tensor) -> list[Tensor]:

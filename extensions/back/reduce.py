@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from extensions.back.precision import SPELL_OUT, as_wide_float, cast
+from extensions.back.priorities import SPELL_OUT
+from extensions.common.casts import as_wide_float, cast
+from extensions.common.sizes import dimension
+from extensions.common.tensors import flipped
 from extensions.ops import reduce as ops
 from extensions.ops.elementwise import Abs, Equal, Exp, Greater, IsInf, Log, Max, Min, Not, Select, Sqrt
-from extensions.ops.indexing import Gather
-from extensions.ops.movement import Slice
 from extensions.ops.reduce import ReduceMax, ReduceMin, ReduceSum, extremes
-from extensions.ops.shapes import Shape, Size, Squeeze
+from extensions.ops.shapes import Size, Squeeze
 from mo.graph.dtypes import BOOL, INT32, is_float, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import lowering
 from mo.ops.op import Op
-
-_BEFORE_THE_FIRST = -(2**63)
 
 
 def reduce_as(build: Build, op: type[Op], node: Node, data: Tensor, keepdims: bool | None = None) -> Tensor:
@@ -114,8 +113,8 @@ def search_from_the_end(build: Build, node: Node, data: Tensor, axis: int, selec
     """The last extreme is the first of the reversed data."""
     if not select_last_index:
         return None
-    flipped = build(Slice, data, [-1], [_BEFORE_THE_FIRST], [axis], [-1])
-    return (build(Gather, build(Shape, data), axis, 0) - 1) - build.like(node, flipped, select_last_index=False)[0]
+    (first,) = build.like(node, flipped(build, data, axis), select_last_index=False)
+    return (dimension(build, data, axis) - 1) - first
 
 
 @lowering(ops.ArgMax, ops.ArgMin)

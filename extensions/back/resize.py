@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.tensor_math import TensorMath
+from extensions.common.tensor_math import TensorMath
 from extensions.ops.elementwise import Max, Min
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Concat

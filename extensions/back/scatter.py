@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.positions import as_type, dimension, dimensions, from_the_front, joined, positions
+from extensions.common.casts import cast, working_float
+from extensions.common.sizes import dimension, dimensions, from_the_front, positions, vector
 from extensions.ops.elementwise import Equal, Mod, Select
 from extensions.ops.indexing import GatherND, ScatterElements, ScatterND, TensorScatter
 from extensions.ops.movement import Broadcast, Concat
 from extensions.ops.reduce import ReduceMax, ReduceMin, ReduceProd, ReduceSum
 from extensions.ops.shapes import Reshape, Shape, Squeeze, Unsqueeze
 from mo.graph import dims
-from mo.graph.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, is_integer
+from mo.graph.dtypes import BOOL, INT32, INT64, is_integer
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -31,12 +32,12 @@ def gather_with_batch_coordinates(build: Build, data: Tensor, indices: Tensor, b
     """Without batch_dims, each index states its own batch."""
     if not batch_dims:
         return None
-    column = joined(build, dimensions(build, indices, range(indices.rank - 1)), 1)
+    column = vector(build, dimensions(build, indices, range(indices.rank - 1)), 1)
     batches = [
         build(Broadcast, positions(build, dimension(build, indices, axis), indices.rank - 1 - axis), column)
         for axis in range(batch_dims)
     ]
-    return build(GatherND, data, build(Concat, *batches, as_type(build, indices), axis=indices.rank - 1))
+    return build(GatherND, data, build(Concat, *batches, cast(build, indices, INT64), axis=indices.rank - 1))
 
 
 @lowering(TensorScatter)
@@ -58,7 +59,7 @@ def scatter_whole_tensors(build: Build, node: Node, data: Tensor, indices: Tenso
     """An index without coordinates becomes index 0 along a new axis."""
     if indices.shape[-1] != 0:
         return None
-    zeros = build(Broadcast, 0, joined(build, dimensions(build, indices, range(indices.rank - 1)), 1))
+    zeros = build(Broadcast, 0, vector(build, dimensions(build, indices, range(indices.rank - 1)), 1))
     return build(Squeeze, build.like(node, build(Unsqueeze, data, [0]), zeros, updates)[0], [0])
 
 
@@ -69,16 +70,16 @@ def scatter_mean_by_sums(
     """A mean is a sum over a count. That of integers is rounded down."""
     if reduction != "mean":
         return None
-    wide = INT64 if is_integer(data.dtype) else FLOAT64 if data.dtype == FLOAT64 else FLOAT32
+    wide = INT64 if is_integer(data.dtype) else working_float(data.dtype)
 
     def summed(initial: Tensor, added: Tensor) -> Tensor:
         return build.like(node, initial, indices, added, reduction="add")[0]
 
-    total = summed(as_type(build, data, wide), as_type(build, updates, wide))
+    total = summed(cast(build, data, wide), cast(build, updates, wide))
     count = summed(*(build(Broadcast, np.ones((), wide), build(Shape, like)) for like in (data, updates)))
     if wide == INT64:
         total -= build(Mod, total, count)
-    return as_type(build, total / count, data.dtype)
+    return cast(build, total / count, data.dtype)
 
 
 @lowering(ScatterElements)
@@ -109,10 +110,10 @@ def reduce_scattered_slices(
     indexed, rest = dimensions(build, data, range(depth)), dimensions(build, data, range(depth, data.rank))
     strides = [_product(build, dimensions(build, data, range(axis + 1, depth))) for axis in range(depth)]
     coordinates = from_the_front(build, build(Reshape, indices, [-1, depth]), indexed)
-    places = build(ReduceSum, coordinates * joined(build, *strides), [1])
+    places = build(ReduceSum, coordinates * vector(build, *strides), [1])
 
     def as_rows(tensor: Tensor, count: Tensor) -> Tensor:
-        return build(Reshape, tensor, joined(build, count, _product(build, rest)), special_zero=False)
+        return build(Reshape, tensor, vector(build, count, _product(build, rest)), special_zero=False)
 
     rows, new_rows = as_rows(data, _product(build, indexed)), as_rows(updates, dimension(build, places, 0))
     reduced = _reduced_densely(build, node, rows, places, new_rows, 0, reduction)
@@ -140,11 +141,11 @@ def _reduced_densely(
         )
     dtype = data.dtype
     if dtype == BOOL:
-        data, updates = as_type(build, data, INT32), as_type(build, updates, INT32)
+        data, updates = cast(build, data, INT32), cast(build, updates, INT32)
     own = build(Unsqueeze, data, [axis + 1])
     everywhere = positions(build, dimension(build, data, axis), data.rank - axis)
     neutral: Any = {"add": 0, "mul": 1}.get(reduction, own)
     hits = build(Equal, build(Unsqueeze, places, [axis]), everywhere)
     candidates = build(Select, hits, build(Unsqueeze, updates, [axis]), neutral)
     group = build(Concat, own, candidates, axis=axis + 1)
-    return as_type(build, build(_REDUCTIONS[reduction], group, [axis + 1], keepdims=False), dtype)
+    return cast(build, build(_REDUCTIONS[reduction], group, [axis + 1], keepdims=False), dtype)

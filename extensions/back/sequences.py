@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from extensions.back.loops import Body, build_loop, inline_body
-from extensions.middle.sequences import build_sequence, listed_elements
+from extensions.common.control_flow import Body, build_loop, inline_body
+from extensions.common.sequences import build_sequence, listed_elements
 from extensions.ops.bodies import own_inputs
 from extensions.ops.sequences import SequenceAt, SequenceEmpty, SequenceInsert, SequenceLength, SequenceMap
 from mo.graph.base import BaseGraph

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.positions import as_list, as_type, dimensions, joined
+from extensions.common.casts import cast
+from extensions.common.sizes import as_list, dimensions, vector
 from extensions.ops.elementwise import Equal, Not
 from extensions.ops.indexing import Gather, ScatterElements
 from extensions.ops.movement import Broadcast, Slice
@@ -31,12 +32,12 @@ def skip_identity(data: Tensor) -> Tensor:
 def read_whole_shape(build: Build, data: Tensor, start: int, end: int | None, output_type: Any) -> Tensor | None:
     """Some dimensions, or those of another type, come from the whole int64 shape."""
     if not start and end is None:
-        return None if output_type == INT64 else as_type(build, build(Shape, data), output_type)
+        return None if output_type == INT64 else cast(build, build(Shape, data), output_type)
     if data.facts.shape is None:
         chosen = build(Slice, build(Shape, data), [start], [dims.LARGEST if end is None else end], [0])
     else:
         chosen = dimensions(build, data, range(data.rank)[start:end])
-    return as_type(build, chosen, output_type)
+    return cast(build, chosen, output_type)
 
 
 @lowering(Rank)
@@ -62,7 +63,7 @@ def flatten_to_reshape(build: Build, node: Node, data: Tensor, axis: int) -> Ten
     if axis == 1 and build.target.format == "ir":  # ONNX Runtime finds no -1 beside an empty batch.
         return build(Reshape, data, [0, -1])
     parts = build(Shape, data, end=axis), build(Shape, data, start=axis)
-    target = joined(build, *(build(ReduceProd, part, [0]) for part in parts))
+    target = vector(build, *(build(ReduceProd, part, [0]) for part in parts))
     return build(Reshape, data, target, special_zero=False)
 
 
@@ -75,7 +76,7 @@ def reshape_with_copying_zeros(build: Build, data: Tensor, target: Tensor, speci
     if any(size == 0 or (not dims.differ(size, 0) and dims.bounds(size)[0] < -(2**63)) for size in target.elements()):
         target = as_list(build, target)
         flat = build(Reshape, data, [1] * (int(target.size) - 1) + [-1])
-        data = build(Broadcast, flat, as_type(build, build(Not, build(Equal, target, 0))), mode="bidirectional")
+        data = build(Broadcast, flat, cast(build, build(Not, build(Equal, target, 0)), INT64), mode="bidirectional")
     return build(Reshape, data, target)
 
 

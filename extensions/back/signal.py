@@ -7,16 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.extents import (
-    Extent,
-    as_extent,
-    cast,
-    extents,
-    positions,
-    quotient,
-    reshaped,
-    sliced,
-)
+from extensions.common.casts import cast, working_float
+from extensions.common.sizes import Extent, as_extent, extents, positions, quotient
+from extensions.common.tensors import reshaped, sliced
 from extensions.ops.elementwise import Cos, Equal, Exp, Floor, Less, Log, Max, Min, Mod, Or, Select, Sin
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
@@ -59,7 +52,7 @@ def _lesser(build: Build, a: Extent, b: Extent) -> Extent:
 def _fourier_matrices(
     build: Build, rows: Extent, columns: Extent, length: Extent, dtype: DType
 ) -> tuple[Tensor, Tensor]:
-    phases = build(Mod, build(Unsqueeze, positions(build, rows), [1]) * positions(build, columns), length)
+    phases = build(Mod, positions(build, rows, 1) * positions(build, columns), length)
     turns = cast(build, phases, dtype) / cast(build, length, dtype)
     return _wave(build, Cos, turns, dtype), _wave(build, Sin, turns, dtype)
 
@@ -71,7 +64,7 @@ def dft_to_matmul(
     """A DFT is a product with matrices of cosines and sines, which the model computes."""
     if build.target.format == "ir":  # There the phases of a long signal would overflow, or be rounded.
         return None
-    work = FLOAT64 if signal.dtype == FLOAT64 else FLOAT32
+    work = working_float(signal.dtype)
     position, gives_real = signal_axis(signal, axis), inverse and onesided
     size = extents(build, signal)[position]
     length = as_extent(build, dft_length) if dft_length else (size - 1) * 2 if gives_real else size
@@ -119,7 +112,7 @@ def stft_to_dft(
 @lowering(HannWindow, HammingWindow, BlackmanWindow)
 def spell_out_window(build: Build, node: Node, size: Tensor, periodic: bool, output_datatype: Any) -> Tensor:
     """A window is a sum of cosines."""
-    work, count = FLOAT64 if output_datatype == FLOAT64 else FLOAT32, as_extent(build, size)
+    work, count = working_float(output_datatype), as_extent(build, size)
     turns = cast(build, positions(build, count), work) / cast(build, count if periodic else count - 1, work)
     total, *terms = node.definition.terms(node.attributes)  # type: ignore[union-attr]
     for k, term in enumerate(terms, 1):

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from extensions.ops.cast import Cast
-from extensions.ops.creation import Range
+from extensions.common.axes import swapped_with_last
+from extensions.common.casts import cast
+from extensions.common.sizes import dimension, positions
 from extensions.ops.elementwise import Equal
-from extensions.ops.indexing import Gather
-from extensions.ops.movement import Transpose
 from extensions.ops.reduce import ArgMax
 from extensions.ops.shapes import Flatten, Reshape, Shape
 from extensions.ops.softmax import AlongAxis, Flattening, Hardmax, flattening_is_moot
@@ -31,9 +30,8 @@ def move_softmax_axis_last(build: Build, node: Node, input: Tensor, axis: int) -
     """Before opset 13, only the last axis can be worked on alone."""
     if (build.target.opset or 13) >= 13 or flattening_is_moot(input, axis):
         return None
-    order = list(range(input.rank))
-    order[axis], order[-1] = order[-1], order[axis]
-    return build(Transpose, build.like(node, build(Transpose, input, order), axis=input.rank - 1)[0], order)
+    (result,) = build.like(node, swapped_with_last(build, input, axis), axis=input.rank - 1)
+    return swapped_with_last(build, result, axis)
 
 
 @lowering(Hardmax)
@@ -42,6 +40,5 @@ def hardmax_to_comparison(build: Build, input: Tensor, axis: int) -> Tensor | No
     if build.target.has(Hardmax):
         return None
     axis %= input.rank
-    positions = build(Range, 0, build(Gather, build(Shape, input), axis, 0), 1)
-    positions = build(Reshape, positions, [-1] + [1] * (input.rank - 1 - axis))
-    return build(Cast, build(Equal, build(ArgMax, input, axis=axis), positions), dst_type=input.dtype)
+    places = positions(build, dimension(build, input, axis), input.rank - 1 - axis)
+    return cast(build, build(Equal, build(ArgMax, input, axis=axis), places), input.dtype)

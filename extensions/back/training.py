@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.precision import SPELL_OUT, as_wide_float, cast
+from extensions.back.priorities import SPELL_OUT
+from extensions.common.casts import as_wide_float, cast
 from extensions.ops.elementwise import Equal, Less, Not, Select
 from extensions.ops.indexing import Gather, GatherElements
 from extensions.ops.movement import Broadcast

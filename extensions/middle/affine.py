@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from extensions.common.queries import has_one_consumer
 from extensions.ops.activations import HardSigmoid
 from extensions.ops.batch_normalization import BatchNormalization
 from extensions.ops.elementwise import Add, Clip, Div, Mul, Sub
@@ -112,7 +113,7 @@ def _inner(affine: Affine) -> Affine | None:
         inner = Affine.of(affine.x.node)
     except Unknown:
         return None
-    return inner if len(affine.x.consumers) == 1 and inner.is_movable and inner.x.node.op != "Cast" else None
+    return inner if has_one_consumer(affine.x) and inner.is_movable and inner.x.node.op != "Cast" else None
 
 
 @rule(*with_constant(*(op.of() for op in AFFINE_OPS)), group="shrink", fusing=True)

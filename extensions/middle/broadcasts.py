@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.middle.reshapes import RESHAPES, has_one_consumer, is_reshape
+from extensions.common.queries import has_one_consumer
+from extensions.middle.reshapes import RESHAPES, is_reshape
 from extensions.ops import elementwise
 from extensions.ops.cast import Cast
 from extensions.ops.creation import ConstantOfShape

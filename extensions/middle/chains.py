@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from extensions.ops.activations import ReLU
-from extensions.ops.cast import Cast
+from extensions.ops.cast import Cast, holds_exactly
 from extensions.ops.elementwise import Abs, Add, Ceil, Clip, Equal, Floor, Neg, Not, Round, Select, Sign, Sub
 from mo.graph.dtypes import BOOL, Array, DType
 from mo.graph.node import Node
@@ -21,20 +21,13 @@ def _is_plain_number(dtype: DType) -> bool:
     return dtype.isbuiltin == 1 and dtype.kind in "fiub"
 
 
-def _holds(wide: DType, narrow: DType) -> bool:
-    """Whether every value of one type is also a value of the other."""
-    if wide.kind == "f" and narrow.kind in "iu":
-        return wide.itemsize > narrow.itemsize
-    return bool(np.can_cast(narrow, wide))
-
-
 @rule(Cast.of(Cast.of("source").shared()), group="clean")
 def merge_casts(build: Build, node: Node, source: Tensor, x: Tensor, dst_type: Any) -> Tensor | None:
     """A Cast that loses nothing is not needed before another."""
     first, middle, last = source.dtype, x.dtype, np.dtype(dst_type)
-    if not all(map(_is_plain_number, (first, middle, last))) or not _holds(middle, first):
+    if not all(map(_is_plain_number, (first, middle, last))) or not holds_exactly(middle, first):
         return None
-    if first.kind != "f" and middle.kind == "f" and last.kind in "iu" and not _holds(last, first):
+    if first.kind != "f" and middle.kind == "f" and last.kind in "iu" and not holds_exactly(last, first):
         return None  # An integer that is out of range wraps around, and a float need not.
     return source if first == last else build.like(node, source)[0]
 

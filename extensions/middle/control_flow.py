@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.loops import Body, build_owner, inline_body, rebuilt_body
+from extensions.common.control_flow import Body, build_owner, inline_body, rebuilt_body
 from extensions.ops.bodies import captured_by, failure_in, formal_inputs, own_inputs, results_of
 from extensions.ops.control_flow import If, Loop, Scan, possible_branches, trip_count
 from extensions.ops.sequences import SequenceMap

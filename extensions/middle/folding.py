@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from extensions.common.queries import MAX_READERS
 from mo.graph.arrays import ConstantPool, stored_bytes
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.limits import FREE_FOLD_GROWTH_BYTES
 from mo.middle.rules import rule
-
-_MAX_READERS = 16  # Each reader of a constant looks at all the others.
 
 
 @rule(group="fold", priority=100)
@@ -37,7 +36,7 @@ def _bytes_freed(node: Node) -> int:
     freed = 0
     for source in dict.fromkeys(node.inputs):
         if source and source.node.op == "Const" and (value := source.facts.value) is not None:
-            if len(source.consumers) <= _MAX_READERS:
+            if len(source.consumers) <= MAX_READERS:
                 others = [reader for reader, _ in source.consumers if reader is not node]
                 results = [tensor.facts.value for reader in others for tensor in reader.outputs]
                 if all(reader.outputs for reader in others) and all(result is not None for result in results):

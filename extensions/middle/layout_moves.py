@@ -7,8 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from extensions.middle.reshapes import RESHAPES, has_one_consumer, is_reshape, produced_in_shape, reshaped_like
-from extensions.middle.transposes import order_of, transposed
+from extensions.common.axes import order_of, transposed
+from extensions.common.queries import has_one_consumer
+from extensions.middle.reshapes import RESHAPES, is_reshape, produced_in_shape, reshaped_like
 from extensions.ops.elementwise import Add, Binary, Clip, Div, Mul, Select, Sub, Unary, Variadic
 from extensions.ops.movement import Concat, Transpose
 from extensions.ops.reduce import Reduce, ReduceMean, reduced_axes

@@ -2,52 +2,18 @@
 
 from __future__ import annotations
 
-import numpy as np
-
+from extensions.common.products import scaled_product
+from extensions.common.queries import is_per_column
 from extensions.ops.batch_normalization import BatchNormalization
 from extensions.ops.elementwise import Add, Div, Mul, Sqrt, Sub
 from extensions.ops.linear import Gemm, MatMul
-from extensions.ops.shapes import Reshape
-from mo.graph.arrays import is_stored_narrower
-from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import either, rule, weights
 
-# Beyond this ratio, scaled weights could leave the range of their type where the scaled result does not.
-_MAX_FACTOR = 2.0**40
-
 _PRODUCT = either(MatMul.of("x", weights("w")).named("product"), Gemm.of().named("product"))
 _LINEAR = either(_PRODUCT, Add.of(_PRODUCT, weights("bias")))
-
-
-def is_own_constant(tensor: Tensor) -> bool:
-    """A Const that can be changed without the old one having to be stored too."""
-    return tensor.node.op == "Const" and len(tensor.consumers) == 1
-
-
-def is_per_column(operand: Tensor, result: Tensor) -> bool:
-    """Whether it has one element, or one for each along the result's last axis, and broadcasting widens nothing."""
-    shape = operand.shape
-    return len(shape) <= result.rank and shape[-1:] in ((), (1,), result.shape[-1:]) and set(shape[:-1]) <= {1}
-
-
-def scaled_product(build: Build, product: Node, factor: Tensor) -> Tensor:
-    """A MatMul or Gemm with its columns multiplied, at no cost at run time. Raises `Unknown` where that cannot be."""
-    x, w, c = product.inputs[0], product.input(1), product.input(2)
-    if w is None or not is_own_constant(w) or w.rank != 2 or w.dtype.kind != "f" or w.dtype.itemsize < 4:
-        raise Unknown
-    if not is_per_column(factor, product.outputs[0]) or (c and not c.is_constant) or is_stored_narrower(w.facts.value):
-        raise Unknown
-    sizes = np.abs(factor.value[factor.value != 0])
-    if not ((sizes < _MAX_FACTOR) & (sizes > 1 / _MAX_FACTOR)).all():
-        raise Unknown
-    transposed = product.has_and_set("transB") or product.has_and_set("transpose_b")
-    scaled = w * build(Reshape, factor, [-1, 1] if transposed else [-1])
-    if not scaled.is_constant:  # The weights are over the limit for folding.
-        raise Unknown
-    return build.like(product, x, scaled, *([c * factor] if c else []))[0]
 
 
 def _shifted(build: Build, y: Tensor, shift: Tensor) -> Tensor:

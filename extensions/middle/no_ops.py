@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from extensions.common.queries import is_all
 from extensions.middle.reshapes import added_axes
 from extensions.ops.cast import Cast, CastLike
 from extensions.ops.elementwise import Add, And, Clip, Div, Max, Mean, Min, Mul, Or, Pow, Select, Sub, Sum, Xor
@@ -23,11 +24,11 @@ _MAX_INSPECTED = 256  # Larger constants are not read just to see whether all th
 _NEUTRAL = {Add: 0, Sub: 0, Mul: 1, Div: 1, Pow: 1, And: True, Or: False, Xor: False, Max: -np.inf, Min: np.inf}
 
 
-def _is_all(tensor: Tensor, number: float) -> bool:
+def _is_small_and_all(tensor: Tensor, number: float) -> bool:
     value = tensor.facts.value
     if value is None or value.size > _MAX_INSPECTED or value.dtype.kind not in "fiub":
         return False
-    return bool(tensor.value.item() == number if value.size == 1 else (tensor.value == number).all())
+    return bool(tensor.value.item() == number) if value.size == 1 else is_all(tensor, number)
 
 
 def _absorbs(tensor: Tensor, other: Tensor) -> bool:
@@ -56,7 +57,7 @@ def cast_like_to_cast(build: Build, x: Tensor, like: Tensor, saturate: bool, rou
 @rule(*(op.of("x", weights("operand")) for op in _NEUTRAL), group="clean")
 def drop_neutral_operand(node: Node, x: Tensor, operand: Tensor) -> Tensor | None:
     """x + 0, x * 1, x and True, and their like are x."""
-    if not _is_all(operand, _NEUTRAL[node.definition]) or not _absorbs(x, operand):  # type: ignore[index]
+    if not _is_small_and_all(operand, _NEUTRAL[node.definition]) or not _absorbs(x, operand):  # type: ignore[index]
         return None
     return None if operand.size != 1 and _is_normalized(x) else x
 
@@ -84,9 +85,9 @@ def drop_idempotent_pair(x: Tensor) -> Tensor:
 @rule(Select, group="clean")
 def drop_decided_select(condition: Tensor, if_true: Tensor, if_false: Tensor) -> Tensor | None:
     """A Where that always takes the same side is that side."""
-    if if_true is if_false or _is_all(condition, True):
+    if if_true is if_false or _is_small_and_all(condition, True):
         taken, other = if_true, if_false
-    elif _is_all(condition, False):
+    elif _is_small_and_all(condition, False):
         taken, other = if_false, if_true
     else:
         return None
@@ -96,7 +97,7 @@ def drop_decided_select(condition: Tensor, if_true: Tensor, if_false: Tensor) ->
 @rule(Clip, group="clean")
 def drop_infinite_clip(x: Tensor, low: Tensor | None, high: Tensor | None) -> Tensor | None:
     """A Clip between the infinities is its input. A bound that is left out is finite."""
-    return x if low and high and _is_all(low, -np.inf) and _is_all(high, np.inf) else None
+    return x if low and high and _is_small_and_all(low, -np.inf) and _is_small_and_all(high, np.inf) else None
 
 
 @rule(Broadcast.of("x", "target", mode=lambda mode: mode != "explicit"), Tile.of("x", "repeats"), group="clean")
@@ -108,7 +109,7 @@ def drop_repetition_to_same_shape(node: Node, x: Tensor) -> Tensor | None:
 @rule(Pad, group="clean", priority=10)
 def drop_empty_pad(data: Tensor, pads_begin: Tensor, pads_end: Tensor) -> Tensor | None:
     """A Pad by nothing is its input."""
-    return data if _is_all(pads_begin, 0) and _is_all(pads_end, 0) else None
+    return data if _is_small_and_all(pads_begin, 0) and _is_small_and_all(pads_end, 0) else None
 
 
 @rule(Concat, group="clean", priority=10)

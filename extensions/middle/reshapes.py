@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from extensions.common.queries import has_one_consumer, is_own_constant
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import Gemm, MatMul
 from extensions.ops.movement import Transpose
@@ -22,10 +23,6 @@ RESHAPES = Reshape, Flatten, Squeeze, Unsqueeze
 
 def is_reshape(node: Node) -> bool:
     return node.definition in RESHAPES
-
-
-def has_one_consumer(tensor: Tensor) -> bool:
-    return len(tensor.consumers) == 1
 
 
 def added_axes(shape: Sequence[Dim], wider: Sequence[Dim]) -> list[int] | None:
@@ -165,7 +162,7 @@ def gemm_between_reshapes(
     *leading, width = node.outputs[0].shape or (None,)
     if width != gemm.outputs[0].shape[1] or (bias and bias.rank == 2 and bias.shape[0] != 1):
         return None
-    if not leading or (gemm.transB and (matrix.node.op != "Const" or not has_one_consumer(matrix))):
+    if not leading or (gemm.transB and not is_own_constant(matrix)):
         return None
     if source.shape != (shape := (*leading, rows.shape[1])):
         if (sizes := _constant_target(source.shape, shape)) is None:

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from extensions.common.queries import MAX_READERS
 from extensions.middle.stages import Simplify
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Concat, Slice
@@ -29,7 +30,6 @@ from mo.middle.rules import rule
 from mo.passes import MiddleStart, Pass, PreMiddleStart, placed
 
 _MAX_ARITHMETIC = 3  # A polynomial that takes more ops is left to the nodes that compute it now.
-_MAX_READERS = 16
 
 _Rewiring = dict[tuple[Node, int], Tensor]
 
@@ -214,7 +214,7 @@ def read_part_of_shape(build: Build, node: Node, data: Tensor) -> Tensor | None:
     shape = data.node
     if shape.definition is not Shape or build.target.format != "onnx" or (build.target.opset or 0) < 15:
         return None
-    if len(data.consumers) > _MAX_READERS:
+    if len(data.consumers) > MAX_READERS:
         return None
     if not all(reader.definition in (Gather, Slice) and reader.outputs[0].rank == 1 for reader in shape.consumers()):
         return None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extensions.middle.reshapes import has_one_consumer
+from extensions.common.queries import has_one_consumer
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Concat, Slice, slice_bounds
 from extensions.ops.split import ChunkSplit, Split, VariadicSplit

@@ -2,26 +2,15 @@
 
 from __future__ import annotations
 
-from extensions.middle.reshapes import RESHAPES, has_one_consumer, is_reshape, reshaped_like
+from extensions.common.axes import order_of, transposed
+from extensions.common.queries import has_one_consumer
+from extensions.middle.reshapes import RESHAPES, is_reshape, reshaped_like
 from extensions.ops.movement import Transpose
 from mo.graph.dims import Dim, Shape
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import rule
-
-
-def order_of(transpose: Node) -> list[int]:
-    order = transpose.input(1)
-    return order.ints() if order and order.size else list(range(transpose.outputs[0].rank))[::-1]
-
-
-def transposed(build: Build, data: Tensor, order: list[int]) -> Tensor:
-    """`data` with its axes in that order, by one Transpose with whatever Transpose made it, or by none."""
-    if data.node.definition is Transpose and (source := data.node.input(0)):
-        earlier = order_of(data.node)
-        data, order = source, [earlier[axis] for axis in order]
-    return data if order == sorted(order) else build(Transpose, data, order)
 
 
 @rule(Transpose, group="clean")

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.precision import as_wide_float, cast
 from extensions.back.reduce import reduce_as
+from extensions.common.casts import as_wide_float, cast
+from extensions.common.ranges import lies_within
 from extensions.ops import elementwise as ops
 from extensions.ops.cast import Cast, largest_finite, saturates, type_range
 from extensions.ops.elementwise import And, BitShift, BitwiseAnd, BitwiseNot, Equal, IsInf, Less, Not, Select, Sign
 from extensions.ops.movement import Slice
-from extensions.ops.ranges import lies_within
 from extensions.ops.reduce import CumSum, Reduce, ReduceMax, ReduceMin, ReduceSum, TopK, extremes, reduced_axes
 from extensions.ops.shapes import Reshape, Squeeze
 from mo.graph import dims

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.loops import Body, build_owner, inline_body
+from extensions.common.control_flow import Body, build_owner, inline_body
+from extensions.common.sizes import as_scalar
 from extensions.ops.bodies import formal_inputs, own_inputs, stepper
 from extensions.ops.control_flow import If, Loop, infer_loop, is_true, never_breaks, run_loop, trip_count
 from extensions.ops.elementwise import Add, And, Less, Max, Select
 from extensions.ops.movement import Slice
-from extensions.ops.shapes import Reshape, Unsqueeze
+from extensions.ops.shapes import Unsqueeze
 from mo.graph import dims
 from mo.graph.base import BaseGraph
 from mo.graph.facts import Facts
@@ -47,10 +48,6 @@ class JoiningLoop(Op):
         return results[: own - 2] + [stack.squeeze(1) for stack in results[own - 2 :]]
 
 
-def _scalar(build: Build, x: Tensor) -> Tensor:
-    return build(Reshape, x, []) if x.rank else x
-
-
 def _copied(body: Body, iteration: Tensor, states: list[Tensor]) -> list[Tensor]:
     """The plugin feeds back one state after another, so a result must not share its memory with another state.
 
@@ -66,15 +63,15 @@ def loop_to_joining_loop(build: Build, node: Node, body: BaseGraph) -> list[Tens
     if any(x.facts.container or x.facts.shape is None for x in filter(None, (*node.inputs, *node.outputs))):
         return None
     trips, condition, *initial = own_inputs(node)
-    trips = trips and _scalar(build, trips)
-    starts = _scalar(build, condition) if condition else build.constant(True)
+    trips = trips and as_scalar(build, trips)
+    starts = as_scalar(build, condition) if condition else build.constant(True)
     if trips:
         starts = build(And, starts, build(Less, 0, trips))
     new = Body(build, like=body)
     iteration, running, *states = map(new.input_like, formal_inputs(body))
     always = new.constant(np.ones(running.shape, bool))
     proceed, *results = inline_body(new, node, body, [iteration, always, *states])
-    iteration = _scalar(new, iteration)
+    iteration = as_scalar(new, iteration)
     rows = [new(Unsqueeze, row, [0]) for row in results[len(states) :]]
     if trips and rows and not never_breaks(body):
         # The plugin makes room for as many rows as the trip count allows, so the condition must see to that.
@@ -117,5 +114,5 @@ def fence_if_results(build: Build, node: Node, condition: Tensor) -> list[Tensor
         return None
     attributes = {name: node[name] for name in (*If.attributes, "sub_graphs", "own_inputs")}
     results = build.all(FencedIf, *node.inputs, outputs=len(node.outputs), **attributes)
-    end = build(Select, _scalar(build, condition), [dims.LARGEST], [dims.LARGEST - 1])
+    end = build(Select, as_scalar(build, condition), [dims.LARGEST], [dims.LARGEST - 1])
     return [build(Slice, x, [0], end) if _is_exposed(old) else x for x, old in zip(results, node.outputs, strict=True)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from extensions.common.tensors import per_channel
 from extensions.ops import convolution as ops
 from extensions.ops.shapes import Reshape
 from mo.graph import dims
@@ -19,7 +20,7 @@ def split_convolution_bias(build: Build, node: Node, b: Tensor | None) -> Tensor
     if b is None:
         return None
     (y,) = build.like(node, *(None if port == _BIAS_PORTS[node.op] else each for port, each in enumerate(node.inputs)))
-    return y + build(Reshape, b, [1, -1, *[1] * (y.rank - 2)])
+    return y + per_channel(build, b, y.rank)
 
 
 @lowering(ops.Conv, ops.ConvTranspose)

@@ -8,9 +8,9 @@ import numpy as np
 
 from extensions.back.bitwise import shift_width
 from extensions.back.ir.arithmetic import FiniteMod, RoughDiv, can_convert_to, is_short_integer, survives_float
+from extensions.common.ranges import lies_within
 from extensions.ops import elementwise as ops
 from extensions.ops.cast import Cast, saturates, type_range
-from extensions.ops.ranges import lies_within
 from mo.back.ir.layers import layer, literal
 from mo.graph.dtypes import BOOL, is_float, is_integer
 from mo.graph.node import Node

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from extensions.back.extents import extents, zeros
-from extensions.back.linear import swap_last_axes
+from extensions.common.axes import swap_last_axes
+from extensions.common.sizes import extents
+from extensions.common.tensors import zeros
 from extensions.ops.elementwise import Add
 from extensions.ops.linear import MatMul
 from extensions.ops.reduce import ReduceSum

@@ -4,10 +4,10 @@ import numpy as np
 
 from extensions.back.ir.arithmetic import EXACT_IN_FLOAT
 from extensions.back.ir.linear import inner_axes
+from extensions.common.ranges import value_range
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.linear import MatMul
 from extensions.ops.normalization import MVN, GroupNormalization
-from extensions.ops.ranges import value_range
 from mo.back.ir.layers import layer
 from mo.graph import dims
 from mo.graph.dtypes import is_integer

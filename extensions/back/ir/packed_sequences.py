@@ -11,13 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.control_flow import axis_moved, length_of
-from extensions.back.ir.sequences import as_index
-from extensions.back.loops import Body, build_loop, build_owner, inline_body
-from extensions.middle.sequences import listed_elements
+from extensions.common.axes import axis_moved
+from extensions.common.control_flow import Body, build_loop, build_owner, inline_body
+from extensions.common.sequences import listed_elements
+from extensions.common.sizes import as_index, dimension, from_the_front
 from extensions.ops.bodies import formal_inputs, own_inputs
 from extensions.ops.control_flow import If, Loop
-from extensions.ops.elementwise import Less, Select
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Concat, Slice
 from extensions.ops.reduce import ReduceSum
@@ -107,7 +106,7 @@ def _bounds(build: Build, table: Tensor, position: Tensor) -> list[Tensor]:
 def _from_start(build: Build, table: Tensor, position: Tensor | None) -> Tensor:
     """Without a position, that of the last element."""
     index = as_index(build, position) if position else build.constant(-1)
-    return build(Select, build(Less, index, 0), index + length_of(build, table, 0), index)
+    return from_the_front(build, index, dimension(build, table, 0))
 
 
 def _element(build: Build, flat: Tensor, table: Tensor, index: Tensor) -> Tensor:
@@ -137,10 +136,10 @@ def pack_cut_sequence(build: Build, cut: Node, rank: int) -> list[Tensor]:
     data: Any = cut.input(0)
     split, axis = cut.input(1), cut["axis"]
     if is_list := split is not None and split.rank == 1:
-        count = length_of(build, cut.inputs[1], 0)  # type: ignore[arg-type]
+        count = dimension(build, cut.inputs[1], 0)  # type: ignore[arg-type]
     else:
         size = as_index(build, split) if split else build.constant(1)
-        count = (length_of(build, data, axis) + size - 1) / size
+        count = (dimension(build, data, axis) + size - 1) / size
 
     def step(body: Body, iteration: Tensor, start: Tensor, *packed: Tensor) -> list[Tensor]:
         end = start + (as_index(body, body(Gather, split, iteration, 0)) if is_list else size)
@@ -154,7 +153,7 @@ def pack_cut_sequence(build: Build, cut: Node, rank: int) -> list[Tensor]:
 @lowering(SequenceLength, priority=-1)
 def count_packed_elements(build: Build, sequence: Tensor) -> Tensor:
     """The table has a row for each element."""
-    return length_of(build, _pack(build, sequence)[1], 0)
+    return dimension(build, _pack(build, sequence)[1], 0)
 
 
 @lowering(SequenceAt, priority=-1)
@@ -188,7 +187,7 @@ def erase_packed_element(build: Build, sequence: Tensor, position: Tensor | None
 def join_packed_elements(build: Build, sequence: Tensor, axis: int, new_axis: bool) -> Tensor:
     """Along the first or a new axis the values are in order already. Along another a Loop joins the elements."""
     flat, table = _pack(build, sequence)
-    count, axis = length_of(build, table, 0), dims.normalize_axis(axis, sequence.rank + new_axis)
+    count, axis = dimension(build, table, 0), dims.normalize_axis(axis, sequence.rank + new_axis)
     if new_axis or axis == 0:
         first = build(Unsqueeze, count, [0]) if new_axis else build(ReduceSum, build(Gather, table, 1, 1))
         others = build(Slice, build(Gather, table, 0, 0), [1 if new_axis else 2], _END)

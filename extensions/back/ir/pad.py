@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.back.pad import one_for_each_axis
+from extensions.common.queries import is_all
 from extensions.ops.elementwise import Less, Max, Select
 from extensions.ops.movement import Broadcast, Slice
 from extensions.ops.shapes import Shape, is_list
@@ -82,7 +83,7 @@ def pad_then_crop(
     if data.facts.shape is not None:
         pads_begin, pads_end = (one_for_each_axis(build, data, given) for given in (pads_begin, pads_end))
     before, after = build(Max, pads_begin, 0), build(Max, pads_end, 0)
-    if not all(added.is_constant and not added.value.any() for added in (before, after)):
+    if not all(is_all(added, 0) for added in (before, after)):
         data = build(GrowingPad, data, before, after, fill)
     # An end counts back from the far side if it is negative, and stands for all of the axis if not.
     ends = build(Select, build(Less, pads_end, 0), pads_end, dims.LARGEST)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.extents import cast
 from extensions.back.quantization import quantizer_steps
+from extensions.common.casts import cast
 from extensions.ops.elementwise import Round
 from extensions.ops.quantization import CastCodes, FakeQuantize, QuantizeLinear, code_range, is_per_tensor
 from mo.back.ir.layers import layer

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -10,85 +10,34 @@ from extensions.back.recurrent import zero_state
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Broadcast, Transpose
 from extensions.ops.recurrent import GRU, LSTM, RNN, Recurrent
+from extensions.ops.recurrent_layers import GRUSequence, LSTMSequence, RNNSequence, SequenceLayer, reordered_gates
 from extensions.ops.shapes import Shape
 from mo.back.ir.layers import layer
 from mo.graph.arrays import ComputedArray
-from mo.graph.dims import Dim
 from mo.graph.dtypes import FLOAT16, FLOAT32, Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import lowering
-from mo.ops.op import Op
 
-
-class _Sequence(Op):
-    """The batch comes first, and `b` has the sum of both biases of each gate."""
-
-    op = ""
-    inputs: ClassVar[tuple[str, ...]] = "x", "initial_h", "lengths", "w", "r", "b"
-    outputs: ClassVar[tuple[str, ...]] = "y", "y_h"
-    attributes = {"hidden_size": None, "direction": "forward", "activations": None}
-    source: ClassVar[type[Recurrent]]
-    gate_order: ClassVar[tuple[int, ...]]  # For each of its gates, the place that ONNX gives it.
-
-    @staticmethod
-    def shape(x: Tensor, initial_h: Tensor, w: Tensor, hidden_size: int) -> list[list[Dim]]:
-        state = [x.shape[0], w.shape[0], hidden_size]
-        return [[*state[:2], x.shape[1], hidden_size], state, state]
-
-    @classmethod
-    def evaluate(cls, node: Node, inputs: list[Array]) -> list[Array]:
-        x, *initial, lengths, w, r, b = inputs
-        gates, hidden = r.shape[1], r.shape[2]
-        recurrence_bias = np.zeros_like(b[:, :gates])
-        recurrence_bias[:, gates - hidden : b.shape[1] - hidden] = b[:, gates:]
-        w, r, b = (_reordered(a, np.argsort(cls.gate_order)) for a in (w, r, b[:, :gates]))
-        attributes = {**cls.source.attributes, **node.attributes, "layout": 1}
-        attributes["activations"] *= len(w)
-        y, *finals = cls.source.compute(attributes, [x, w, r, np.hstack([b, recurrence_bias]), lengths, *initial])
-        return [y.swapaxes(1, 2), *finals]
-
-
-class RNNSequence(_Sequence):
-    source, gate_order = RNN, (0,)
-
-
-class GRUSequence(_Sequence):
-    """With `linear_before_reset` the last gate's two biases stay apart."""
-
-    attributes = {**_Sequence.attributes, "linear_before_reset": False}
-    source, gate_order = GRU, (0, 1, 2)
-
-
-class LSTMSequence(_Sequence):
-    inputs, outputs = ("x", "initial_h", "initial_c", "lengths", "w", "r", "b"), ("y", "y_h", "y_c")
-    source, gate_order = LSTM, (2, 0, 3, 1)
-
-
-_LAYERS: dict[str, type[_Sequence]] = {op.source.op: op for op in (RNNSequence, GRUSequence, LSTMSequence)}
+_LAYERS: dict[str, type[SequenceLayer]] = {op.source.op: op for op in (RNNSequence, GRUSequence, LSTMSequence)}
 for _op in _LAYERS.values():
     layer(_op, "opset5", activations_alpha=(), activations_beta=(), clip=0, **{name: name for name in _op.attributes})
 
 
-def _reordered(array: Array, order: Any) -> Array:
-    gates = np.split(array, len(order), 1)
-    return np.concatenate([gates[idx] for idx in order], 1)
-
-
-def _weights(tensor: Any, op: type[_Sequence]) -> Any:
+def _weights(tensor: Any, op: type[SequenceLayer]) -> Any:
     value = tensor.facts.value
     if op.gate_order == tuple(sorted(op.gate_order)):
         return tensor
-    return ComputedArray(value.dtype, value.shape, lambda array: _reordered(array, op.gate_order), [value])
+    return ComputedArray(value.dtype, value.shape, lambda array: reordered_gates(array, op.gate_order), [value])
 
 
-def _bias(node: Node, op: type[_Sequence], r: Tensor, b: Tensor | None) -> Array:
+def _bias(node: Node, op: type[SequenceLayer], r: Tensor, b: Tensor | None) -> Array:
     directions, gates, hidden = map(int, r.shape)
     first, second = np.split(np.zeros((directions, 2 * gates), r.dtype) if b is None else b.value, 2, 1)
     if node.attributes.get("linear_before_reset"):
         return np.hstack([(first + second)[:, :-hidden], first[:, -hidden:], second[:, -hidden:]])
-    return _reordered(first + second, op.gate_order)
+    return reordered_gates(first + second, op.gate_order)
 
 
 def _activations(node: Node, op: type[Recurrent]) -> tuple[str, ...] | None:

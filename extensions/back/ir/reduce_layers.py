@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.back.ir.arithmetic import EXACT_IN_FLOAT, is_size, survives_float
+from extensions.common.ranges import value_range
 from extensions.ops import reduce as ops
-from extensions.ops.ranges import value_range
 from mo.back.ir.layers import layer, literal
 from mo.graph import dims
 from mo.graph.dtypes import BOOL, Array, is_float

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
-from extensions.back.control_flow import axis_moved, length_of
-from extensions.back.loops import Body, build_owner, inline_body
-from extensions.middle.sequences import concat_elements, listed_elements, split_into_list
+from extensions.common.axes import axis_moved
+from extensions.common.control_flow import Body, build_owner, inline_body
+from extensions.common.sequences import concat_elements, listed_elements, split_into_list
+from extensions.common.sizes import as_index, dimension
 from extensions.ops.bodies import NO_ELEMENTS, captured_by, formal_inputs, own_inputs, results_of, seen_outside
-from extensions.ops.cast import Cast
 from extensions.ops.control_flow import If, Loop
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Concat
@@ -30,10 +28,6 @@ from mo.middle.build import Build
 from mo.middle.rules import lowering
 
 _CUT = SplitToSequence.of().named("cut").shared()
-
-
-def as_index(build: Build, position: Tensor) -> Tensor:
-    return build(Cast, build(Reshape, position, []), dst_type=np.int64)
 
 
 @lowering(SplitToSequence)
@@ -61,7 +55,7 @@ def gather_cut_element(build: Build, cut: Node, position: Tensor) -> Tensor | No
 @lowering(SequenceLength.of(_CUT))
 def count_cut_elements(build: Build, cut: Node) -> Tensor | None:
     """There are as many single slices as the axis is long."""
-    return None if cut.input(1) else length_of(build, *_slices(build, cut))
+    return None if cut.input(1) else dimension(build, *_slices(build, cut))
 
 
 @lowering(ConcatFromSequence.of(_CUT))

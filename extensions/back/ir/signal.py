@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from extensions.back.extents import as_extent, extents, quotient, sliced, vector, zero_padded
+from extensions.common.sizes import as_extent, extents, quotient, vector
+from extensions.common.tensors import sliced, zero_padded
 from extensions.ops.shapes import Squeeze, Unsqueeze
 from extensions.ops.signal import DFT, FourierLayer, signal_axis
 from mo.back.ir.layers import layer

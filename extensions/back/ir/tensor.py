@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.back.ir.tensor_layers import OrderedRange, TrimmedGatherElements, finds_unique_rightly, tiles_rightly
-from extensions.back.positions import dimension, joined, positions
+from extensions.common.sizes import dimension, positions, vector
 from extensions.ops.creation import Range
 from extensions.ops.elementwise import Greater, Max, Min, Select
 from extensions.ops.indexing import Gather, GatherElements
@@ -49,7 +49,7 @@ def tile_axis_by_axis(build: Build, data: Tensor, repeats: Tensor) -> Tensor | N
     for axis, count in enumerate(counts.elements()):
         if count != 1:
             own = build(Gather, counts, [axis], 0)
-            data = build(Tile, data, joined(build, *[1] * axis, own, *[1] * (data.rank - 1 - axis)))
+            data = build(Tile, data, vector(build, *[1] * axis, own, *[1] * (data.rank - 1 - axis)))
     return data
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.precision import CAST_AROUND, cast
+from extensions.back.priorities import CAST_AROUND
+from extensions.common.casts import cast
 from extensions.ops.cast import Cast, holds_exactly
 from mo.back.onnx.forms import Form, wrong_types
 from mo.back.onnx.target import OnnxTarget

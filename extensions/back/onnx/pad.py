@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from extensions.back.positions import as_scalar, as_type
+from extensions.common.casts import cast
+from extensions.common.sizes import as_scalar
 from extensions.ops.movement import Concat
 from extensions.ops.padding import ListedPad, SpreadPads
 from extensions.ops.split import Split
@@ -59,4 +60,4 @@ def _written_fill(build: Build, data: Tensor, fill: Tensor | None) -> Tensor | N
     was_attribute = (data.node.graph.graph.get("fw_opset_version") or 0) < 11
     if data.facts.dtype is None and was_attribute == ((build.target.opset or 0) < 11):
         return fill
-    return as_type(build, fill, data.dtype)
+    return cast(build, fill, data.dtype)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.extents import cast
 from extensions.back.quantization import has_exact_ties, stored_in_bytes
+from extensions.common.casts import cast
 from extensions.ops.quantization import (
     UINT8,
     CastCodes,

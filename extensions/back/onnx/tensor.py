@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from extensions.back.positions import as_list, as_type
+from extensions.common.casts import cast
+from extensions.common.queries import is_all
+from extensions.common.sizes import as_list
 from extensions.ops.creation import ConstantOfShape
 from extensions.ops.indexing import Gather, GatherElements, GatherND, ScatterElements, ScatterND
 from extensions.ops.movement import Broadcast, Concat, Slice, Tile
@@ -39,7 +41,7 @@ def pass_int64_indices(build: Build, node: Node, data: Tensor, indices: Tensor) 
     """Indices of a type that the operator does not take become int64."""
     if indices.dtype == INT64 or (indices.dtype == INT32 and node.op not in (GatherND.op, ScatterND.op)):
         return None
-    return build.like(node, data, as_type(build, indices), *node.inputs[2:])
+    return build.like(node, data, cast(build, indices, INT64), *node.inputs[2:])
 
 
 @lowering(Concat, Flatten, Compress, priority=2)
@@ -69,4 +71,4 @@ def leave_out_empty_axes(build: Build, data: Tensor, axes: Tensor | None) -> Ten
 @lowering(Slice)
 def leave_out_unit_steps(build: Build, node: Node, steps: Tensor | None) -> list[Tensor] | None:
     """Before opset 10 a Slice has no steps."""
-    return build.like(node, *node.inputs[:4]) if steps is not None and (steps.value == 1).all() else None
+    return build.like(node, *node.inputs[:4]) if steps is not None and is_all(steps, 1) else None

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from extensions.back.extents import extents, product, reshaped
-from extensions.back.precision import cast
-from extensions.ops.convolution import Conv, ConvTranspose, DeformConv
+from extensions.common.casts import cast
+from extensions.common.sizes import extents, product
+from extensions.common.tensors import reshaped
+from extensions.front.ir.operands import as_list
+from extensions.ops.convolution import Col2Im, Conv, ConvTranspose, DeformConv
 from extensions.ops.elementwise import Mod
 from extensions.ops.pooling import AveragePool, MaxPool
 from extensions.ops.reduce import ReduceMean
+from extensions.ops.shapes import Squeeze, Unsqueeze
 from extensions.ops.window import Window
 from mo.front.ir.document import SourceLayer
 from mo.front.ir.rows import Ints, reads
@@ -130,6 +133,25 @@ def deformable_convolution(
         raise Error("mo does not handle bilinear_interpolation_pad='false'")
     window = _window(strides, dilations, pads_begin, pads_end, auto_pad)
     return build(DeformConv, x, w, offsets, None, mask, group=group, offset_group=deformable_group, **window)
+
+
+@reads("Col2Im", 15)
+def col2im(
+    build: Build,
+    x: Tensor,
+    image_shape: Tensor,
+    block_shape: Tensor,
+    *,
+    strides: Ints = (1, 1),
+    dilations: Ints = (1, 1),
+    pads_begin: Ints = (0, 0),
+    pads_end: Ints = (0, 0),
+) -> Tensor:
+    """The batch axis may be left out."""
+    batched = build(Unsqueeze, x, [0]) if x.rank == 2 else x
+    window = _window(strides, dilations, pads_begin, pads_end, "explicit")
+    image = build(Col2Im, batched, as_list(build, image_shape), as_list(build, block_shape), **window)
+    return build(Squeeze, image, [0]) if x.rank == 2 else image
 
 
 def _rounds_up(x: Tensor, kernel: Ints, window: dict[str, Any], rounding_type: str) -> bool:

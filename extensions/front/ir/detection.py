@@ -7,8 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from extensions.back.extents import extents, product, reshaped
-from extensions.back.precision import cast
+from extensions.common.casts import cast
+from extensions.common.sizes import extents, product
+from extensions.common.tensors import reshaped
 from extensions.front.ir.operands import as_list
 from extensions.ops.activations import Sigmoid
 from extensions.ops.detection import DetectionOutput

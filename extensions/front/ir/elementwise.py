@@ -6,13 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from extensions.back.precision import cast
+from extensions.common.casts import cast
+from extensions.common.ranges import value_range
 from extensions.front.ir.operands import as_scalar
 from extensions.ops import activations
 from extensions.ops import elementwise as ops
 from extensions.ops.cast import Cast, saturates, type_range
 from extensions.ops.quantization import CastCodes
-from extensions.ops.ranges import value_range
 from extensions.ops.shapes import Identity, Reshape
 from extensions.ops.softmax import Softmax
 from mo.front.ir.rows import reads, renames

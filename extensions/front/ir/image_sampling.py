@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from extensions.back.precision import cast
+from extensions.common.casts import cast
 from extensions.ops.image_sampling import GridSample, MaxRoiPool, RoiAlign
 from extensions.ops.interpolate import Interpolate
 from mo.front.ir.document import SourceLayer

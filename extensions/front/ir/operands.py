@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from extensions.back.precision import cast
+from extensions.common.casts import cast
 from extensions.ops.shapes import Reshape
 from mo.graph.dtypes import INT64
 from mo.graph.port import Tensor

@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from extensions.back.extents import zeros
-from extensions.back.ir.recurrent import GRUSequence, LSTMSequence, RNNSequence
-from extensions.back.precision import cast
+from extensions.common.casts import cast
+from extensions.common.tensors import zeros
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Concat, Transpose
+from extensions.ops.recurrent_layers import GRUSequence, LSTMSequence, RNNSequence
 from extensions.ops.shapes import Squeeze, Unsqueeze
 from mo.front.ir.document import SourceLayer
 from mo.front.ir.rows import Words, reads

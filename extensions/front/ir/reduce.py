@@ -1,25 +1,19 @@
-"""Reductions, normalizations, products and Fourier transforms."""
+"""Reductions, normalizations and products."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Literal
 
-import numpy as np
-
-from extensions.back.precision import cast
+from extensions.common.casts import cast
 from extensions.front.ir.operands import as_list, as_scalar
 from extensions.ops import reduce as ops
 from extensions.ops.algebra import Einsum
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.batch_normalization import BatchNormalization
 from extensions.ops.elementwise import Max, Sqrt
-from extensions.ops.indexing import Gather
 from extensions.ops.normalization import MVN
 from extensions.ops.pooling import LRN
-from extensions.ops.shapes import Squeeze, Unsqueeze
-from extensions.ops.signal import DFT
-from mo.front.ir.document import SourceLayer
 from mo.front.ir.rows import Ints, reads
 from mo.graph import dims
 from mo.graph.dtypes import BOOL
@@ -134,23 +128,3 @@ def attention(
     if mask and (causal or (mask.facts.shape == () and mask.is_constant and not mask.item())):
         mask = None
     return build(ScaledDotProductAttention, query, key, value, mask, scale and as_scalar(build, scale), causal=causal)
-
-
-@reads("DFT", 7)
-@reads("IDFT", 7)
-@reads("RDFT", 9)
-@reads("IRDFT", 9)
-def fourier(build: Build, signal: Tensor, axes: Tensor, sizes: Tensor | None = None, *, layer: SourceLayer) -> Tensor:
-    """One transform for each axis. Of a real signal only the last axis is one-sided, and -1 keeps a size."""
-    kind = layer.type.upper()
-    inverse, is_real = kind.startswith("I"), "R" in kind
-    if is_real and not inverse:
-        signal = build(Unsqueeze, signal, [signal.rank])
-    listed = dims.normalize_axes(axes.ints(), signal.rank - 1)
-    for idx in range(len(listed)) if inverse else reversed(range(len(listed))):
-        length = sizes and build(Gather, as_list(build, sizes), idx, 0)
-        if length and length.is_constant and length.item() == -1:
-            length = None
-        onesided = is_real and idx == len(listed) - 1
-        signal = build(DFT, signal, length, np.int64(listed[idx]), inverse=inverse, onesided=onesided)
-    return build(Squeeze, signal, [signal.rank - 1]) if is_real and inverse else signal

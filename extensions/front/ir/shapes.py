@@ -6,15 +6,16 @@ from typing import Literal
 
 import numpy as np
 
-from extensions.back.extents import extents, reshaped
-from extensions.back.precision import cast
+from extensions.common.casts import cast
+from extensions.common.ranges import value_range
+from extensions.common.sizes import extents
+from extensions.common.tensors import reshaped
 from extensions.front.ir.operands import as_list, as_scalar
 from extensions.ops.blocks import DepthToSpace, SpaceToDepth
 from extensions.ops.creation import OneHot, Range
 from extensions.ops.elementwise import Equal, Less, Max, Mod, Select
 from extensions.ops.movement import Broadcast, Concat, Slice, Tile, Transpose
 from extensions.ops.random_numbers import RandomUniformLike
-from extensions.ops.ranges import value_range
 from extensions.ops.shapes import Reshape, Shape, Squeeze, Unsqueeze
 from extensions.ops.strided_slice import StridedSlice
 from mo.front.ir.rows import Ints, reads, renames

@@ -1,8 +1,8 @@
 """ONNX's elementwise operators, where they are not just the op of the same name."""
 
+from extensions.common.ranges import lies_within
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import BitShift, Clip
-from extensions.ops.ranges import lies_within
 from mo.front.onnx.mapping import Attribute, element_type, extract
 from mo.graph.node import Node
 from mo.graph.port import Tensor

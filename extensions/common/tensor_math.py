@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
+from extensions.common.casts import cast, working_float
+from extensions.common.sizes import Extent, vector
 from extensions.ops import elementwise as ops
-from extensions.ops.cast import Cast
 from extensions.ops.creation import Range
 from extensions.ops.indexing import Gather
-from extensions.ops.movement import Concat
 from extensions.ops.reduce import ReduceSum
-from extensions.ops.shapes import Reshape, Shape, Unsqueeze
-from mo.graph.dtypes import FLOAT32, FLOAT64, DType
+from extensions.ops.shapes import Reshape, Unsqueeze
+from mo.graph.dtypes import FLOAT32, DType
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.ops.op import Op
@@ -29,7 +29,7 @@ class TensorMath:
     """Plain numbers become constants of the one floating-point type that it computes in."""
 
     def __init__(self, build: Build, dtype: DType = FLOAT32) -> None:
-        self.build, self.dtype = build, FLOAT64 if dtype == FLOAT64 else FLOAT32
+        self.build, self.dtype = build, working_float(dtype)
 
     abs, ceil, floor, rint = map(_elementwise, (ops.Abs, ops.Ceil, ops.Floor, ops.Round))
     minimum, maximum, where = map(_elementwise, (ops.Min, ops.Max, ops.Select))
@@ -39,8 +39,7 @@ class TensorMath:
         return value if isinstance(value, Tensor) else self.build.constant(value, self.dtype)
 
     def astype(self, tensor: Tensor, dtype: Any = None) -> Tensor:
-        dtype = self.dtype if dtype is None else dtype
-        return tensor if tensor.dtype == dtype else self.build(Cast, tensor, dst_type=dtype)
+        return cast(self.build, tensor, self.dtype if dtype is None else dtype)
 
     def arange(self, start: Any, stop: Any, dtype: Any = None) -> Tensor:
         return self.build(Range, self.asarray(start), self.asarray(stop), self.asarray(1))
@@ -54,15 +53,5 @@ class TensorMath:
     def take(self, tensor: Tensor, indices: Any, axis: int = 0) -> Tensor:
         return self.build(Gather, tensor, indices, axis)
 
-    def dimension(self, tensor: Tensor, axis: int) -> Tensor:
-        """An int64 scalar."""
-        size = tensor.shape[axis]
-        return self.build.constant(size) if isinstance(size, int) else self.take(self.build(Shape, tensor), axis)
-
-    def stack(self, sizes: Sequence[Tensor | int]) -> Tensor:
-        """A shape, from integers and int64 scalars."""
-        parts = ([size] if isinstance(size, int) else self.expand_dims(size, 0) for size in sizes)
-        return self.build(Concat, *parts, axis=0)
-
-    def reshape(self, tensor: Tensor, *sizes: Tensor | int) -> Tensor:
-        return self.build(Reshape, tensor, self.stack(sizes))
+    def reshape(self, tensor: Tensor, *sizes: Extent) -> Tensor:
+        return self.build(Reshape, tensor, vector(self.build, *sizes))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from extensions.ops.ranges import value_range
+from extensions.common.ranges import value_range
 from mo.builder import Builder
 from unittests.conversion import convert
 

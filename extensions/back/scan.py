@@ -7,39 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.loops import Body, build_loop, inline_body
+from extensions.common.axes import axis_moved
+from extensions.common.control_flow import Body, build_loop, inline_body
+from extensions.common.sizes import dimension
+from extensions.common.tensors import flipped
 from extensions.ops.bodies import own_inputs
 from extensions.ops.cast import Cast
 from extensions.ops.control_flow import BatchedScan, Scan, scan_setting, split_scan_inputs
 from extensions.ops.indexing import Gather
-from extensions.ops.movement import Slice, Transpose
-from extensions.ops.shapes import Shape
-from mo.graph import dims
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import lowering
 from mo.ops.pad import Pad
-
-
-def length_of(build: Build, x: Tensor, axis: int) -> Tensor:
-    """One dimension, as an int64 scalar."""
-    if x.facts.shape is not None and isinstance(length := x.shape[axis], int):
-        return build.constant(length)
-    return build(Gather, build(Shape, x), axis, 0)
-
-
-def flipped(build: Build, x: Tensor) -> Tensor:
-    """With the first axis in reverse."""
-    return build(Slice, x, [-1], [-dims.LARGEST], [0], [-1])
-
-
-def axis_moved(build: Build, x: Tensor, to: int, source: int = 0) -> Tensor:
-    if to == source:
-        return x
-    order = [axis for axis in range(x.rank) if axis != source]
-    order.insert(dims.normalize_axis(to, x.rank), source)
-    return build(Transpose, x, order)
 
 
 def _scan(
@@ -62,7 +42,7 @@ def scan_to_loop(build: Build, node: Node) -> list[Tensor]:
     """A Loop gathers one slice of each scanned input in each run."""
     initial, scanned = split_scan_inputs(node, own_inputs(node))
     axes, directions = (scan_setting(node, f"scan_input_{name}", len(scanned)) for name in ("axes", "directions"))
-    results = _scan(build, node, own_inputs(node), length_of(build, scanned[0], axes[0]), axes, directions)
+    results = _scan(build, node, own_inputs(node), dimension(build, scanned[0], axes[0]), axes, directions)
     stacks = results[len(initial) :]
     axes, directions = (scan_setting(node, f"scan_output_{name}", len(stacks)) for name in ("axes", "directions"))
     return results[: len(initial)] + [
@@ -76,7 +56,7 @@ def batched_scan_to_loops(build: Build, node: Node, lengths: Tensor | None) -> l
     """One Loop goes over the batch, and one inside it over the steps."""
     batched = own_inputs(node)[1:]
     initial, scanned = split_scan_inputs(node, batched)
-    directions, longest = scan_setting(node, "directions", len(scanned)), length_of(build, scanned[0], 1)
+    directions, longest = scan_setting(node, "directions", len(scanned)), dimension(build, scanned[0], 1)
 
     def step(body: Body, entry: Tensor) -> list[Any]:
         trips = longest if lengths is None else body(Cast, body(Gather, lengths, entry, 0), dst_type=np.int64)
@@ -86,4 +66,4 @@ def batched_scan_to_loops(build: Build, node: Node, lengths: Tensor | None) -> l
             results[idx] = body(Pad, results[idx], 0 * first_axis, (longest - trips) * first_axis)
         return results
 
-    return build_loop(build, length_of(build, batched[-1], 0), [], step)
+    return build_loop(build, dimension(build, batched[-1], 0), [], step)

@@ -1,0 +1,1 @@
+"""Helpers for rules, lowerings and readers. They declare nothing, and no registry looks here."""

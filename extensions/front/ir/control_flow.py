@@ -8,9 +8,10 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from extensions.back.extents import Extent, extents, quotient, reshaped
-from extensions.back.loops import Body, build_if, build_owner
-from extensions.back.precision import cast
+from extensions.common.casts import cast
+from extensions.common.control_flow import Body, build_if, build_owner
+from extensions.common.sizes import Extent, extents, quotient
+from extensions.common.tensors import reshaped
 from extensions.front.ir.operands import as_scalar
 from extensions.front.ir.shapes import flipped
 from extensions.ops.control_flow import Loop
@@ -20,7 +21,7 @@ from extensions.ops.movement import Transpose
 from extensions.ops.shapes import Reshape, Squeeze
 from mo.front.ir.document import Net, SourceLayer, element_type, integer
 from mo.front.ir.interface import declared_shape
-from mo.front.ir.reader import read_layers
+from mo.front.ir.reader import any_size, read_layers
 from mo.front.ir.rows import attribute, reads
 from mo.graph import dims
 from mo.graph.dtypes import BOOL, INT64
@@ -123,7 +124,7 @@ class _Repetition:
         states = [self.fed_by[link.layer] for link in carried]
         with Body(build) as body:
             iteration, running = body.input(Facts(INT64, ())), body.input(Facts(BOOL, ()))
-            inner = {link.layer: body.input(_any_size(self.given[link.port].facts)) for link in carried}
+            inner = {link.layer: body.input(any_size(self.given[link.port].facts)) for link in carried}
             for link in self.inputs:
                 if link not in carried and (link.port >= 0 or link.purpose == "current_iteration"):
                     inner[link.layer] = self._inside(body, link, iteration, counts.get(link, 0))
@@ -132,7 +133,7 @@ class _Repetition:
                 if link.axis is None and link.layer not in states:  # Only a state has a last value.
                     initial.append(_placeholder(results[link.layer]))
                     states.append(link.layer)
-                    body.input(_any_size(results[link.layer].facts))
+                    body.input(any_size(results[link.layer].facts))
             joined = [link for link in public if link.axis is not None]
             rows = [_row(body, link, results[link.layer]) for link in joined]
             stated = [results[link.layer] for link in self.outputs if link.purpose == "execution_condition"]
@@ -168,11 +169,6 @@ class _Repetition:
             return x
         place = iteration if link.stride > 0 else body.inside(count) - 1 - iteration
         return body(Gather, x, place * link.part_size + np.arange(link.part_size), link.axis)
-
-
-def _any_size(facts: Facts) -> Facts:
-    """A state may change its sizes from run to run, so no row must rely on the first ones."""
-    return Facts(facts.dtype, facts.shape and (None,) * len(facts.shape))  # type: ignore[arg-type]
 
 
 def _placeholder(result: Tensor) -> Any:

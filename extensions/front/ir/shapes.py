@@ -11,7 +11,7 @@ from extensions.common.ranges import value_range
 from extensions.common.sizes import extents
 from extensions.common.tensors import reshaped
 from extensions.front.ir.operands import as_list, as_scalar
-from extensions.ops.blocks import DepthToSpace, SpaceToDepth
+from extensions.ops.blocks import DepthToSpace, ReverseSequence, SpaceToDepth
 from extensions.ops.creation import OneHot, Range
 from extensions.ops.elementwise import Equal, Less, Max, Mod, Select
 from extensions.ops.movement import Broadcast, Concat, Slice, Tile, Transpose
@@ -126,6 +126,17 @@ def reverse(build: Build, data: Tensor, axes: Tensor, *, mode: Literal["index", 
 
 def flipped(build: Build, data: Tensor, axes: list[int]) -> Tensor:
     return build(Slice, data, [-1] * len(axes), [_FIRST] * len(axes), axes, [-1] * len(axes))
+
+
+@reads("ReverseSequence", 1)
+def reverse_sequence(build: Build, data: Tensor, lengths: Tensor, *, batch_axis: int = 0, seq_axis: int = 1) -> Tensor:
+    """The op wants these two axes first."""
+    batch, time = dims.normalize_axes([batch_axis, seq_axis], data.rank)
+    lengths = cast(build, lengths, INT64)
+    if {batch, time} == {0, 1}:
+        return build(ReverseSequence, data, lengths, batch_axis=batch, time_axis=time)
+    order = [time, batch, *(axis for axis in range(data.rank) if axis not in (time, batch))]
+    return build(Transpose, build(ReverseSequence, build(Transpose, data, order), lengths), np.argsort(order))
 
 
 @reads("Roll", 7)

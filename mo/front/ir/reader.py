@@ -50,11 +50,10 @@ def read(source: Any, graph: BaseGraph) -> None:
     for layer, name in zip(net.results, output_names, strict=True):
         Result.add_to(graph, [outputs[layer.id]], {"name": f"{name}/result", "tensor_name": name})
     del context.memo[Weights]
-    for node in graph.nodes_of("Const"):
-        if not node.outputs[0].consumers:  # A row has restated it.
-            graph.remove_node(node.id)
     if is_edited:
         _forget_facts(graph)
+    else:
+        graph.remove_unused()  # What rows have restated.
 
 
 def read_layers(build: Build, net: Net, inputs: Mapping[int, Tensor]) -> dict[int, Tensor]:
@@ -124,6 +123,11 @@ def _add_unknown(build: Build, layer: SourceLayer, inputs: list[Tensor]) -> list
     return list(node.outputs)
 
 
+def any_size(facts: Facts) -> Facts:
+    """Only the type and the rank, for an input whose sizes may change."""
+    return Facts(facts.dtype, facts.shape and (None,) * len(facts.shape))  # type: ignore[arg-type]
+
+
 def _add_input(graph: BaseGraph, layer: SourceLayer, name: str, is_edited: bool) -> Tensor:
     try:
         dtype, (shape, bounds) = element_type(attribute(layer, "element_type", str)), declared_shape(layer)
@@ -132,7 +136,7 @@ def _add_input(graph: BaseGraph, layer: SourceLayer, name: str, is_edited: bool)
     attrs = {"name": name, "tensor_name": name, "data_type": dtype, "shape": shape, "dim_bounds": bounds}
     node = Parameter.add_to(graph, (), attrs)
     if is_edited:  # An editing flag may change the sizes, so no row must rely on them.
-        node["given_facts"] = Facts(dtype, shape and (None,) * len(shape))
+        node["given_facts"] = any_size(Facts(dtype, shape))
     infer_node(node)
     tensor = node.outputs[0]
     tensor.names = tuple(dict.fromkeys((name, *layer.outputs[0].names)))

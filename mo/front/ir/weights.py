@@ -12,6 +12,7 @@ from mo.graph.dtypes import byte_size
 from mo.utils.error import Error
 
 _EAGER_BYTES = 1024  # Axes, shapes and the like, which inference reads at once.
+_MAX_RANK, _MAX_SIZE = 32, 2**59  # numpy makes no larger array, even an empty one.
 
 
 class Weights:
@@ -23,7 +24,7 @@ class Weights:
     def constant(self, layer: SourceLayer) -> Constant:
         dtype, shape = element_type(attribute(layer, "element_type", str)), attribute(layer, "shape", Ints)
         offset, size = attribute(layer, "offset", int), attribute(layer, "size", int)
-        if min(shape, default=0) < 0:
+        if min(shape, default=0) < 0 or len(shape) > _MAX_RANK or math.prod(filter(None, shape)) >= _MAX_SIZE:
             raise Error(f"a constant cannot have the shape {list(shape)}")
         # OpenVINO stores an empty tensor as one byte.
         if (needed := byte_size(dtype, math.prod(shape))) != size and needed:

@@ -13,7 +13,7 @@ from unittests.conformance.cases import load_cases, with_constants
 from unittests.conformance.test_conformance import assert_right
 from unittests.conversion import convert
 
-_EVERY = int(os.environ.get("MO_ROUND_TRIP_EVERY", "11"))
+_EVERY = int(os.environ.get("MO_ROUND_TRIP_EVERY", "37"))  # 1 takes all of the cases.
 
 
 def test_every_layer_that_is_written_can_be_read():

@@ -252,6 +252,7 @@ BROKEN = {
     "bytes -4 to 12 lie outside": ('offset="0"', 'offset="-4"'),
     "size is 12 bytes": ('size="16"', 'size="12"'),
     "cannot have the shape": ('shape="4"', 'shape="-2,-2"'),
+    "the shape [0, 9": ('shape="4"', f'shape="0,{"9" * 30}"'),
     "element type 'u1'": ('element_type="f32" shape', 'element_type="u1" shape'),
     "is no shape": ("?,4", "a,4"),
     "layer 9, which does not exist": ('from-layer="1"', 'from-layer="9"'),

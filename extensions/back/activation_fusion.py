@@ -16,7 +16,7 @@ from mo.middle.build import Build
 from mo.middle.rules import rule
 
 # From products of tensors, in the order in which their nodes were made, to coefficients.
-Polynomial = dict[tuple[Tensor, ...], float]
+_Polynomial = dict[tuple[Tensor, ...], float]
 
 _MAX_DEPTH = 6
 _MAX_TERMS = 4
@@ -27,8 +27,8 @@ def _number(tensor: Tensor | None) -> float | None:
     return float(tensor.item()) if tensor and tensor.node.op == "Const" and tensor.size == 1 else None
 
 
-def _times(left: Polynomial, right: Polynomial) -> Polynomial:
-    product: Polynomial = {}
+def _times(left: _Polynomial, right: _Polynomial) -> _Polynomial:
+    product: _Polynomial = {}
     for first, a in left.items():
         for second, b in right.items():
             factors = tuple(sorted(first + second, key=lambda tensor: (tensor.node.serial, tensor.idx)))
@@ -38,7 +38,7 @@ def _times(left: Polynomial, right: Polynomial) -> Polynomial:
     return product
 
 
-def _expand(tensor: Tensor, depth: int = 0) -> Polynomial:
+def _expand(tensor: Tensor, depth: int = 0) -> _Polynomial:
     """The tensor multiplied out, as far back as arithmetic goes whose results nothing else reads."""
     if (number := _number(tensor)) is not None:
         return {(): number}
@@ -70,7 +70,7 @@ def _coefficients(gate: Node, x: Tensor, *powers: int) -> list[float]:
     """Those of the gate's input, which must have just these powers of `x`."""
     argument = gate.inputs[0]
     assert argument is not None
-    found: Polynomial = {(x,): 1.0} if argument is x else _expand(argument, 1)
+    found: _Polynomial = {(x,): 1.0} if argument is x else _expand(argument, 1)
     if found.keys() != {(x,) * power for power in powers}:
         raise Unknown
     return [found[(x,) * power] for power in powers]

@@ -9,7 +9,7 @@ import numpy as np
 from extensions.common.casts import cast
 from extensions.common.sizes import extents, positions
 from extensions.common.tensors import reshaped
-from extensions.ops.cast import Cast
+from extensions.ops.cast import Cast, type_range
 from extensions.ops.elementwise import Clip, Equal, Floor, Greater, LessOrEqual, Max, Min, Round, Select
 from extensions.ops.indexing import Gather
 from extensions.ops.quantization import (
@@ -19,7 +19,6 @@ from extensions.ops.quantization import (
     DynamicQuantizeLinear,
     FakeQuantize,
     QuantizeLinear,
-    code_range,
     division_type,
     is_per_tensor,
 )
@@ -65,7 +64,7 @@ def centered(build: Build, codes: Tensor, zero_point: Tensor | None, axis: int, 
 def to_codes(build: Build, steps: Tensor, zero_point: Tensor | None, dtype: DType) -> Tensor:
     """Round, add a zero point that is a float already, and saturate."""
     whole = build(Round, cast(build, steps, FLOAT32))
-    clipped = build(Clip, whole if zero_point is None else whole + zero_point, *map(np.float32, code_range(dtype)))
+    clipped = build(Clip, whole if zero_point is None else whole + zero_point, *map(np.float32, type_range(dtype)))
     return build(CastCodes, clipped, dst_type=dtype)
 
 
@@ -104,7 +103,7 @@ def skip_cast_to_codes(build: Build, whole: Tensor, dst_type: Any) -> Tensor | N
 def stored_in_bytes(build: Build, codes: Tensor) -> Tensor:
     """Constant integers of under 8 bits as int8 or uint8."""
     assert codes.facts.value is not None
-    return build.constant(CastArray(np.dtype(np.int8 if code_range(codes.dtype)[0] else UINT8), codes.facts.value))
+    return build.constant(CastArray(np.dtype(np.int8 if type_range(codes.dtype)[0] else UINT8), codes.facts.value))
 
 
 @lowering(CastCodes, priority=1)

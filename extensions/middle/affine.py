@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from extensions.common.queries import has_one_consumer
-from extensions.ops.activations import HardSigmoid
 from extensions.ops.batch_normalization import BatchNormalization
-from extensions.ops.elementwise import Add, Clip, Div, Mul, Sub
+from extensions.ops.elementwise import Add, Div, Mul, Sub
 from mo.graph.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
@@ -137,28 +136,3 @@ def merge_scales_and_shifts(build: Build, node: Node) -> Tensor | None:
             x = x * merged.operand(scale) if merged.scales else x
             return x + merged.operand(merged.shift) if merged.shifts else x
     return None
-
-
-def _sixth(pattern: OpPattern | str) -> list[OpPattern]:
-    return [Div.of(pattern, 6), Mul.of(pattern, 1 / 6)]
-
-
-_GATE = Clip.of(Add.of("x", 3), 0, 6)
-
-
-def _hard_sigmoid(build: Build, x: Tensor) -> Tensor:
-    if x.dtype not in (FLOAT16, FLOAT32):  # Runtimes have it for no others.
-        raise Unknown
-    return build(HardSigmoid, x, alpha=float(np.float32(1 / 6)), beta=0.5)
-
-
-@rule(*_sixth(_GATE), fusing=True)
-def clipped_shift_to_hard_sigmoid(build: Build, x: Tensor) -> Tensor:
-    """Clip(x + 3, 0, 6) / 6 is a HardSigmoid."""
-    return _hard_sigmoid(build, x)
-
-
-@rule(*_sixth(Mul.of("gated", _GATE)), Mul.of(either(*_sixth("gated")), _GATE), fusing=True)
-def clipped_gate_to_hard_sigmoid(build: Build, x: Tensor, gated: Tensor) -> Tensor:
-    """y * Clip(x + 3, 0, 6) / 6 is y times a HardSigmoid."""
-    return gated * _hard_sigmoid(build, x)

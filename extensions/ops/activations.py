@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from extensions.ops.elementwise import Elementwise, Erf, Unary, check_choice, widened
+from extensions.ops.checks import check_choice
+from extensions.ops.elementwise import Elementwise, Erf, Unary
+from extensions.ops.widening import widened
 from mo.graph import dims
 from mo.graph.dims import Shape
 from mo.graph.dtypes import Array, DType
@@ -89,7 +91,7 @@ class Gelu(Unary):
 
     @staticmethod
     def dtype(x: Tensor, approximate: str) -> DType:
-        check_choice("approximate", approximate, "none", "tanh")
+        check_choice("approximate", approximate, ("none", "tanh"))
         return x.dtype
 
     @staticmethod

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from extensions.ops.elementwise import widened
 from extensions.ops.linear import product_shape
 from extensions.ops.softmax import Softmax
+from extensions.ops.widening import widened
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Dim, Shape

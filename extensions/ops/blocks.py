@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from extensions.ops.checks import check_choice
 from extensions.ops.movement import sizes_in
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
@@ -21,8 +22,7 @@ _DEPTH_TO_SPACE_ORDERS = {"DCR": (0, 3, 4, 1, 5, 2), "CRD": (0, 1, 4, 2, 5, 3)}
 
 def depth_to_space_order(mode: str) -> tuple[int, ...]:
     """The depth is [block, block, c] in the mode DCR, and [c, block, block] in CRD."""
-    if mode not in _DEPTH_TO_SPACE_ORDERS:
-        raise Error(f"the mode {mode!r} is not DCR or CRD")
+    check_choice("mode", mode, _DEPTH_TO_SPACE_ORDERS)
     return _DEPTH_TO_SPACE_ORDERS[mode]
 
 

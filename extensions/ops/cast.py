@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from extensions.ops.elementwise import Unary, check_choice
+from extensions.ops.checks import check_choice
+from extensions.ops.elementwise import Unary
 from mo.front.onnx.op import OnnxOp
 from mo.graph import arrays, dims
 from mo.graph.arrays import CastArray, Constant
@@ -130,7 +131,7 @@ class Cast(Unary):
     def facts(x: Tensor, dst_type: Any, saturate: bool, round_mode: str) -> Facts:
         if dst_type is None:
             raise Error("it has no type to cast to")
-        check_choice("round_mode", round_mode, *_ROUND_MODES)
+        check_choice("round_mode", round_mode, _ROUND_MODES)
         dtype, value = np.dtype(dst_type), x.facts.value
         streams = value is not None and arrays.stored_bytes(value) > _STREAMED_BYTES
         if streams and STRING not in (dtype, x.dtype) and getattr(value, "depth", 0) < _MAX_STREAM_DEPTH:

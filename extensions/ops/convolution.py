@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from extensions.ops.window import WINDOW_ATTRIBUTES, Window, per_axis, spatial_index, widened
+from extensions.ops.widening import as_floats
+from extensions.ops.window import WINDOW_ATTRIBUTES, Window, per_axis, spatial_index
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Dim, Shape
@@ -53,10 +54,10 @@ def _check_bias(b: Tensor | None, channels: Dim) -> None:
 
 def convolve(node: Node, x: Array, w: Array, group: int) -> Array:
     """The value of any node that has Conv's attributes, without a bias. Integers give float64."""
-    window, x = Window.of(node, w.shape[2:]), widened(x)
+    window, x = Window.of(node, w.shape[2:]), as_floats(x)
     sizes = [int(size) for size in window.output_sizes(x.shape)]
     batch, count = x.shape[0], int(np.prod(sizes))
-    filters = widened(w).reshape(group, w.shape[0] // group, w.shape[1], int(np.prod(w.shape[2:])))
+    filters = as_floats(w).reshape(group, w.shape[0] // group, w.shape[1], int(np.prod(w.shape[2:])))
     result = np.zeros((batch, group, w.shape[0] // group, count), x.dtype)
     for tap, view in zip(np.moveaxis(filters, -1, 0), window.views(x), strict=True):
         columns = view.reshape(batch, group, w.shape[1], count)
@@ -65,7 +66,7 @@ def convolve(node: Node, x: Array, w: Array, group: int) -> Array:
 
 
 def with_bias(y: Array, b: Array | None) -> Array:
-    return y if b is None else y + widened(b).reshape(-1, *[1] * (y.ndim - 2))
+    return y if b is None else y + as_floats(b).reshape(-1, *[1] * (y.ndim - 2))
 
 
 class Conv(OnnxOp):
@@ -117,13 +118,13 @@ def _transposed_shape(node: Node, x: Tensor, weights: Shape, group: Dim, b: Tens
 
 
 def _convolve_transposed(node: Node, x: Array, w: Array, group: int) -> Array:
-    window, x = Window.of(node, w.shape[2:]), widened(x)
+    window, x = Window.of(node, w.shape[2:]), as_floats(x)
     crops = [(int(before), int(after)) for before, after in transposed_crops(node, window, x.shape)]
     full = [int((size - 1) * axis.stride + axis.span) for axis, size in window.spatial(x.shape)]
     room = [size - min(after, 0) for size, (_, after) in zip(full, crops, strict=True)]
     result = np.zeros((x.shape[0], w.shape[1] * group, *room), x.dtype)
     columns = x.reshape(x.shape[0], group, w.shape[0] // group, int(np.prod(x.shape[2:])))
-    filters = widened(w).reshape(group, w.shape[0] // group, *w.shape[1:]).swapaxes(1, 2)
+    filters = as_floats(w).reshape(group, w.shape[0] // group, *w.shape[1:]).swapaxes(1, 2)
     for position, index in window.taps(x.shape[2:]):
         tap = np.ascontiguousarray(filters[spatial_index(position)])
         result[index] += (tap @ columns).reshape(*result.shape[:2], *x.shape[2:])

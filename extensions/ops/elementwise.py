@@ -9,13 +9,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from extensions.ops.checks import check_choice
+from extensions.ops.widening import widened
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Dim, Shape
-from mo.graph.dtypes import BOOL, FLOAT32, Array, DType, is_float, is_integer
+from mo.graph.dtypes import BOOL, Array, DType, is_float, is_integer
 from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
-from mo.utils.error import Error
 
 
 class Elementwise(OnnxOp):
@@ -59,16 +60,6 @@ def each(function: Callable[..., Any], *tensors: Tensor) -> Array:
     if all(tensor.facts.symbolic is None for tensor in tensors):
         raise Unknown
     return np.asarray(np.frompyfunc(function, len(tensors), 1)(*(tensor.symbolic() for tensor in tensors)), object)
-
-
-def check_choice(name: str, value: str, *choices: str) -> None:
-    if value not in choices:
-        raise Error(f"its {name} {value!r} is not one of {', '.join(choices)}")
-
-
-def widened(array: Array) -> Array:
-    """Floats of under 32 bits as float32, so that a formula of several steps rounds only once."""
-    return array.astype(FLOAT32) if array.dtype.itemsize < 4 and is_float(array.dtype) else array
 
 
 def _natural(dim: Dim) -> Dim:
@@ -245,7 +236,7 @@ class BitShift(Binary):
 
     @staticmethod
     def dtype(a: Tensor, direction: str) -> DType:
-        check_choice("direction", direction, "LEFT", "RIGHT")
+        check_choice("direction", direction, ("LEFT", "RIGHT"))
         return a.dtype
 
     @staticmethod

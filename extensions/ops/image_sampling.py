@@ -1,4 +1,4 @@
-"""Ops that read an image at positions which other tensors give, and the choice among boxes."""
+"""Ops that read an image at positions which other tensors give."""
 
 from __future__ import annotations
 
@@ -8,22 +8,17 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from extensions.ops.checks import check_choice, check_rank
 from extensions.ops.movement import sizes_in
 from extensions.ops.resize_taps import cubic
-from extensions.ops.window import check_choice, widened
+from extensions.ops.widening import as_floats
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Dim
-from mo.graph.dtypes import INT64, Array, DType
+from mo.graph.dtypes import Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
-from mo.ops.op import Op
 from mo.utils.error import Error
-
-
-def _check_rank(name: str, tensor: Tensor, rank: int) -> None:
-    if tensor.facts.shape is not None and tensor.rank != rank:
-        raise Error(f"its {name} must have rank {rank}")
 
 
 class Tap(NamedTuple):
@@ -69,18 +64,18 @@ class GridSample(OnnxOp):
 
     @staticmethod
     def shape(node: Node, x: Tensor, grid: Tensor) -> list[Dim]:
-        check_choice(node, "mode", ("linear", "nearest", "cubic"))
-        check_choice(node, "padding_mode", ("zeros", "border", "reflection"))
-        _check_rank("grid", grid, x.rank)
+        check_choice("mode", node["mode"], ("linear", "nearest", "cubic"))
+        check_choice("padding_mode", node["padding_mode"], ("zeros", "border", "reflection"))
+        check_rank("grid", grid, x.rank)
         if x.rank < 3 or dims.differ(grid.shape[-1], x.rank - 2):
             raise Error("its grid needs one coordinate for each spatial axis")
         return [dims.unify(x.shape[0], grid.shape[0]), x.shape[1], *grid.shape[1:-1]]
 
     @staticmethod
     def evaluate(x: Array, grid: Array, mode: str, padding_mode: str, align_corners: bool) -> Array:
-        axes = zip(np.moveaxis(widened(grid), -1, 0)[::-1], x.shape[2:], strict=True)
+        axes = zip(np.moveaxis(as_floats(grid), -1, 0)[::-1], x.shape[2:], strict=True)
         taps = [grid_taps(np, coordinate, size, mode, padding_mode, align_corners) for coordinate, size in axes]
-        pixels, image = np.moveaxis(widened(x), 1, -1), np.arange(len(x)).reshape(-1, *[1] * (x.ndim - 2))
+        pixels, image = np.moveaxis(as_floats(x), 1, -1), np.arange(len(x)).reshape(-1, *[1] * (x.ndim - 2))
         total = np.zeros((*grid.shape[:-1], x.shape[1]), pixels.dtype)
         for corner in itertools.product(*taps):
             weight = math.prod(tap.weight[..., None] for tap in corner if tap.weight is not None)
@@ -95,7 +90,7 @@ class AffineGrid(OnnxOp):
 
     @staticmethod
     def shape(theta: Tensor, size: Tensor) -> list[Dim]:
-        _check_rank("theta", theta, 3)
+        check_rank("theta", theta, 3)
         if len(sizes := sizes_in(size)) not in (4, 5):
             raise Error("its size must have 4 or 5 elements")
         return [theta.shape[0], *sizes[2:], dims.unify(len(sizes) - 2, theta.shape[1])]
@@ -117,10 +112,14 @@ class RoiAlign(OnnxOp):
 
     @staticmethod
     def shape(node: Node, x: Tensor, rois: Tensor, output_height: int, output_width: int) -> list[Dim]:
-        check_choice(node, "mode", ("avg", "max"))
-        check_choice(node, "coordinate_transformation_mode", ("half_pixel", "output_half_pixel"))
-        _check_rank("input", x, 4)
-        _check_rank("rois", rois, 2)
+        check_choice("mode", node["mode"], ("avg", "max"))
+        check_choice(
+            "coordinate_transformation_mode",
+            node["coordinate_transformation_mode"],
+            ("half_pixel", "output_half_pixel"),
+        )
+        check_rank("input", x, 4)
+        check_rank("rois", rois, 2)
         return [rois.shape[0], x.shape[1], output_height, output_width]
 
 
@@ -137,8 +136,8 @@ class MaxRoiPool(OnnxOp):
 
     @staticmethod
     def shape(x: Tensor, rois: Tensor, pooled_shape: tuple[int, ...]) -> list[Dim]:
-        _check_rank("input", x, 4)
-        _check_rank("rois", rois, 2)
+        check_rank("input", x, 4)
+        check_rank("rois", rois, 2)
         if len(pooled_shape) != 2:
             raise Error("its pooled_shape must have 2 sizes")
         return [rois.shape[0], x.shape[1], *pooled_shape]
@@ -159,64 +158,3 @@ def _bins(first: int, last: int, count: int) -> list[slice]:
     edges = np.arange(count + 1, dtype=np.float32) * (np.float32(max(last - first + 1, 1)) / np.float32(count))
     starts, ends = (np.maximum(side + first, 0).astype(int) for side in (np.floor(edges[:-1]), np.ceil(edges[1:])))
     return list(map(slice, starts, ends))
-
-
-class NonMaxSuppression(OnnxOp):
-    since = 10
-    inputs = "boxes", "scores", "max_output_boxes_per_class?", "iou_threshold?", "score_threshold?"
-    attributes = {"center_point_box": 0}
-
-    @staticmethod
-    def dtype() -> DType:
-        return INT64
-
-    @staticmethod
-    def shape(node: Node, boxes: Tensor, scores: Tensor) -> list[Dim | None]:
-        check_choice(node, "center_point_box", (0, 1))
-        _check_rank("boxes", boxes, 3)
-        _check_rank("scores", scores, 3)
-        return [None, 3]
-
-    @staticmethod
-    def evaluate(
-        boxes: Array,
-        scores: Array,
-        max_output_boxes_per_class: Array | None,
-        iou_threshold: Array | None,
-        score_threshold: Array | None,
-        center_point_box: int,
-    ) -> Array:
-        first, second = boxes[..., :2], boxes[..., 2:]
-        if center_point_box:
-            lows, highs = first - second / 2, first + second / 2
-        else:
-            lows, highs = np.minimum(first, second), np.maximum(first, second)
-        areas, selected = (highs - lows).prod(-1), []
-        for batch, label in np.ndindex(*scores.shape[:2]):
-            low, high, area = lows[batch], highs[batch], areas[batch]
-            left = np.argsort(-scores[batch, label], kind="stable")
-            if score_threshold is not None:
-                left = left[scores[batch, label, left] > score_threshold.item()]
-            for _ in range(0 if max_output_boxes_per_class is None else max_output_boxes_per_class.item()):
-                if not left.size:
-                    break
-                best, left = left[0], left[1:]
-                selected.append((batch, label, best))
-                common = np.maximum(np.minimum(high[best], high[left]) - np.maximum(low[best], low[left]), 0).prod(-1)
-                overlap = common / np.where(common > 0, area[best] + area[left] - common, 1)
-                left = left[overlap <= (0 if iou_threshold is None else iou_threshold.item())]
-        return np.array(selected, np.int64).reshape(-1, 3)
-
-
-class SuppressAtThreshold(Op):
-    """IR's NonMaxSuppression, which also drops a box whose overlap just equals the threshold."""
-
-    inputs = "boxes", "scores", "count", "iou_threshold", "score_threshold"
-    attributes = NonMaxSuppression.attributes
-    dtype, shape = staticmethod(NonMaxSuppression.dtype), staticmethod(NonMaxSuppression.shape)
-
-    @staticmethod
-    def evaluate(inputs: list[Array], center_point_box: int) -> Array:
-        boxes, scores, count, iou_threshold, score_threshold = inputs
-        below = np.nextafter(iou_threshold, np.float32(-1))
-        return NonMaxSuppression.evaluate(boxes, scores, count, below, score_threshold, center_point_box)

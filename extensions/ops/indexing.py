@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from extensions.ops.checks import check_choice
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Shape
@@ -84,7 +85,7 @@ class ScatterElements(OnnxOp):
 
     @staticmethod
     def shape(data: Tensor, indices: Tensor, axis: int, reduction: str) -> Shape:
-        _check_reduction(reduction)
+        check_choice("reduction", reduction, _REDUCTIONS_SINCE)
         dims.normalize_axis(axis, data.rank)
         if indices.facts.shape is not None and data.rank != indices.rank:
             raise Error("the data and the indices differ in rank")
@@ -112,7 +113,7 @@ class ScatterND(OnnxOp):
 
     @staticmethod
     def shape(data: Tensor, indices: Tensor, reduction: str) -> Shape:
-        _check_reduction(reduction)
+        check_choice("reduction", reduction, _REDUCTIONS_SINCE)
         if (shape := indices.facts.shape) is not None and (not shape or dims.at_most(data.rank + 1, shape[-1])):
             raise Error(f"its indices do not address a tensor of rank {data.rank}")
         return data.shape
@@ -133,8 +134,7 @@ class TensorScatter(OnnxOp):
 
     @staticmethod
     def shape(cache: Tensor, axis: int, mode: str) -> Shape:
-        if mode not in ("linear", "circular"):
-            raise Error(f"the mode {mode!r} is not linear or circular")
+        check_choice("mode", mode, ("linear", "circular"))
         if dims.normalize_axis(axis, cache.rank) == 0:
             raise Error("its axis is that of the batch")
         return cache.shape
@@ -147,11 +147,6 @@ class TensorScatter(OnnxOp):
         if mode == "circular":
             index[axis] = index[axis] % cache.shape[axis]
         return _scattered(cache, tuple(index), update, "none")
-
-
-def _check_reduction(reduction: str) -> None:
-    if reduction not in _REDUCTIONS_SINCE:
-        raise Error(f"the reduction {reduction!r} is not one of {', '.join(_REDUCTIONS_SINCE)}")
 
 
 def _element_index(indices: Array, axis: int) -> tuple[Array, ...]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from extensions.ops.checks import check_choice
 from extensions.ops.movement import sizes_in
 from extensions.ops.resize import scaled_size
-from extensions.ops.window import check_choice
 from mo.graph import dims
 from mo.graph.dims import Dim
 from mo.graph.node import Node
@@ -36,9 +36,9 @@ class Interpolate(Op):
 
     @staticmethod
     def shape(node: Node, data: Tensor, sizes: Tensor, scales: Tensor | None) -> list[Dim | None]:
-        check_choice(node, "version", ("opset1", "opset4"))
-        check_choice(node, "mode", ("nearest", "linear", "linear_onnx", "cubic"))
-        check_choice(node, "shape_calculation_mode", ("sizes", "scales"))
+        check_choice("version", node["version"], ("opset1", "opset4"))
+        check_choice("mode", node["mode"], ("nearest", "linear", "linear_onnx", "cubic"))
+        check_choice("shape_calculation_mode", node["shape_calculation_mode"], ("sizes", "scales"))
         padded = [
             size + before + after for size, before, after in zip(data.shape, *padding_of(node, data.rank), strict=True)
         ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from extensions.ops.elementwise import check_choice
+from extensions.ops.checks import check_choice
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Shape
@@ -58,7 +58,7 @@ class CausalConvWithState(OnnxOp):
 
     @staticmethod
     def shape(x: Tensor, weight: Tensor, activation: str, dilation: int) -> list[Shape]:
-        check_choice("activation", activation, "none", "silu", "swish")
+        check_choice("activation", activation, ("none", "silu", "swish"))
         _check_ranks([x, weight], 3, 3)
         if dilation < 1:
             raise Error(f"its dilation is {dilation}")
@@ -95,7 +95,7 @@ class LinearAttention(OnnxOp):
         v_num_heads: int,
         update_rule: str,
     ) -> list[Shape]:
-        check_choice("update_rule", update_rule, "linear", "gated", "delta", "gated_delta")
+        check_choice("update_rule", update_rule, ("linear", "gated", "delta", "gated_delta"))
         if ("gated" in update_rule, "delta" in update_rule) != (decay is not None, beta is not None):
             raise Error(f"its inputs decay and beta do not fit the update_rule {update_rule!r}")
         heads, output_heads = v_num_heads or kv_num_heads, v_num_heads or q_num_heads

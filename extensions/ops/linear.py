@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from extensions.ops.widening import widened
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Dim, Shape
-from mo.graph.dtypes import Array, is_float
+from mo.graph.dtypes import Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.utils.error import Error
@@ -27,8 +28,7 @@ def product_shape(a: Shape, b: Shape, transpose_a: bool = False, transpose_b: bo
 
 
 def _product(a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Any:
-    if is_float(a.dtype) and a.itemsize < 4:
-        a, b = a.astype(np.float32), b.astype(np.float32)
+    a, b = widened(a), widened(b)
     return np.matmul(
         a.swapaxes(-1, -2) if transpose_a and a.ndim > 1 else a, b.swapaxes(-1, -2) if transpose_b and b.ndim > 1 else b
     )

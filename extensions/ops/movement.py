@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from extensions.ops.checks import check_choice
 from extensions.ops.shapes import first_opset_with_axes
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
@@ -139,8 +140,7 @@ class Broadcast(Op):
 
     @staticmethod
     def shape(data: Tensor, target: Tensor, axes_mapping: Tensor | None, mode: str) -> Shape:
-        if mode not in ("numpy", "bidirectional", "explicit"):
-            raise Error(f"the mode {mode!r} is not numpy, bidirectional or explicit")
+        check_choice("mode", mode, ("numpy", "bidirectional", "explicit"))
         if (mode == "explicit") != (axes_mapping is not None):
             raise Error("axes_mapping goes with the explicit mode, and with no other")
         sizes = tuple(sizes_in(target))

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from extensions.ops.movement import sizes_in
-from extensions.ops.window import WINDOW_ATTRIBUTES, Window, widened
+from extensions.ops.widening import as_floats
+from extensions.ops.window import WINDOW_ATTRIBUTES, Window
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Dim
@@ -64,7 +65,7 @@ class MaxPool(Pool):
     @staticmethod
     def evaluate(node: Node, x: Array, storage_order: int) -> list[Array]:
         window = Window.of(node)
-        values = window.views(widened(x), -np.inf)
+        values = window.views(as_floats(x), -np.inf)
         if len(node.outputs) == 1:
             return [reduce(np.maximum, values).astype(x.dtype)]
         positions = np.arange(x.size).reshape(x.shape)
@@ -93,7 +94,7 @@ class AveragePool(Pool):
 
     @staticmethod
     def evaluate(node: Node, x: Array, count_include_pad: bool) -> Array:
-        window, values = Window.of(node), widened(x)
+        window, values = Window.of(node), as_floats(x)
         counted = window.padded(np.ones((1, 1, *x.shape[2:]), values.dtype), count_include_pad)
         for idx, (axis, size) in enumerate(window.spatial(x.shape), 2):
             np.moveaxis(counted, idx, 0)[int(size + sum(axis.padding(size))) :] = 0
@@ -109,7 +110,7 @@ class LpPool(Pool):
 
     @staticmethod
     def evaluate(node: Node, x: Array, p: int) -> Array:
-        return np.asarray(sum(Window.of(node).views(np.abs(widened(x)) ** p)) ** (1 / p), x.dtype)
+        return np.asarray(sum(Window.of(node).views(np.abs(as_floats(x)) ** p)) ** (1 / p), x.dtype)
 
 
 class MaxUnpool(OnnxOp):
@@ -144,7 +145,7 @@ class GlobalAveragePool(GlobalPool):
 
     @staticmethod
     def evaluate(x: Array) -> Array:
-        return np.asarray(widened(x).mean(tuple(range(2, x.ndim)), keepdims=True), x.dtype)
+        return np.asarray(as_floats(x).mean(tuple(range(2, x.ndim)), keepdims=True), x.dtype)
 
 
 class GlobalMaxPool(GlobalPool):
@@ -161,7 +162,7 @@ class GlobalLpPool(GlobalPool):
 
     @staticmethod
     def evaluate(x: Array, p: int) -> Array:
-        return np.asarray((np.abs(widened(x)) ** p).sum(tuple(range(2, x.ndim)), keepdims=True) ** (1 / p), x.dtype)
+        return np.asarray((np.abs(as_floats(x)) ** p).sum(tuple(range(2, x.ndim)), keepdims=True) ** (1 / p), x.dtype)
 
 
 class LRN(OnnxOp):
@@ -179,6 +180,6 @@ class LRN(OnnxOp):
 
     @staticmethod
     def evaluate(x: Array, alpha: float, beta: float, bias: float, size: int) -> Array:
-        squares = np.pad(widened(x) ** 2, [(0, 0), ((size - 1) // 2, size // 2), *[(0, 0)] * (x.ndim - 2)])
+        squares = np.pad(as_floats(x) ** 2, [(0, 0), ((size - 1) // 2, size // 2), *[(0, 0)] * (x.ndim - 2)])
         total = sum(squares[:, start : start + x.shape[1]] for start in range(size))
-        return np.asarray(widened(x) / (bias + alpha / size * total) ** beta, x.dtype)
+        return np.asarray(as_floats(x) / (bias + alpha / size * total) ** beta, x.dtype)

@@ -6,25 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from extensions.ops.cast import Cast, cast_array
+from extensions.ops.cast import Cast, cast_array, type_range
 from extensions.ops.convolution import Conv, convolution_shape, convolve, with_bias
 from extensions.ops.linear import product_shape
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Shape
-from mo.graph.dtypes import FLOAT32, FLOAT64, INT32, Array, DType, describe, is_integer
+from mo.graph.dtypes import FLOAT32, FLOAT64, INT32, Array, DType, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.op import Op
 from mo.utils.error import Error
 
 UINT8 = np.dtype(np.uint8)
-
-
-def code_range(dtype: DType) -> tuple[int, int]:
-    """The least and the largest value of an integer type, however narrow."""
-    count = 1 << describe(dtype).bits
-    return (0, count - 1) if dtype.name.startswith("u") else (-count // 2, count // 2 - 1)
 
 
 def is_per_tensor(parameter: Tensor) -> bool:
@@ -62,7 +56,7 @@ def _spread(parameter: Array, x: Array, axis: int, block_size: int = 0) -> Array
 def _to_codes(steps: Array, zero_point: Any, dtype: DType, saturate: bool = True) -> Array:
     zero_point = np.asarray(zero_point).astype(FLOAT64)
     if is_integer(dtype):
-        return cast_array(np.asarray(np.clip(np.rint(steps.astype(FLOAT64)) + zero_point, *code_range(dtype))), dtype)
+        return cast_array(np.asarray(np.clip(np.rint(steps.astype(FLOAT64)) + zero_point, *type_range(dtype))), dtype)
     return cast_array(np.asarray(steps.astype(FLOAT64) + zero_point if zero_point.any() else steps), dtype, saturate)
 
 

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from extensions.ops.checks import check_choice
 from extensions.ops.movement import sizes_in
 from extensions.ops.resize_taps import COORDINATE_MODES, NEAREST_MODES, Filter, Stretch
-from extensions.ops.window import check_choice, widened
+from extensions.ops.widening import as_floats
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Dim
@@ -46,12 +47,12 @@ def scaled_size(size: Dim, scale: float) -> Dim | None:
     return size * numerator // denominator if denominator <= 64 else None
 
 
-def common_scale(current: Sequence[Dim], wanted: Sequence[Dim], policy: str) -> Any:
+def _common_scale(current: Sequence[Dim], wanted: Sequence[Dim], policy: str) -> Any:
     ratios = [np.float32(int(new)) / np.float32(int(old)) for old, new in zip(current, wanted, strict=True)]
     return min(ratios) if policy == "not_larger" else max(ratios)
 
 
-def stretches(
+def _stretches(
     current: Sequence[int], roi: Array | None, scales: Array | None, sizes: Array | None, policy: str
 ) -> list[Stretch]:
     """What happens to axes of the `current` sizes."""
@@ -62,7 +63,7 @@ def stretches(
     elif policy == "stretch":
         factors, new = sizes.astype(np.float32) / np.maximum(old, 1), sizes.astype(np.float32)
     else:
-        factors = np.full_like(old, common_scale(current, sizes.tolist(), policy))
+        factors = np.full_like(old, _common_scale(current, sizes.tolist(), policy))
         new = np.floor(old * factors + 0.5)
     starts, ends = (np.zeros_like(old), np.ones_like(old)) if roi is None else roi.astype(np.float32).reshape(2, -1)
     return list(map(Stretch, old, new, factors, starts, ends))
@@ -102,7 +103,7 @@ class Resize(OnnxOp):
         keep_aspect_ratio_policy: str,
     ) -> list[Dim | None]:
         for name, choices in _CHOICES.items():
-            check_choice(node, name, choices)
+            check_choice(name, node[name], choices)
         scales, sizes = given(scales), given(sizes)
         if (amounts := sizes or scales) is None or (sizes and scales and scales.is_constant):
             raise Error("it needs either scales or sizes")
@@ -123,8 +124,8 @@ class Resize(OnnxOp):
     ) -> Array:
         chosen, how = resized_axes(x.ndim, axes), Filter.of(node)
         current, roi = [x.shape[axis] for axis in chosen], given(roi) if how.crops else None
-        y, outside = x if how.mode == "nearest" else widened(x), np.False_
-        plan = stretches(current, roi, given(scales), given(sizes), node["keep_aspect_ratio_policy"])
+        y, outside = x if how.mode == "nearest" else as_floats(x), np.False_
+        plan = _stretches(current, roi, given(scales), given(sizes), node["keep_aspect_ratio_policy"])
         for axis, stretch in zip(chosen, plan, strict=True):
             if not stretch.changes_nothing():
                 taps, trailing = how.taps(np, stretch), [1] * (x.ndim - axis - 1)
@@ -150,7 +151,7 @@ def _new_sizes(x: Tensor, axes: list[int], amounts: Tensor, are_scales: bool, po
     if policy == "stretch":
         return sizes_in(amounts)
     return [
-        int(each.new) for each in stretches([int(x.shape[axis]) for axis in axes], None, None, amounts.value, policy)
+        int(each.new) for each in _stretches([int(x.shape[axis]) for axis in axes], None, None, amounts.value, policy)
     ]
 
 
@@ -165,7 +166,7 @@ def known_stretches(node: Node, x: Tensor, axes: list[int]) -> list[Stretch]:
     chosen, policy = resized_axes(x.rank, node["axes"]), node["keep_aspect_ratio_policy"]
     roi, scales, sizes = (given(node.input(port)) for port in (1, 2, 3))
     picks = [chosen.index(axis) for axis in axes]
-    return stretches(
+    return _stretches(
         [int(x.shape[axis]) for axis in axes],
         roi.value.reshape(2, -1)[:, picks] if roi and Filter.of(node).crops else None,
         scales.value[picks] if scales and not sizes else None,

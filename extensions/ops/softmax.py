@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from extensions.ops.elementwise import widened
+from extensions.ops.widening import widened
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Shape

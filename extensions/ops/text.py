@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from extensions.ops.checks import check_choice
 from mo.front.onnx.op import OnnxOp
 from mo.graph.dims import Shape
 from mo.graph.dtypes import FLOAT32, Array
@@ -61,8 +62,7 @@ class TfIdfVectorizer(OnnxOp):
 
     @staticmethod
     def shape(data: Tensor, mode: str, ngram_indexes: Sequence[int], weights: Any) -> Shape:
-        if mode not in ("TF", "IDF", "TFIDF"):
-            raise Error(f"its mode is {mode!r}, not TF, IDF or TFIDF")
+        check_choice("mode", mode, ("TF", "IDF", "TFIDF"))
         if weights and len(weights) != len(ngram_indexes):
             raise Error("it needs as many weights as ngram_indexes")
         if data.rank not in (1, 2) or min(ngram_indexes, default=-1) < 0:

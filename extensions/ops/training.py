@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from extensions.ops.elementwise import check_choice, widened
+from extensions.ops.checks import check_choice
 from extensions.ops.softmax import LogSoftmax
+from extensions.ops.widening import widened
 from mo.front.onnx.op import OnnxOp
 from mo.graph.dims import Shape
 from mo.graph.dtypes import BOOL, Array, DType
@@ -50,7 +51,7 @@ class NegativeLogLikelihoodLoss(OnnxOp):
 
     @staticmethod
     def shape(scores: Tensor, reduction: str) -> Shape:
-        check_choice("reduction", reduction, "none", "sum", "mean")
+        check_choice("reduction", reduction, ("none", "sum", "mean"))
         if reduction != "none":
             return ()
         if scores.rank < 2:

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from extensions.ops.checks import check_choice
 from mo.graph import dims
 from mo.graph.dims import Dim
-from mo.graph.dtypes import FLOAT32, FLOAT64, Array
+from mo.graph.dtypes import Array
 from mo.graph.node import Node
 from mo.utils.error import Error
 
-AUTO_PADS = "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"
+_AUTO_PADS = "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"
 WINDOW_ATTRIBUTES = {"auto_pad": "NOTSET", "dilations": None, "kernel_shape": None, "pads": None, "strides": None}
 
 
@@ -76,8 +77,7 @@ class Window(tuple[Axis, ...]):
         stated, auto_pad = get("kernel_shape"), get("auto_pad") or "NOTSET"
         if kernel is None and (kernel := stated) is None:
             raise Error("it has no kernel_shape")
-        if auto_pad not in AUTO_PADS:
-            raise Error(f"its auto_pad {auto_pad!r} is not one of {', '.join(AUTO_PADS)}")
+        check_choice("auto_pad", auto_pad, _AUTO_PADS)
         rank = len(kernel)
         if stated is not None and len(stated):
             kernel = list(map(dims.unify, kernel, per_axis(node, "kernel_shape", rank, 1)))
@@ -151,14 +151,3 @@ def per_axis(node: Node, name: str, count: int, least: int) -> list[int]:
     if len(values) != count or min(values) < least:
         raise Error(f"its {name} must be {count} numbers of at least {least}, not {list(values)}")
     return list(map(int, values))
-
-
-def check_choice(node: Node, name: str, choices: Sequence[Any]) -> None:
-    if node[name] not in choices:
-        raise Error(f"its {name} {node[name]!r} is not one of {', '.join(map(str, choices))}")
-
-
-def widened(array: Array) -> Array:
-    """In a type that numpy is quick in, and that sums do not lose precision in."""
-    is_narrow_float = array.dtype.kind not in "iu" and array.dtype != FLOAT64
-    return array.astype(FLOAT32 if is_narrow_float else FLOAT64, copy=False)

@@ -1,17 +1,13 @@
-"""RoiAlign and NonMaxSuppression in the forms that IR has."""
+"""RoiAlign in the form that IR has."""
 
 from __future__ import annotations
-
-from typing import Any
 
 import numpy as np
 
 from extensions.ops.elementwise import Less, Select
-from extensions.ops.image_sampling import NonMaxSuppression, RoiAlign, SampledRoiAlign, SuppressAtThreshold
+from extensions.ops.image_sampling import RoiAlign, SampledRoiAlign
 from extensions.ops.movement import Slice
 from extensions.ops.reduce import ReduceMin
-from extensions.ops.shapes import Reshape
-from mo.graph import dims
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -34,21 +30,3 @@ def give_every_region_samples(
         beside = (np.array([-4, -4, -3, -3]) / spatial_scale).astype(rois.dtype)
         rois = build(Select, build(Less, 0, build(ReduceMin, sides, [1])), rois, beside)
     return build(SampledRoiAlign, x, rois, batch_indices, **{name: node[name] for name in RoiAlign.attributes})
-
-
-@lowering(NonMaxSuppression)
-def raise_overlap_threshold(build: Build, node: Node, boxes: Tensor, scores: Tensor, center_point_box: int) -> Tensor:
-    """OpenVINO also suppresses a box whose overlap equals the threshold, so that becomes the next number up."""
-
-    def scalar(port: int, default: Any) -> Tensor:
-        return build(Reshape, source, []) if (source := node.input(port)) else build.constant(default)
-
-    limits, count, overlap = np.finfo(np.float32), scalar(2, 0), scalar(3, 0.0)
-    if count.is_constant:  # The plugin reads it as int32,
-        count = build.constant(min(max(count.item(), 0), dims.LARGEST))
-    else:  # which makes -1 of the largest int64, the usual way to say "all".
-        count = build(Select, build(Less, count, 0), dims.LARGEST, count)
-    overlap = overlap + (overlap * (0.75 * limits.eps) + limits.tiny)
-    return build(
-        SuppressAtThreshold, boxes, scores, count, overlap, scalar(4, -np.inf), center_point_box=center_point_box
-    )

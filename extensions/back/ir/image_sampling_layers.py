@@ -1,8 +1,8 @@
-"""The layers of Resize, of the ops that sample an image, and of NonMaxSuppression."""
+"""The layers of Resize, and of the ops that sample an image."""
 
 from __future__ import annotations
 
-from extensions.ops.image_sampling import GridSample, MaxRoiPool, SampledRoiAlign, SuppressAtThreshold
+from extensions.ops.image_sampling import GridSample, MaxRoiPool, SampledRoiAlign
 from extensions.ops.resize import Resize, changed_axes, given, known_stretches, resized_axes
 from extensions.ops.resize_taps import Filter
 from mo.back.ir.layers import layer, literal
@@ -76,12 +76,4 @@ layer(
 )
 layer(
     MaxRoiPool, "opset2", "ROIPooling", output_size="pooled_shape", spatial_scale="spatial_scale", method=literal("max")
-)
-layer(
-    SuppressAtThreshold,
-    "opset9",
-    "NonMaxSuppression",
-    box_encoding=lambda center_point_box: "center" if center_point_box else "corner",
-    sort_result_descending=False,
-    output_type=literal("i64"),
 )

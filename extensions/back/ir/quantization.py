@@ -6,8 +6,9 @@ import numpy as np
 
 from extensions.back.quantization import quantizer_steps
 from extensions.common.casts import cast
+from extensions.ops.cast import type_range
 from extensions.ops.elementwise import Round
-from extensions.ops.quantization import CastCodes, FakeQuantize, QuantizeLinear, code_range, is_per_tensor
+from extensions.ops.quantization import CastCodes, FakeQuantize, QuantizeLinear, is_per_tensor
 from mo.back.ir.layers import layer
 from mo.graph.dtypes import FLOAT32
 from mo.graph.node import Node
@@ -39,7 +40,7 @@ def quantize_by_fake_quantize(build: Build, node: Node, y_scale: Tensor, y_zero_
     if not is_per_tensor(y_scale):
         return None
     shift = 0 if y_zero_point is None else y_zero_point.item()
-    low, high = code_range(dtype)
+    low, high = type_range(dtype)
     whole = build(Round, cast(build, quantizer_steps(build, node), FLOAT32))
     return build(
         CastCodes, build(FakeQuantize, whole, low - shift, high - shift, low, high, levels=256), dst_type=dtype

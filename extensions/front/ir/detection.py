@@ -12,8 +12,7 @@ from extensions.common.sizes import extents, product
 from extensions.common.tensors import reshaped
 from extensions.front.ir.operands import as_list
 from extensions.ops.activations import Sigmoid
-from extensions.ops.detection import DetectionOutput
-from extensions.ops.image_sampling import NonMaxSuppression
+from extensions.ops.detection import DetectionOutput, NonMaxSuppression
 from extensions.ops.indexing import Gather, GatherND
 from extensions.ops.movement import Concat, Slice
 from extensions.ops.reduce import TopK

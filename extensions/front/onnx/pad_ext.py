@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from extensions.ops.checks import check_choice
 from extensions.ops.padding import ListedPad, SpreadPads
 from mo.front.common.partial_infer.utils import int64_array
 from mo.front.extractor import FrontExtractorOp
@@ -18,8 +19,7 @@ class PadFrontExtractor(FrontExtractorOp):
     @classmethod
     def extract(cls, node: Node) -> bool:
         mode = onnx_attr(node, "mode", "s", "constant", bytes.decode)
-        if mode not in MODES:
-            raise Error(f"its mode {mode!r} is not one of {', '.join(MODES)}")
+        check_choice("mode", mode, MODES)
         if get_onnx_opset_version(node) < 11:
             pads = onnx_attr(node, "pads", "ints", onnx_attr(node, "paddings", "ints"))
             if pads is None or len(pads) % 2:

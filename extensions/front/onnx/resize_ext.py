@@ -1,10 +1,9 @@
-"""The forms of Resize before opset 11, and the older forms of the ops that sample."""
+"""The forms of Resize before opset 11."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from extensions.ops.image_sampling import GridSample, RoiAlign
 from extensions.ops.movement import Concat
 from extensions.ops.resize import Resize
 from mo.front.extractor import FrontExtractorOp
@@ -54,15 +53,3 @@ class ResizeNearestFrontExtractor(FrontExtractorOp):
         node.set_input(2, scales)
         Resize.update_node_stat(node, _FLOOR)
         return cls.enabled
-
-
-_OLD_NAMES = {"linear": "bilinear", "cubic": "bicubic"}
-
-extract(
-    "GridSample",
-    GridSample,
-    since=16,
-    mode=Attribute("mode", lambda mode: mode.removeprefix("bi"), lambda mode: _OLD_NAMES.get(mode, mode)),
-    writes=lambda x: x.facts.shape is None or x.rank == 4,
-)
-extract("RoiAlign", RoiAlign, since=10, fixed={"coordinate_transformation_mode": "output_half_pixel"})

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from extensions.middle import folding, no_ops
+from extensions.middle import no_ops
 from unittests.conversion import check_onnx, op_counts
 from unittests.extensions.middle.cases import check_counts, check_rule, model_of
 
@@ -73,7 +73,7 @@ def test_twins_merge_unless_they_differ():
     def merged(b, x):
         return b.Concat(total := b.Add(x, 2), total, b.Sub(x, 2), b.Sub(2, x), axis=0)
 
-    check_rule(folding.merge_twins, twins, merged, ["n", 4])
+    check_rule(twins.merge_twins, twins, merged, ["n", 4])
 
 
 @pytest.mark.parametrize(("still_read", "slices"), [(False, 0), (True, 2)])

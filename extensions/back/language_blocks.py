@@ -6,7 +6,7 @@ import numpy as np
 
 from extensions.common.casts import as_wide_float, cast
 from extensions.common.control_flow import build_loop
-from extensions.common.sizes import extents, positions, quotient, vector
+from extensions.common.sizes import extents, positions, quotient
 from extensions.common.tensors import reshaped, sliced, zero_padded, zeros
 from extensions.ops.activations import Gelu, Swish
 from extensions.ops.convolution import Conv
@@ -14,7 +14,7 @@ from extensions.ops.elementwise import Exp, Max, Sqrt
 from extensions.ops.indexing import Gather
 from extensions.ops.language_blocks import CausalConvWithState, GeGLU, GroupedMatMul, LinearAttention, SwiGLU
 from extensions.ops.linear import MatMul
-from extensions.ops.movement import Broadcast, Concat, Transpose
+from extensions.ops.movement import Concat, Transpose
 from extensions.ops.shapes import Unsqueeze
 from mo.graph.dtypes import FLOAT32, INT64
 from mo.graph.node import Node
@@ -45,8 +45,6 @@ def multiply_by_every_group(
     columns = extents(build, weights)[1 if transB else 2]
     if 0 in node.outputs[0].shape:
         return zeros(build, tokens.dtype, rows, choices, columns)
-    if build.target.format == "ir":  # OpenVINO cannot broadcast a matrix against a constant batch.
-        tokens = build(Broadcast, tokens, vector(build, groups, *extents(build, tokens)))
     products = build(MatMul, tokens, weights, transpose_b=transB)
     if bias is not None:
         products += build(Unsqueeze, bias, [1])

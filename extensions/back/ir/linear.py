@@ -8,7 +8,7 @@ from extensions.common.tensors import zeros
 from extensions.ops.elementwise import Add
 from extensions.ops.linear import MatMul
 from extensions.ops.reduce import ReduceSum
-from extensions.ops.shapes import Reshape, Unsqueeze
+from extensions.ops.shapes import Reshape, Squeeze, Unsqueeze
 from mo.graph.dtypes import is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -19,6 +19,19 @@ from mo.middle.rules import either, lowering, rule, weights
 def inner_axes(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> tuple[int, int]:
     """The axis of each operand that a MatMul sums over."""
     return -2 if transpose_a and a.rank > 1 else -1, -1 if transpose_b or b.rank == 1 else -2
+
+
+def _is_from_constants(tensor: Tensor, depth: int = 8) -> bool:
+    """Dequantized weights are, though their values are not known."""
+    sources = list(filter(None, tensor.node.inputs))
+    return tensor.is_constant or bool(depth and sources and all(_is_from_constants(x, depth - 1) for x in sources))
+
+
+def may_broadcast_to_weights(a: Tensor, b: Tensor) -> bool:
+    """Whether `b` is a stack of constant matrices, and `a` may have just one matrix for them all."""
+    if b.rank != 3 or a.rank > 3 or b.shape[0] == 1 or a.shape[:-2] == b.shape[:-2]:
+        return False
+    return _is_from_constants(b)
 
 
 @lowering(MatMul, priority=2)
@@ -35,6 +48,14 @@ def fill_empty_product(
         sizes[axis] = 1
         filled.append(zeros(build, x.dtype, *sizes))
     return build.like(node, *filled)
+
+
+@lowering(MatMul, priority=2)
+def raise_rank_of_stacked_weights(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor | None:
+    """OpenVINO reads out of bounds if it broadcasts against constants of rank 3, but not of rank 4."""
+    if build.target.format != "ir" or not may_broadcast_to_weights(a, b):
+        return None
+    return build(Squeeze, build.like(node, a, build(Unsqueeze, b, [0]))[0], [0])
 
 
 @lowering(MatMul, priority=1)

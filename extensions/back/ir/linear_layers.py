@@ -3,7 +3,7 @@
 import numpy as np
 
 from extensions.back.ir.arithmetic import EXACT_IN_FLOAT
-from extensions.back.ir.linear import inner_axes
+from extensions.back.ir.linear import inner_axes, may_broadcast_to_weights
 from extensions.common.ranges import value_range
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.linear import MatMul
@@ -17,6 +17,8 @@ from mo.graph.port import Tensor
 def _multiplies_exactly(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> bool:
     if a.facts.shape is None or b.facts.shape is None:
         return not is_integer(a.dtype)
+    if may_broadcast_to_weights(a, b):
+        return False
     left, right = inner_axes(a, b, transpose_a, transpose_b)
     terms = min(dims.bounds(size)[1] for size in (a.shape[left], b.shape[right]))
     if not terms or not is_integer(a.dtype):

@@ -5,6 +5,7 @@ import pytest
 
 import mo
 from extensions.back import linear_fusion as rules
+from mo.builder import Builder
 from mo.utils.error import Error
 from mo.utils.unittest.rewrites import assert_rewrites
 from unittests.conversion import check_both, check_ir, check_onnx, convert, feed_for, op_counts, run_reference
@@ -116,3 +117,19 @@ def test_only_ir_transposes_batches_in_matmul(order, left):
 def test_transposed_product_stays_matmul_where_gemm_needs_a_bias():
     model = model_of(lambda b, x, y: b.MatMul(x, b.Transpose(y)), [2, 3], [4, 3], opset=9)
     assert op_counts(check_onnx(model)) == {"Transpose": 1, "MatMul": 1}
+
+
+@pytest.mark.parametrize("quantized", [False, True])
+@pytest.mark.parametrize(
+    ("declared", "given"), [(["n", 4], [2, 4]), ([1, "n", 4], [1, 2, 4]), (["n", 2, 4], [1, 2, 4])]
+)
+def test_one_matrix_against_a_stack_of_weights(declared, given, quantized):
+    b, w = Builder(13), random(3, 4, 5)
+    stack = b.DequantizeLinear((w * 20).astype(np.int8), np.float32(0.05)) if quantized else w
+    check_ir(b.model(y=b.MatMul(b.input("x", np.float32, declared), stack)), {"x": random(*given)})
+
+
+@pytest.mark.parametrize(("shape", "stack"), [([3, "n", 4], 3), (["n", 2, 4], 1), (["n", 1, 2, 4], 3)])
+def test_other_stacks_of_weights_keep_their_rank(shape, stack):
+    b = Builder(13)
+    assert check_ir(b.model(y=b.MatMul(b.input("x", np.float32, shape), random(stack, 4, 5)))) == {"MatMul": 1}

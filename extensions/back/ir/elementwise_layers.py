@@ -109,13 +109,13 @@ layer(
 )
 
 _FOR_FLOAT8 = "saturate", "round_mode"
-layer(  # Convert makes NaN false.
+layer(  # Convert makes NaN false, and integers of the largest magnitudes too.
     Cast,
     "opset1",
     "NotEqual",
     inputs=["x", lambda x: np.zeros((), x.dtype)],
     auto_broadcast=_NUMPY,
-    when=lambda x, dst_type: dst_type == BOOL and x.dtype.kind == "f",
+    when=lambda x, dst_type: dst_type == BOOL and (x.dtype.kind == "f" or not survives_float(x)),
     ignore=_FOR_FLOAT8,
 )
 layer(Cast, "opset1", destination_type="dst_type", when=_converts_alike, ignore=_FOR_FLOAT8)

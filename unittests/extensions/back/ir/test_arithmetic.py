@@ -92,3 +92,11 @@ def test_casts_through_int4_wrap():
     b = Builder(opset=21)
     model = b.model(y=b.Cast(b.Cast(b.input("x", np.int32, [4]), to=TensorProto.INT4), to=np.int32))
     check_ir(model, {"x": np.array([-3, 7, 8, 17], np.int32)}, wanted={"y": np.array([-3, 7, -8, 1], np.int32)})
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int64])
+def test_only_zero_is_cast_to_false(dtype):
+    limits = np.iinfo(np.int32 if dtype is np.int64 else dtype)
+    x = np.array([limits.min, limits.min + 1, limits.max, limits.max // 2 + 1, 0, 1, 256] * 5, dtype)
+    b = Builder(13)
+    check_ir(b.model(y=b.Cast(b.input("x", dtype, [x.size]), to=np.bool_)), {"x": x})

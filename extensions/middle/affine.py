@@ -8,7 +8,7 @@ import numpy as np
 
 from extensions.common.queries import has_one_consumer
 from extensions.ops.batch_normalization import BatchNormalization
-from extensions.ops.elementwise import Add, Div, Mul, Sub
+from extensions.ops.elementwise import Add, Div, Erf, Mul, Sub, Tanh
 from mo.graph.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
@@ -22,6 +22,8 @@ AFFINE_OPS = Add, Sub, Mul, Div, BatchNormalization
 _MAX_MOVED_SHIFT = 256
 # These turn a difference in the last digit into a large one.
 _STEP_FUNCTIONS = {"Cast", "Ceil", "Equal", "Floor", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Mod", "Round"}
+# Runtimes fuse a spelled-out Gelu only while it has its last factor, so that does not count as a scale.
+_GELU = Mul.of(Mul.of("x", Add.of(either(Erf.of(), Tanh.of()), 1)), 0.5)
 
 
 class Affine(NamedTuple):
@@ -35,6 +37,8 @@ class Affine(NamedTuple):
     def of(node: Node) -> Affine:
         """Raises `Unknown` for a node that is anything else, or that would widen `x`."""
         if node.definition not in AFFINE_OPS or node.outputs[0].dtype not in (FLOAT16, FLOAT32, FLOAT64):
+            raise Unknown
+        if next(_GELU.matches(node), None) is not None:
             raise Unknown
         with np.errstate(all="ignore"):
             found = _of_batch_normalization(node) if node.definition is BatchNormalization else _of_arithmetic(node)

@@ -146,3 +146,11 @@ def _gate(b, x, shift=3):
 )
 def test_chains(compute, left):
     assert left_of(compute) == left
+
+
+@pytest.mark.parametrize(("factor", "products"), [(0.5, 2), (0.25, 1)])
+def test_a_spelled_out_gelu_keeps_its_last_factor(factor, products):
+    def compute(b, x):
+        return b.Conv(b.Mul(b.Mul(x, b.Add(b.Erf(b.Div(x, 2**0.5)), 1)), factor), W)
+
+    assert left_of(compute, opset=15)["Mul"] == products

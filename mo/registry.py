@@ -99,4 +99,4 @@ def _declared_in(module: ModuleType) -> list[Any]:
     classes = [
         item for name, item in members.items() if isinstance(item, type) and item.__module__ == own and name[0] != "_"
     ]
-    return [item for item in classes if issubclass(item, _FOUND_BY_CLASS)] + members.get(_DECLARATIONS, [])
+    return [*(item for item in classes if issubclass(item, _FOUND_BY_CLASS)), *members.get(_DECLARATIONS, ())]

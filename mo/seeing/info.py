@@ -15,6 +15,8 @@ from mo.ops.parameter import Parameter, interface_name
 from mo.seeing.census import op_counts, weight_bytes
 from mo.utils.error import Error
 
+_MAX_FILES = 4
+
 
 def describe_model(graph: BaseGraph) -> str:
     counts, sizes = op_counts(graph, as_read=True), weight_bytes(graph)
@@ -28,7 +30,7 @@ def describe_model(graph: BaseGraph) -> str:
             "Outputs": list(map(_line, graph.outputs, _outputs_facts(graph))),
             "Ops": [f"{counts.total()} in all", *(f"{count:5} {printable(op)}" for op, count in counts.most_common())],
             "Weights": [f"{format_bytes(size)} of {dtype}" for dtype, size in sizes.most_common()],
-            "Files": [f"{printable(x)} ({format_bytes(os.path.getsize(x))})" for x in graph.graph["source_files"]],
+            "Files": _files(graph.graph["source_files"]),
         }
     )
 
@@ -40,6 +42,12 @@ def _outputs_facts(graph: BaseGraph) -> list[Facts]:
         with contextlib.suppress(Error):
             return facts_at(graph, [source for result in graph.outputs for source in result.inputs if source])
     return stated
+
+
+def _files(paths: list[str]) -> list[str]:
+    named, rest = paths[:_MAX_FILES], paths[_MAX_FILES:]
+    lines = [f"{printable(path)} ({format_bytes(os.path.getsize(path))})" for path in named]
+    return [*lines, f"and {len(rest)} more ({format_bytes(sum(map(os.path.getsize, rest)))})"] if rest else lines
 
 
 def _output_facts(result: Node) -> Facts:

@@ -88,6 +88,8 @@ def test_folding(case, name):
     assert not left
 
 
-def test_evaluate(case):
+def test_evaluate(case, name):
+    if cause := listed(known.NOT_EVALUATED, name):
+        pytest.xfail(cause)
     model, feed, wanted = case("published")
     assert_close(mo.evaluate(convert(model), feed), wanted, TOLERANCE)

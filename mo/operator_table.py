@@ -33,6 +33,8 @@ def operator_table(registry: Registry) -> str:
         rows.append(
             (name, spans, " or ".join(to_ir) or "no", _spans(native), "" if native == [*targets] else to_others)
         )
+    rows.append(("Constant", _spans(opsets), "layer", _spans(targets), ""))  # The reader takes it for an initializer.
+    rows[2:] = sorted(rows[2:])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
 
@@ -41,6 +43,8 @@ def _is_rewritten(registry: Registry, name: str, ops: set[str], target: str) -> 
     schema = schema_of(name, newest_opset())
     if schema and (schema.source.has_function or schema.source.has_context_dependent_function):
         return True
+    if schema and not any(kind.startswith("tensor") for port in schema.outputs for kind in port.types):
+        return True  # A sequence or an optional goes when its readers are rewritten.
     patterns = (part for rule in registry.rules if rule.only_to in (None, target) for part in rule.patterns)
     return not ops & registry.ops.keys() or any(pattern.op.op in ops for pattern in patterns)
 

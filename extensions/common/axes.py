@@ -23,6 +23,7 @@ def transposed(build: Build, data: Tensor, order: list[int]) -> Tensor:
 
 
 def axis_moved(build: Build, x: Tensor, to: int, source: int = 0) -> Tensor:
+    """As numpy's `moveaxis`, for a `source` that is not negative."""
     if to == source:
         return x
     order = [axis for axis in range(x.rank) if axis != source]

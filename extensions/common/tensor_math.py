@@ -54,4 +54,5 @@ class TensorMath:
         return self.build(Gather, tensor, indices, axis)
 
     def reshape(self, tensor: Tensor, *sizes: Extent) -> Tensor:
+        """Unlike in numpy, a size of 0 copies the tensor's dimension."""
         return self.build(Reshape, tensor, vector(self.build, *sizes))

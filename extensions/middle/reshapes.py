@@ -159,6 +159,8 @@ def gemm_between_reshapes(
     """MatMul takes any rank, so the rows need not be flattened for a Gemm and restored after it."""
     if not is_reshape(rows.node) or not has_one_consumer(rows) or (source := rows.node.input(0)) is None:
         return None
+    if rows.rank != 2:  # From opset 29 on, a Gemm may have a batch.
+        return None
     *leading, width = node.outputs[0].shape or (None,)
     if width != gemm.outputs[0].shape[1] or (bias and bias.rank == 2 and bias.shape[0] != 1):
         return None

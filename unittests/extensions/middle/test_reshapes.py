@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from extensions.middle import reshapes
+from mo.builder import Builder
 from unittests.conversion import check_ir, feed_for
 from unittests.extensions.middle.cases import check_counts, check_rule, model_of, reshape, size
 
@@ -94,3 +95,10 @@ def test_gemm_between_reshapes(product, fires):
         check_counts(before, {"MatMul": 1, "Add": 1}, [2, 3, 8])
     else:
         check_rule(reshapes.gemm_between_reshapes, before, None, [2, 3, 8])
+
+
+def test_a_gemm_with_a_batch_keeps_its_reshapes():
+    b, matrix = Builder(29), MATRIX[:4, :4].copy()
+    model = b.model(y=b.Reshape(b.Gemm(b.Reshape(b.input("x", np.float32, [6, 4]), [2, 3, 4]), matrix), [8, 3]))
+    feed = feed_for(model)
+    check_ir(model, feed, wanted={"y": (feed["x"] @ matrix).reshape(8, 3)})

@@ -28,7 +28,6 @@ def execute(options: Options, started: float) -> int:
 
         print(operator_table(context.registry))
         return 0
-    context.observers += console.observers(options)
     graph = pipeline.read(options.input_model, context, _graph_type(context))
     if options.info:
         from mo.seeing.info import describe_model
@@ -39,9 +38,10 @@ def execute(options: Options, started: float) -> int:
         return _diff(graph)
     name = options.model_name or _default_name(graph)
     ops_before = op_counts(graph, as_read=True).total()
-    pipeline.optimize(graph)
-    target = pipeline.lower(graph, output_format(options))
-    paths = pipeline.write(graph, target, options.output_dir, name)
+    with console.watching(context):
+        pipeline.optimize(graph)
+        target = pipeline.lower(graph, output_format(options))
+        paths = pipeline.write(graph, target, options.output_dir, name)
     if not options.silent:
         for notice in context.notices:
             print(f"mo: note: {notice}", file=sys.stderr)

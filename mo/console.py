@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from mo.back.target import Target
 from mo.context import Context, Observer
@@ -15,7 +15,6 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.rules import Rule, RulePass
 from mo.ops.parameter import interface_name
-from mo.options import Options
 from mo.passes import Pass
 from mo.seeing.census import op_counts
 
@@ -24,9 +23,11 @@ _MAX_LISTED = 8
 
 
 class _Progress(Observer):
+    """One line on the terminal, which is cleared before anything else is printed."""
+
     def __init__(self) -> None:
-        self._started = time.monotonic()
-        self._bar: Any = None
+        self._next_draw = time.monotonic() + _QUIET_SECONDS
+        self._is_shown = False
 
     def before_pass(self, step: type[Pass], graph: BaseGraph) -> None:
         passes = graph.context.registry.passes
@@ -34,20 +35,13 @@ class _Progress(Observer):
             self.on_progress("Running passes", passes.index(step), len(passes))
 
     def on_progress(self, what: str, done: int, total: int) -> None:
-        if self._bar is None:
-            if time.monotonic() - self._started < _QUIET_SECONDS:
-                return
-            from tqdm import tqdm
+        if (now := time.monotonic()) >= self._next_draw:
+            self._next_draw, self._is_shown, share = now + 0.1, True, done / max(total, 1)
+            print(f"\r{what:16} [{'#' * round(30 * share):30}] {share:4.0%}", end="", file=sys.stderr, flush=True)
 
-            self._bar = tqdm(desc=what, total=total, leave=False, bar_format="{l_bar}{bar}| {elapsed}")
-        if what != self._bar.desc:
-            self._bar.desc = what
-            self._bar.reset(total)
-        self._bar.update(done - self._bar.n)
-
-    def before_publish(self, graph: BaseGraph, path: str) -> None:
-        if self._bar is not None:
-            self._bar.close()
+    def close(self) -> None:
+        if self._is_shown:
+            print(f"\r{'':54}\r", end="", file=sys.stderr, flush=True)
 
 
 class _Log(Observer):
@@ -69,10 +63,18 @@ class _Log(Observer):
         self._log.debug("%s rewrites %s", rule.__name__, node.describe())
 
 
-def observers(options: Options) -> list[Observer]:
+@contextlib.contextmanager
+def watching(context: Context) -> Iterator[None]:
+    """Show the log if one is asked for, and otherwise the progress on a terminal."""
+    options, progress = context.options, _Progress()
     if options.log_level != "ERROR":
-        return [_Log(options.log_level)]
-    return [_Progress()] if sys.stderr.isatty() and not options.silent else []
+        context.observers.append(_Log(options.log_level))
+    elif sys.stderr.isatty() and not options.silent:
+        context.observers.append(progress)
+    try:
+        yield
+    finally:
+        progress.close()
 
 
 def printable(name: str) -> str:

@@ -110,3 +110,11 @@ def test_a_conversion_needs_no_runtime_and_gives_the_same_bytes_each_time(tmp_pa
         assert "numpy" in imported and not imported & {"onnxruntime", "openvino", "networkx", "onnx"}
         contents.append([path.read_bytes() for path in sorted((tmp_path / seed).iterdir())])
     assert contents[0] == contents[1] != []
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_long_work_shows_progress_on_a_terminal_only(command, monkeypatch, is_terminal):
+    monkeypatch.setattr("mo.console._QUIET_SECONDS", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    err = command(classifier()).err
+    assert ("Running passes" in err and err.endswith(" \r")) if is_terminal else err == ""

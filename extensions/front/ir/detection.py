@@ -13,6 +13,7 @@ from extensions.common.tensors import reshaped
 from extensions.front.ir.operands import as_list
 from extensions.ops.activations import Sigmoid
 from extensions.ops.detection import DetectionOutput, NonMaxSuppression
+from extensions.ops.elementwise import Less, Min, Select
 from extensions.ops.indexing import Gather, GatherND
 from extensions.ops.movement import Concat, Slice
 from extensions.ops.reduce import TopK
@@ -58,7 +59,10 @@ def non_max_suppression(
         return build(Reshape, cast(build, given, FLOAT32), [1]) if given else build.constant([0.0])
 
     just_below = threshold(overlap) * np.nextafter(np.float32(1), np.float32(0))
-    limits = as_list(build, count) if count else [0], just_below, threshold(least_score)
+    most = as_list(build, count) if count else build.constant([0])
+    # Every box reaches an overlap of 0, and the op takes no threshold below that.
+    most = build(Select, build(Less, 0, threshold(overlap)), most, build(Min, most, 1))
+    limits = most, just_below, threshold(least_score)
     boxes, scores = cast(build, boxes, FLOAT32), cast(build, scores, FLOAT32)
     chosen = build(NonMaxSuppression, boxes, scores, *limits, center_point_box=int(box_encoding == "center"))
     found = build(Shape, chosen, end=1)

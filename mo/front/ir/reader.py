@@ -75,10 +75,11 @@ def read_layers(build: Build, net: Net, inputs: Mapping[int, Tensor]) -> dict[in
 
 def _read_layer(build: Build, layer: SourceLayer, inputs: list[Tensor]) -> Sequence[Tensor | None]:
     context, remedy = build.graph.context, "Export the model again"
+    row = readings(context.registry).get((layer.type.lower(), layer.version))
     try:
         if layer.type in ("Const", "Constant"):
             found = build.constant(context.memo[Weights].constant(layer), name=layer.name)
-        elif row := readings(context.registry).get((layer.type.lower(), layer.version)):
+        elif row is not None:
             remedy = "Check how it was exported, or read it by a row of your own, with --extensions"
             with blame(f"reading {layer}"):
                 found = _unless_unknown(row.read, build, layer, inputs)

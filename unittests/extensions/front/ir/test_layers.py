@@ -229,6 +229,7 @@ CASES = [
         case("NonMaxSuppression", opset, BOXES, SCORES, 3, 0.5, 0.15, sort_result_descending=flag, output_type="i32")
         for opset, flag in ((5, True), (9, False), (9, True))
     ),
+    *(case("NonMaxSuppression", opset, BOXES, SCORES, 3, 0.0, 0.15) for opset in (5, 9)),
     case("LSTMCell", 4, *cell(4, 2), hidden_size=4),
     case("GRUCell", 3, *cell(3, 1, 4), hidden_size=4, linear_before_reset=True),
     case("RNNCell", 1, *cell(1, 1), hidden_size=4, activations=["relu"]),

@@ -14,7 +14,7 @@ from mo.pipeline import run_stage
 @lowering(priority=-10)
 def expand_function_body(build: Build, node: Node) -> list[Tensor] | None:
     """An op becomes the nodes by which ONNX defines it."""
-    if not getattr(node.definition, "expands", False):
+    if not getattr(node.definition, "expands", False) or "sub_graphs" in node.attributes:
         return None
     context, body = node.graph.context, node.graph.new_body()
     body.context = Context(registry=context.registry)  # The user's options and observers are for the model.

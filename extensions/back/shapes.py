@@ -72,8 +72,9 @@ def reshape_with_copying_zeros(build: Build, data: Tensor, target: Tensor, speci
     """Where a 0 in the target can only copy a dimension, the data first gets a 0 there to be copied."""
     if special_zero or build.target.opset is None or build.target.opset >= 14:
         return None
-    # As in inference, a size that is computed from dimensions is meant at its word.
-    if any(size == 0 or (not dims.differ(size, 0) and dims.bounds(size)[0] < -(2**63)) for size in target.elements()):
+    sizes, present = target.elements(), data.facts.shape or ()
+    may_miscopy = (not dims.differ(size, 0) and present[axis : axis + 1] != (size,) for axis, size in enumerate(sizes))
+    if -1 not in sizes and any(may_miscopy):  # No 0 may stand beside a -1.
         target = as_list(build, target)
         flat = build(Reshape, data, [1] * (int(target.size) - 1) + [-1])
         data = build(Broadcast, flat, cast(build, build(Not, build(Equal, target, 0)), INT64), mode="bidirectional")

@@ -22,7 +22,7 @@ def spell_out_flattening(build: Build, node: Node, input: Tensor, axis: int) -> 
     if (axis == -1 or input.facts.shape is not None) and flattening_is_moot(input, axis):
         return build(node.definition.plain, input, axis=axis)
     rows = build(node.definition.plain, build(Flatten, input, axis=axis), axis=1)
-    return build(Reshape, rows, build(Shape, input))
+    return build(Reshape, rows, build(Shape, input), special_zero=False)
 
 
 @lowering(*AlongAxis.__subclasses__())

@@ -69,6 +69,8 @@ class Gemm(OnnxOp):
         columns = None if b.facts.shape is None else b.shape[0 if transB else 1]
         if a.facts.shape is None and _takes_matrices_only(node):
             return [None, columns]
+        if _takes_matrices_only(node) and a.rank != 2:
+            raise Error("its first input must be a matrix")
         if columns is None:
             return [*a.shape[:-2], *(a.shape[1:][-1:] if transA else a.shape[-2:-1]), None]
         shape = product_shape(a.shape, b.shape, transA, transB)

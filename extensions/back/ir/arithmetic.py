@@ -76,6 +76,14 @@ def widen_short_integers(build: Build, node: Node, inputs: list[Tensor]) -> Tens
     return cast(build, build.like(node, *(cast(build, x, INT32) for x in inputs))[0], inputs[0].dtype)
 
 
+@lowering(ops.Abs)
+def integer_abs_to_max(build: Build, x: Tensor) -> Tensor | None:
+    """OpenVINO drops the Abs of a number that is computed from dimensions, even of a negative one."""
+    if build.target.format != "ir" or not is_integer(x.dtype):
+        return None
+    return x if lies_within(x, 0, type_range(x.dtype)[1]) else build(ops.Max, x, -x)
+
+
 @lowering(Cast)
 def wrap_before_narrowing(build: Build, node: Node, x: Tensor) -> Tensor | None:
     """An integer loses its high bits before it is cast to 16 or fewer."""

@@ -61,7 +61,7 @@ for _op in ops.Acos, ops.Asin, ops.Atan, ops.Cosh, ops.Sinh, ops.Tan, ops.Tanh:
     layer(_op, "opset1")
 for _op in ops.Acosh, ops.Asinh, ops.Atanh:
     layer(_op, "opset4")
-layer(ops.Abs, "opset1", when=_wraps_rightly)
+layer(ops.Abs, "opset1", when=lambda x: is_float(x.dtype))
 layer(ops.Neg, "opset1", when=_wraps_rightly)
 layer(ops.Round, "opset5", mode=literal("half_to_even"))
 layer(ops.IsNaN, "opset10")

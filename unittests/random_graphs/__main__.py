@@ -1,0 +1,87 @@
+"""Checks many random graphs, and saves those that fail. A worker process does it, as a runtime may crash or hang."""
+
+import argparse
+import multiprocessing
+import random
+import traceback
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from unittests.random_graphs.checks import Checker, first_context
+from unittests.random_graphs.generation import generate
+
+PATIENCE_SECONDS = 15
+
+
+def _work(output_format, seeds, pipe):
+    for seed in seeds:
+        checker, failure = None, None
+        try:
+            checker = Checker(generate(random.Random(seed)))
+            getattr(checker, f"check_{output_format}")()
+        except Exception as error:
+            stage = "" if checker else "the source does not run: "
+            failure = f"{stage}{' '.join(str(error).split())[:300]}\n{traceback.format_exc()}"
+        pipe.send((failure, checker.rules, checker.counts) if checker else (failure, {}, {}))
+
+
+def _outcomes(output_format, seeds):
+    """For each seed: the failure or None, the rules that fired, and other counts."""
+    spawning, done = multiprocessing.get_context("spawn"), 0
+    while done < len(seeds):
+        ours, theirs = spawning.Pipe(duplex=False)
+        worker = spawning.Process(target=_work, args=(output_format, seeds[done:], theirs), daemon=True)
+        worker.start()
+        theirs.close()
+        try:
+            while done < len(seeds):
+                if not ours.poll(PATIENCE_SECONDS):
+                    raise EOFError
+                yield ours.recv()
+                done += 1
+        except EOFError:
+            yield "the process crashed or hung", {}, {}
+            done += 1
+        finally:
+            worker.kill()
+
+
+def _save(seed, failure, folder):
+    case = generate(random.Random(seed))
+    folder.mkdir(parents=True, exist_ok=True)
+    onnx.save(case.model, folder / "model.onnx")
+    for run, feed in enumerate(case.feeds):
+        np.savez(folder / f"feed_{run}.npz", **feed)
+    (folder / "failure.txt").write_text(f"{failure}\n{case}")
+
+
+def main(arguments=None):
+    from unittests.random_graphs.__main__ import _outcomes  # A worker cannot find functions in `__main__`.
+
+    parser = argparse.ArgumentParser(prog="python -m unittests.random_graphs", description=__doc__)
+    parser.add_argument("format", choices=["onnx", "ir"])
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=1000)
+    parser.add_argument("--failures", type=Path, default=Path("out/random_graphs"), help="where they are saved")
+    options = parser.parse_args(arguments)
+    seeds, fired, totals = range(options.first, options.first + options.count), Counter(), Counter(failed=0)
+    for seed, (failure, rules, counts) in zip(seeds, _outcomes(options.format, seeds), strict=True):
+        fired.update(rules)
+        totals.update(counts, graphs=1, failed=bool(failure))
+        if failure:
+            print(f"{seed}: {failure.splitlines()[0]}", flush=True)
+            _save(seed, failure, options.failures / f"{options.format}-{seed}")
+    registry = first_context().registry
+    registry.load_all_formats()
+    rules = [rule.__name__ for rule in registry.rules if rule.group not in ("front", "lower")]
+    idle = [name for name in rules if name not in fired]
+    print(f"{len(rules) - len(idle)} of {len(rules)} optimizing rules fired. These did not: {', '.join(idle)}")
+    print(", ".join(f"{what}: {count}" for what, count in sorted(totals.items())))
+    return 1 if totals["failed"] else 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,96 @@
+"""The smallest models that show the faults which random graphs have found."""
+
+import pytest
+from onnx import parser
+
+import mo
+from unittests.conversion import check_ir, check_onnx, convert, feed_for, op_counts
+
+
+def model(opset, text):
+    return parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}]> g {text}')
+
+
+@pytest.mark.parametrize("opset", [24, 25, 28])
+def test_swish_is_fused_only_where_onnx_runtime_loads_it(opset):
+    source = model(13, "(float[4] x) => (float[4] y) { s = Sigmoid(x) y = Mul(x, s) }")
+    assert ("Swish" in op_counts(check_onnx(source, opset=opset))) == (opset == 24)
+
+
+@pytest.mark.parametrize("opset", [13, 14])
+def test_an_old_softmax_keeps_an_empty_shape(opset):
+    source = model(10, "(float[a,b,c] x) => (float[a,b,c] y) { y = Softmax<axis=1>(x) }")
+    check_onnx(source, feed_for(source), feed_for(source, b=0), feed_for(source, c=0), opset=opset)
+
+
+def test_a_computed_zero_stays_a_zero_without_allowzero():
+    source = model(
+        14,
+        """(float[a,b] x, float[b,a] like) => (float[b,a] y) {
+            target = Shape(like)
+            y = Reshape<allowzero=1>(x, target)
+        }""",
+    )
+    check_onnx(source, feed_for(source, a=2), feed_for(source, a=0), feed_for(source, b=0), opset=13)
+
+
+SQUEEZE_IF_ONE = """(float[2,3,n] x) => (float[2,?] y)
+    <int64[1] last = {2}, int64[1] one = {1}, float[3,1] w = {1,2,3}> {
+    n = Shape<start=2>(x)
+    is_one = Equal(n, one)
+    z = If(is_one) <
+        then_branch = a () => (float[2,3] squeezed) { squeezed = Squeeze(x, last) },
+        else_branch = b () => (float[2,3,n] same) { same = Identity(x) }>
+    y = %s
+}"""
+
+
+def test_a_gemm_decides_between_branches_of_two_ranks():
+    source = model(17, SQUEEZE_IF_ONE % "Gemm(z, w)")
+    assert "If" not in check_ir(source, feed_for(source, n=1))
+
+
+def test_branches_of_two_ranks_are_refused_for_ir(tmp_path):
+    with pytest.raises(mo.Error, match="no exact form of If"):
+        mo.save_model(convert(model(17, SQUEEZE_IF_ONE % "Flatten(z)")), tmp_path / "model.xml")
+
+
+def test_openvino_keeps_the_abs_of_a_negated_dimension():
+    source = model(
+        17,
+        """(float[n] x) => (int64[1] y) <int64 one = {1}> {
+            n = Shape(x)
+            negated = Neg(n)
+            less = Sub(negated, one)
+            y = Abs(less)
+        }""",
+    )
+    check_ir(source)
+
+
+def test_openvino_keeps_the_axes_that_a_constant_adds():
+    source = model(
+        17,
+        """(float[4] x) => (float[1,4] y) <float[1,1] three = {3}, float zero = {0}, float six = {6}> {
+            shifted = Add(three, x)
+            gate = Clip(shifted, zero, six)
+            y = Div(gate, six)
+        }""",
+    )
+    check_ir(source)
+
+
+def test_openvino_does_not_take_a_mean_without_its_axes_for_a_normalization():
+    source = model(
+        17,
+        """(float[4,1,3] x) => (float[4,4,3] y) <float two = {2}, float epsilon = {0.25}> {
+            mean = ReduceMean<axes=[2], keepdims=0>(x)
+            centered = Sub(x, mean)
+            square = Pow(centered, two)
+            variance = ReduceMean<axes=[2]>(square)
+            power = Add(variance, epsilon)
+            root = Sqrt(power)
+            y = Div(centered, root)
+        }""",
+    )
+    check_ir(source)

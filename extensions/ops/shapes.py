@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -137,8 +138,12 @@ class Reshape(Op):
 
     @staticmethod
     def evaluate(data: Array, target: Array, special_zero: bool) -> Array:
-        sizes = enumerate(target.reshape(-1).tolist())
-        return data.reshape([data.shape[axis] if special_zero and size == 0 else size for axis, size in sizes])
+        sizes = target.reshape(-1).tolist()
+        copied = [axis for axis, size in enumerate(sizes) if special_zero and size == 0]
+        if -1 in sizes and copied and not data.size:  # As in IR, the -1 takes what is left of the other axes.
+            left = math.prod(size for axis, size in enumerate(data.shape) if axis not in copied)
+            sizes[sizes.index(-1)] = left // math.prod(size for size in sizes if size > 0)
+        return data.reshape([data.shape[axis] if axis in copied else size for axis, size in enumerate(sizes)])
 
 
 class Flatten(OnnxOp):

@@ -40,8 +40,10 @@ def _outcomes(output_format, seeds):
             while done < len(seeds):
                 if not ours.poll(PATIENCE_SECONDS):
                     raise EOFError
-                yield ours.recv()
+                yield (outcome := ours.recv())
                 done += 1
+                if outcome[0]:  # The runtime may have spoiled its memory.
+                    break
         except EOFError:
             yield "the process crashed or hung", {}, {}
             done += 1

@@ -181,7 +181,7 @@ def reduce(g, x):
 def softmax(g, x):
     need(x.dtype == F32)
     op = g.pick("Softmax", "Softmax", "LogSoftmax", "Hardmax")
-    need(x.unit or op != "Hardmax")
+    need(op != "Hardmax" or (x.unit and x.is_filled))  # IR has no Hardmax over an empty axis.
     bound = 2 * x.bound + 2 if op == "LogSoftmax" else 1
     return g.op(op, x, axis=g.spelled(g.axis(x.rank), x.rank), bound=bound, unit=0)
 

@@ -10,6 +10,7 @@ import onnx
 import onnxruntime
 
 import mo
+from extensions.ops.elementwise import Binary, Variadic
 from mo import pipeline
 from mo.back.onnx.files import to_proto
 from mo.context import Context, Observer
@@ -46,6 +47,13 @@ def _compare(got, wanted, where):
         assert error <= allowed, f"{problem} is off by {error:.3g}"
 
 
+def _fails_if_empty_in_openvino(node):
+    """See "Empty tensors" in docs/operators.md."""
+    if node.op == "Broadcast":
+        return any(issubclass(reader.definition, Binary | Variadic) for reader in node.consumers())
+    return node.op in ("MaxPool", "AveragePool")
+
+
 class Checker(Observer):
     """Checks one case, and counts the rules that fired and the comparisons that were made."""
 
@@ -66,6 +74,8 @@ class Checker(Observer):
         for idx, (feed, wanted) in enumerate(self.runs):
             if empty or all(array.size for array in feed.values()):
                 _compare(run(feed), wanted, f"{where}, run {idx}")
+            else:
+                self.counts["empty runs left out"] += 1
 
     def optimized(self, **options):
         context = pipeline.new_context(make_options(**options), first_context())
@@ -98,7 +108,7 @@ class Checker(Observer):
 
     def _check_written(self, written, where):
         onnx.checker.check_model(written, full_check=True)
-        # ONNX Runtime's Attention refuses an empty batch: see the limits in docs/optimizations.md.
+        # ONNX Runtime's Attention refuses an empty batch: see "Empty tensors" in docs/operators.md.
         self._compare(_session(written), where, empty="Attention" not in op_counts(written))
 
     def check_ir(self):
@@ -113,5 +123,5 @@ class Checker(Observer):
                 answer = compiled(feed)
                 return {name: answer[port] for port in compiled.outputs for name in port.names}
 
-            # OpenVINO's pools turn an empty batch into one of size 1: see docs/operators.md.
-            self._compare(run, "in OpenVINO", empty=not {"MaxPool", "AveragePool"} & op_counts(graph).keys())
+            nodes = (node for part in graph.with_bodies() for node in part.ordered())
+            self._compare(run, "in OpenVINO", empty=not any(map(_fails_if_empty_in_openvino, nodes)))

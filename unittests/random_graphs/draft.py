@@ -79,13 +79,18 @@ def _runs(op, opset, dtypes, attributes):
     if op not in _kernels():
         return dtypes[0] == F32  # It runs as its function.
     return any(
-        kernel.version_range[0] <= schema.since_version <= kernel.version_range[1]
+        _covers(*kernel.version_range, schema.since_version)
         and all(
             name.replace("float16", "float") in kernel.type_constraints.get(entry.type_str, entry.types)
             for entry, name in typed
         )
         for kernel in _kernels()[op]
     )
+
+
+def _covers(first, last, version):
+    """A kernel without a last version is for its first alone."""
+    return first == version or first < version <= last < 2**31 - 1
 
 
 def element_type(dtype):

@@ -94,3 +94,24 @@ def test_openvino_does_not_take_a_mean_without_its_axes_for_a_normalization():
         }""",
     )
     check_ir(source)
+
+
+@pytest.mark.parametrize(
+    "layers",
+    [
+        "y = Conv<pads=[0,1,2,1], strides=[2,2]>(x, w)",
+        "padded = Conv<pads=[0,1,2,1]>(x, w) z = Relu(padded) y = Conv<strides=[2,2]>(z, w)",
+    ],
+)
+def test_openvino_keeps_the_padding_of_a_pointwise_convolution(layers):
+    check_ir(model(17, f"(float[1,2,5,5] x) => (float[1,2,4,4] y) <float[2,2,1,1] w = {{1,2,3,-4}}> {{ {layers} }}"))
+
+
+def test_a_pointwise_convolution_without_padding_keeps_its_strides():
+    text = "(float[1,2,5,5] x) => (float[1,2,3,3] y) <float[2,2,1,1] w = {1,2,3,4}> { y = Conv<strides=[2,2]>(x, w) }"
+    assert check_ir(model(17, text)) == {"Convolution": 1}
+
+
+def test_a_reshape_is_evaluated_beside_an_empty_batch():
+    source = model(17, "(float[n,a,6] x) => (float[n,?,3] y) <int64[3] target = {0,-1,3}> { y = Reshape(x, target) }")
+    assert mo.evaluate(convert(source), feed_for(source, n=0, a=2))["y"].shape == (0, 4, 3)

@@ -73,7 +73,7 @@ def test_twins_merge_unless_they_differ():
     def merged(b, x):
         return b.Concat(total := b.Add(x, 2), total, b.Sub(x, 2), b.Sub(2, x), axis=0)
 
-    check_rule(twins.merge_twins, twins, merged, ["n", 4])
+    check_rule(merge_twins, twins, merged, ["n", 4])
 
 
 @pytest.mark.parametrize(("still_read", "slices"), [(False, 0), (True, 2)])

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from extensions.middle import no_ops
+from extensions.middle.twins import merge_twins
 from unittests.conversion import check_onnx, op_counts
 from unittests.extensions.middle.cases import check_counts, check_rule, model_of
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from mo.graph.dtypes import Array
 from mo.graph.node import Node
 from mo.utils.error import Error
 
+_GEOMETRY = "kernel_shape", "auto_pad", "strides", "dilations", "pads"
 _AUTO_PADS = "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"
 WINDOW_ATTRIBUTES = {"auto_pad": "NOTSET", "dilations": None, "kernel_shape": None, "pads": None, "strides": None}
 
@@ -73,20 +75,8 @@ class Window(tuple[Axis, ...]):
     @staticmethod
     def of(node: Node, kernel: Sequence[Dim] | None = None) -> Window:
         """`kernel` is the spatial shape of the weights, if there are any."""
-        get = node.attributes.get
-        stated, auto_pad = get("kernel_shape"), get("auto_pad") or "NOTSET"
-        if kernel is None and (kernel := stated) is None:
-            raise Error("it has no kernel_shape")
-        check_choice("auto_pad", auto_pad, _AUTO_PADS)
-        rank = len(kernel)
-        if stated is not None and len(stated):
-            kernel = list(map(dims.unify, kernel, per_axis(node, "kernel_shape", rank, 1)))
-        strides, dilations = per_axis(node, "strides", rank, 1), per_axis(node, "dilations", rank, 1)
-        pads = per_axis(node, "pads", 2 * rank, 0)
-        if auto_pad != "NOTSET":
-            pads = [0] * (2 * rank)
-        columns = zip(kernel, strides, dilations, pads[:rank], pads[rank:], strict=True)
-        return Window(Axis(*column, auto_pad, bool(get("ceil_mode"))) for column in columns)
+        stated = (x if x is None or isinstance(x, str) else tuple(x) for x in map(node.attributes.get, _GEOMETRY))
+        return _window(None if kernel is None else tuple(kernel), bool(node.attributes.get("ceil_mode")), *stated)
 
     @property
     def kernel(self) -> list[int]:
@@ -138,6 +128,25 @@ class Window(tuple[Axis, ...]):
         return (padded[index] for _, index in self.taps(self.output_sizes(x.shape)))
 
 
+@lru_cache(256)  # A network has few kinds of window, and each is asked for many times.
+def _window(
+    kernel: Sequence[Dim] | None, ceil_mode: bool, stated: Any, auto_pad: Any, strides: Any, dilations: Any, pads: Any
+) -> Window:
+    auto_pad = auto_pad or "NOTSET"
+    if kernel is None and (kernel := stated) is None:
+        raise Error("it has no kernel_shape")
+    check_choice("auto_pad", auto_pad, _AUTO_PADS)
+    rank = len(kernel)
+    if stated:
+        kernel = list(map(dims.unify, kernel, _listed(stated, "kernel_shape", rank, 1)))
+    strides, dilations = _listed(strides, "strides", rank, 1), _listed(dilations, "dilations", rank, 1)
+    pads = _listed(pads, "pads", 2 * rank, 0)
+    if auto_pad != "NOTSET":
+        pads = [0] * (2 * rank)
+    columns = zip(kernel, strides, dilations, pads[:rank], pads[rank:], strict=True)
+    return Window(Axis(*column, auto_pad, ceil_mode) for column in columns)
+
+
 def spatial_index(entries: Iterable[Any]) -> tuple[Any, ...]:
     """An index into the last axes of an array."""
     return ..., *entries
@@ -145,7 +154,10 @@ def spatial_index(entries: Iterable[Any]) -> tuple[Any, ...]:
 
 def per_axis(node: Node, name: str, count: int, least: int) -> list[int]:
     """An attribute that lists `count` numbers, none below `least`, which is also their default."""
-    values = node.attributes.get(name)
+    return _listed(node.attributes.get(name), name, count, least)
+
+
+def _listed(values: Any, name: str, count: int, least: int) -> list[int]:
     if values is None or not len(values):
         return [least] * count
     if len(values) != count or min(values) < least:

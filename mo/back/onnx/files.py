@@ -52,8 +52,9 @@ def write_model(graph: BaseGraph, target: OnnxTarget, staging: Staging, name: st
         staging.open(f"{name}.onnx").write(model.SerializeToString())
         return f"{name}.onnx"
     model.ClearField("graph")
-    file = staging.open(f"{name}.onnx")
-    file.write(model.SerializeToString() + _field_head(ModelProto.GRAPH_FIELD_NUMBER, size))
+    header = model.SerializeToString() + _field_head(ModelProto.GRAPH_FIELD_NUMBER, size)
+    file = staging.open(f"{name}.onnx", len(header) + size)
+    file.write(header)
     file.write(body)
     for key, value in large.items():
         file.write(heads[key])

@@ -66,21 +66,14 @@ class Staging:
         if isinstance(error, OSError) and error.errno in (*_NO_ROOM, errno.EIO, errno.EROFS):
             raise self._explain(error) from None
 
-    def open(self, name: str, size: int = 0) -> BinaryIO:
-        """A new file that will be `folder/name`. It need not be closed, but must be flushed for others to read it.
-
-        `size` is what will be written, if that is known.
-        """
+    def open(self, name: str) -> BinaryIO:
+        """A new file that will be `folder/name`. It need not be closed, but must be flushed for others to read it."""
         path = self.path(name)
         self._check_target(name)
         try:
             if name in self._files:
                 self._files[name].close()
             self._files[name] = open(path, "wb")  # noqa: SIM115
-            # When a file replaces another, ext4 first allocates and starts to write all its blocks, unless it has them.
-            if size and hasattr(os, "posix_fallocate") and os.path.exists(self._target(name)):
-                with suppress(OSError):
-                    os.posix_fallocate(self._files[name].fileno(), 0, size)
         except OSError as error:
             raise self._explain(error, name) from None
         return self._files[name]

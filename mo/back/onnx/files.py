@@ -52,9 +52,8 @@ def write_model(graph: BaseGraph, target: OnnxTarget, staging: Staging, name: st
         staging.open(f"{name}.onnx").write(model.SerializeToString())
         return f"{name}.onnx"
     model.ClearField("graph")
-    header = model.SerializeToString() + _field_head(ModelProto.GRAPH_FIELD_NUMBER, size)
-    file = staging.open(f"{name}.onnx", len(header) + size)
-    file.write(header)
+    file = staging.open(f"{name}.onnx")
+    file.write(model.SerializeToString() + _field_head(ModelProto.GRAPH_FIELD_NUMBER, size))
     file.write(body)
     for key, value in large.items():
         file.write(heads[key])

@@ -118,7 +118,9 @@ class STFT(OnnxOp):
         signal: Array, frame_step: Array, window: Array | None, frame_length: Array | None, onesided: bool
     ) -> Array:
         length = frame_length.item() if frame_length is not None else signal.shape[1] if window is None else window.size
-        frames = np.lib.stride_tricks.sliding_window_view(_as_complex(np.atleast_3d(signal)), length, 1)[:, :: frame_step.item()]
+        frames = np.lib.stride_tricks.sliding_window_view(_as_complex(np.atleast_3d(signal)), length, 1)[
+            :, :: frame_step.item()
+        ]
         spectrum = np.fft.fft(frames if window is None else frames * window.astype(FLOAT64))
         return _as_parts(spectrum[..., : length // 2 + 1] if onesided else spectrum, signal)
 

@@ -117,7 +117,14 @@ class Checker(Observer):
             graph = self.optimized(output_format="ir", check_graph=True)
             xml = pipeline.write(graph, pipeline.lower(graph, "ir"), folder, "model")[0]
             settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
-            compiled = openvino_core().compile_model(xml, "CPU", settings)
+            try:
+                compiled = openvino_core().compile_model(xml, "CPU", settings)
+            except RuntimeError as error:
+                # It fails so on two Gemms with results of one element, also where it reads the source itself.
+                if "Layout rank can't be larger than tensor rank" not in str(error):
+                    raise
+                self.counts["not compiled by OpenVINO"] += 1
+                return
 
             def run(feed):
                 answer = compiled(feed)

@@ -1,10 +1,13 @@
 """The smallest models that show the faults which random graphs have found."""
 
+import numpy as np
 import pytest
 from onnx import parser
 
 import mo
 from unittests.conversion import check_ir, check_onnx, convert, feed_for, op_counts
+from unittests.random_graphs.checks import Checker
+from unittests.random_graphs.generation import Case
 
 
 def model(opset, text):
@@ -99,8 +102,8 @@ def test_openvino_does_not_take_a_mean_without_its_axes_for_a_normalization():
 @pytest.mark.parametrize(
     "layers",
     [
-        "y = Conv<pads=[0,1,2,1], strides=[2,2]>(x, w)",
-        "padded = Conv<pads=[0,1,2,1]>(x, w) z = Relu(padded) y = Conv<strides=[2,2]>(z, w)",
+        "z = Relu(x) y = Conv<pads=[0,1,2,1], strides=[2,2]>(z, w)",
+        "first = Relu(x) padded = Conv<pads=[0,1,2,1]>(first, w) z = Relu(padded) y = Conv<strides=[2,2]>(z, w)",
     ],
 )
 def test_openvino_keeps_the_padding_of_a_pointwise_convolution(layers):
@@ -115,3 +118,9 @@ def test_a_pointwise_convolution_without_padding_keeps_its_strides():
 def test_a_reshape_is_evaluated_beside_an_empty_batch():
     source = model(17, "(float[n,a,6] x) => (float[n,?,3] y) <int64[3] target = {0,-1,3}> { y = Reshape(x, target) }")
     assert mo.evaluate(convert(source), feed_for(source, n=0, a=2))["y"].shape == (0, 4, 3)
+
+
+def test_openvino_follows_the_size_of_an_input_that_is_cast_there_and_back():
+    source = model(17, "(float[4,n] x) => (float[4,n] y) { half = Cast<to=10>(x) y = Cast<to=1>(half) }")
+    feeds = [{"x": np.arange(4 * n, dtype=np.float32).reshape(4, n) + n} for n in (4, 3, 1)]
+    Checker(Case(source, feeds, 17)).check_ir()  # It runs them on one compiled model.

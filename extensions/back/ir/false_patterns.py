@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv
 from extensions.ops.elementwise import Add, Binary, Div, Max, Min, Mul, Pow, Sub, Unary, Variadic
 from extensions.ops.movement import Slice
@@ -37,6 +38,16 @@ def keep_axes_of_subtracted_mean(
         return None
     dropped = reduced_axes(data, axes, noop_with_empty_axes)
     return build(Squeeze, build.like(node, data, axes, keepdims=True)[0], dropped) if dropped else None
+
+
+@rule(Cast.of(Cast.of("source").named("narrowing").shared()), group="tune")
+def negate_around_casts(build: Build, node: Node, narrowing: Node, source: Tensor, x: Tensor) -> Tensor | None:
+    """OpenVINO gives stale memory for an open input that is only cast to a narrower float and back to an output."""
+    if source.node.op != "Parameter" or dims.is_static(source.shape) or source.dtype != node.outputs[0].dtype:
+        return None
+    if source.dtype.kind != "f" or x.dtype.kind != "f" or all(reader.op != "Result" for reader in node.consumers()):
+        return None
+    return -build.like(node, build.like(narrowing, -source)[0])[0]
 
 
 def _has_padding_before(x: Tensor, depth: int = 8) -> bool:

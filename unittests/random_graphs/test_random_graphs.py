@@ -1,0 +1,91 @@
+"""A short, seeded share of the long runs that docs/testing.md describes."""
+
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from extensions.ops.elementwise import Add
+from mo.graph import dims
+from mo.graph.facts import Facts
+from unittests.random_graphs import __main__ as long_run
+from unittests.random_graphs.checks import Checker
+from unittests.random_graphs.facts import holds
+from unittests.random_graphs.generation import generate
+
+ROOT = Path(__file__).parents[2]
+cases = st.randoms(use_true_random=False).map(generate)
+
+
+@settings(max_examples=60, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+@given(cases)
+def test_to_onnx_with_shrinking(case):
+    Checker(case).check_onnx()
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_to_onnx(seed):
+    case = generate(random.Random(seed))
+    onnx.checker.check_model(case.model, full_check=True)
+    Checker(case).check_onnx()
+
+
+@pytest.mark.parametrize("seed", range(50))
+def test_to_ir(seed):
+    Checker(generate(random.Random(seed))).check_ir()
+
+
+DIGESTS = """
+import hashlib, pathlib, random, sys
+import mo
+from unittests.random_graphs.generation import generate
+
+for seed in range(25):
+    model = generate(random.Random(seed)).model
+    graph = mo.convert_model(model)
+    paths = [path for name in ("m.xml", "m.onnx") for path in mo.save_model(graph, f"{sys.argv[1]}/{seed}/{name}")]
+    print(seed, *(hashlib.sha256(pathlib.Path(path).read_bytes()).hexdigest() for path in paths))
+"""
+
+
+def test_the_bytes_do_not_depend_on_the_hash_seed(tmp_path):
+    def digests(seed):
+        command, environment = [sys.executable, "-c", DIGESTS, tmp_path / seed], os.environ | {"PYTHONHASHSEED": seed}
+        return subprocess.check_output(command, env=environment, cwd=ROOT, text=True).splitlines()
+
+    first = digests("1")
+    assert len(first) == 25
+    assert digests("2") == first
+
+
+def _case_with_add():
+    cases = (generate(random.Random(seed)) for seed in range(100))
+    return next(case for case in cases if case.model.graph.node[-1].op_type == Add.op and case.feeds[0]["v1"].ndim)
+
+
+def test_a_wrong_result_is_noticed():
+    checker = Checker(_case_with_add())
+    checker.case.model.graph.node[-1].op_type = "Sub"
+    with pytest.raises(AssertionError, match="is off by"):
+        checker.check_onnx()
+
+
+def test_a_false_equality_of_dimensions_is_noticed():
+    n, symbols, dtype = dims.symbol("n"), {}, np.dtype(float)
+    assert holds(Facts(dtype, (n, 2 * n + 1)), np.zeros((2, 5)), symbols)
+    assert not holds(Facts(dtype, (n,)), np.zeros(3), symbols)
+    assert not holds(Facts(dtype, (n // 2,)), np.zeros(2), symbols)
+
+
+def test_a_long_run_goes_on_after_a_crash(monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr(long_run, "PATIENCE_SECONDS", 0)
+    assert long_run.main(["onnx", "--count", "2", "--failures", str(tmp_path)]) == 1
+    assert "failed: 2, graphs: 2" in capsys.readouterr().out
+    assert onnx.load(tmp_path / "onnx-1" / "model.onnx") == generate(random.Random(1)).model

@@ -1,6 +1,7 @@
 """Checks many random graphs, and saves those that fail. A worker process does it, as a runtime may crash or hang."""
 
 import argparse
+import gc
 import multiprocessing
 import random
 import traceback
@@ -17,6 +18,7 @@ PATIENCE_SECONDS = 15
 
 
 def _work(output_format, seeds, pipe):
+    gc.set_threshold(100_000)  # Graphs are full of cycles, and looking for them often takes much of the time.
     for seed in seeds:
         checker, failure = None, None
         try:

@@ -114,6 +114,7 @@ class Draft:
         self.open_dims = [n, Open((self.pick(3, 4, 5, 6), self.pick(1, 2, 3), 0 if n[2] else self.pick(0, 1, 4)))]
         self.dynamism = self.pick(0, 20, 40, 60)
         self.nodes, self.values, self.inputs, self.initializers, self.weights = [], [], [], [], []
+        self.has_float64 = False
         self.depth, self._count, self._dim_names = 0, 0, {}
 
     def pick(self, *choices):
@@ -218,6 +219,7 @@ class Draft:
     def _result(self, like, shape):
         need(len(shape) <= MAX_RANK and most(math.prod(shape)) <= MAX_ELEMENTS and min(map(least, (0, *shape))) == 0)
         bound, unit = like.bound, like.unit
+        self.has_float64 |= like.dtype == F64
         if like.dtype == BOOL:
             bound = unit = 1
         elif not like.is_float:

@@ -49,5 +49,7 @@ def _finished(g, last):
     imports = [helper.make_opsetid("", g.opset)]
     model = helper.make_model(graph, opset_imports=imports, ir_version=max(4, helper.find_min_ir_version_for(imports)))
     feeds = [{info.name: arrays[run] for info, arrays in g.inputs} for run in range(RUNS)]
-    quantizes = "DequantizeLinear" in op_counts(model)  # ONNX Runtime lacks the newest.
-    return Case(model, feeds, g.among(range(11, NEWEST_OPSET + 1 - quantizes)))
+    # ONNX Runtime has no Clip of float64 at opset 11, and no quantization at the newest.
+    ops = op_counts(model)
+    lowest = 12 if "Clip" in ops and g.has_float64 else 11
+    return Case(model, feeds, g.among(range(lowest, NEWEST_OPSET + ("DequantizeLinear" not in ops))))

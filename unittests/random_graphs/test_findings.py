@@ -124,3 +124,17 @@ def test_openvino_follows_the_size_of_an_input_that_is_cast_there_and_back():
     source = model(17, "(float[4,n] x) => (float[4,n] y) { half = Cast<to=10>(x) y = Cast<to=1>(half) }")
     feeds = [{"x": np.arange(4 * n, dtype=np.float32).reshape(4, n) + n} for n in (4, 3, 1)]
     Checker(Case(source, feeds, 17)).check_ir()  # It runs them on one compiled model.
+
+
+def test_openvino_keeps_the_result_of_an_if_while_it_computes_another_output():
+    source = model(
+        18,
+        """(bool[4,n,n,4] x, bool[1] c, float[n,3,4,3] z) => (bool[4,n,n,4] y, float[n,1,2,3] other)
+        <bool[4,1,1,1] t = {1,0,1,1}, float[1,3,3,1] w = {1,2,3,4,5,6,7,8,9}> {
+            y = If(c) <
+                then_branch = a () => (bool[4,n,n,4] either) { either = Or(x, t) },
+                else_branch = b () => (bool[4,n,n,4] same) { same = Identity(x) }>
+            other = Conv<pads=[1,0,1,0], strides=[2,1]>(z, w)
+        }""",
+    )
+    check_ir(source)

@@ -92,7 +92,9 @@ class FencedIf(If):
 
 
 def _is_exposed(tensor: Tensor) -> bool:
-    return tensor.rank > 0 and any(consumer.op != "Result" for consumer, _ in tensor.consumers)
+    """Whether another node may run after the If, while this result is still needed."""
+    ends = (result.input(0) for result in tensor.node.graph.outputs)
+    return tensor.rank > 0 and bool(tensor.consumers) and any(end and end.node is not tensor.node for end in ends)
 
 
 def needs_fence(node: Node) -> bool:

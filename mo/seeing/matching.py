@@ -48,7 +48,7 @@ def flatten(graph: BaseGraph, pool: ConstantPool) -> list[Vertex]:
             if node.op == "Const":
                 ends[node.outputs[0]] = pool.canonical(constant_of(node))
             elif owner and (port := node.attributes.get("capture")) is not None:
-                ends[node.outputs[0]] = ends[owner.inputs[port]]  # type: ignore[index]
+                ends[node.outputs[0]] = ends[owner.inputs[port]]
             elif not owner or node.op != "Result":
                 ends_of_graph = part.inputs if node.op == "Parameter" else part.outputs if node.op == "Result" else None
                 vertex = Vertex(node, f"{scope}{node.op} {ends_of_graph.index(node)}" if ends_of_graph else "")
@@ -78,7 +78,7 @@ class Matcher:
         self.fresh: deque[tuple[Vertex, Vertex]] = deque()
 
     def run(self) -> None:
-        ends = [[x for x in side if x.role.startswith(("Parameter", "Result"))] for side in (self.ours, self.theirs)]
+        ends = _interface(self.ours), _interface(self.theirs)
         self._pair_by(*ends, key=lambda x: (x.node.op, interface_name(x.node)))
         self._pair_by(*ends, key=lambda x: x.role)
         self._pair_unchanged()
@@ -138,9 +138,13 @@ class Matcher:
             if port in theirs.sources:
                 self._pair_by([source], [theirs.sources[port][0]], kind)
         ports = {reader: port for side in (ours, theirs) for port, reader in side.readers}
-        readers = [[reader for _, reader in side.readers] for side in (ours, theirs)]
+        readers = [x for _, x in ours.readers], [x for _, x in theirs.readers]
         self._pair_by(*readers, key=lambda x: (kind(x), ports[x], x.future))
         self._pair_by(*readers, key=lambda x: (kind(x), ports[x]))
+
+
+def _interface(vertices: list[Vertex]) -> list[Vertex]:
+    return [vertex for vertex in vertices if vertex.role.startswith(("Parameter", "Result"))]
 
 
 def _unpaired_after(start: Vertex) -> list[Vertex]:

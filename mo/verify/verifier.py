@@ -48,6 +48,10 @@ class Verifier(Observer):
         random = _random_outputs(graph)
         verdicts = [self._verdict(name, trials, results, reference, name in random) for name in names]
         graph.context.verdicts = verdicts
+        if self.options.verify_inputs is None and any(verdict.difference is None for verdict in verdicts):
+            graph.context.notice(
+                "not all was compared on generated inputs. Give real ones with --verify_inputs FILE.npz."
+            )
         if failed := [verdict for verdict in verdicts if verdict.failed]:
             first = failed[0].output
             errors = [

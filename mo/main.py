@@ -30,13 +30,19 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}. See mo --help.")
 
 
+class _Formatter(argparse.RawDescriptionHelpFormatter):
+    def _format_args(self, action: argparse.Action, default_metavar: str) -> str:
+        """A switch may be given True or False, as in Model Optimizer, but rarely is."""
+        return "" if action.const is True else super()._format_args(action, default_metavar)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="mo",
         usage="mo --input_model PATH [options]",
         description="Convert a model to OpenVINO IR or to lean ONNX.",
         epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        formatter_class=_Formatter,
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"mo {__version__}")
@@ -45,7 +51,7 @@ def _parser() -> argparse.ArgumentParser:
         for flag in flags:
             names, text = (f"--{flag.name}", *flag.aliases), flag.help or argparse.SUPPRESS
             if flag.parse is switch:
-                group.add_argument(*names, help=text, nargs="?", const=True, metavar="BOOL")
+                group.add_argument(*names, help=text, nargs="?", const=True)
             else:
                 group.add_argument(*names, help=text, metavar=flag.metavar)
     return parser

@@ -118,3 +118,21 @@ def test_long_work_shows_progress_on_a_terminal_only(command, monkeypatch, is_te
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
     err = command(classifier()).err
     assert ("Running passes" in err and err.endswith(" \r")) if is_terminal else err == ""
+
+
+def test_a_users_pad_extractor_need_not_know_of_axes(command):
+    code = """
+        from mo.front.extractor import FrontExtractorOp
+        from mo.ops.pad import ONNXPad
+
+        class MyPad(FrontExtractorOp):
+            op = "Pad"
+
+            @classmethod
+            def extract(cls, node):
+                ONNXPad.update_node_stat(node, {"mode": "constant"})
+    """
+    b = Builder(opset=18)
+    model = b.model(y=b.Pad(b.input("x", np.float32, [2, 3]), [1, 0, 2, 0], None, [1, 0]))
+    outcome = command(model, "--verify", *command.extension("front/onnx/pad.py", code))
+    assert outcome.status == 0 and "y: float32[2,6]" in outcome.out

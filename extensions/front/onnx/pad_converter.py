@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from extensions.front.editing import EditModel
+from extensions.ops.padding import SpreadPads
 from extensions.ops.split import Split
 from mo.front.common.partial_infer.utils import int64_array
 from mo.front.common.replacement import FrontReplacementOp
@@ -18,6 +20,21 @@ from mo.middle.build import Build
 from mo.middle.rules import rule
 from mo.ops.const import Const
 from mo.ops.pad import AttributedPad, ONNXPad, Pad
+from mo.passes import FrontStart, Pass, placed
+
+
+@placed(after=[EditModel], before=[FrontStart])
+class SpreadPadAxes(Pass):
+    """Gives a Pad with opset 18's `axes` amounts for every axis, so that no later pass need know of that input."""
+
+    stage, required, finishes_reading = "front", True, True
+
+    def find_and_replace_pattern(self, graph: BaseGraph) -> None:
+        for node in graph.nodes_of(ONNXPad.op):
+            if axes := node.input(3):
+                attrs = {"name": f"{node.name}/all_pads", "origin": node}
+                node.set_input(1, SpreadPads.add_to(graph, [*node.inputs[:2], axes], attrs).outputs[0])
+                node.set_input(3, None)
 
 
 class ONNXPadToPad(FrontReplacementOp):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from extensions.ops.checks import check_choice
-from extensions.ops.padding import ListedPad, SpreadPads
+from extensions.ops.padding import ListedPad
 from mo.front.common.partial_infer.utils import int64_array
 from mo.front.extractor import FrontExtractorOp
 from mo.front.onnx.extractors.utils import get_onnx_opset_version, onnx_attr
@@ -29,10 +29,6 @@ class PadFrontExtractor(FrontExtractorOp):
                 node, {"mode": mode, "pads": int64_array(pads).reshape(2, -1).T, "fill_value": fill_value}
             )
         else:
-            if axes := node.input(3):
-                attrs = {"name": f"{node.name}/all_pads", "origin": node}
-                node.set_input(1, SpreadPads.add_to(node.graph, [*node.inputs[:2], axes], attrs).outputs[0])
-                node.set_input(3, None)
             ONNXPad.update_node_stat(node, {"mode": mode})
         return cls.enabled
 

@@ -195,7 +195,7 @@ class RebuildShapeArithmetic(Pass):
 
 @placed(after=[PreMiddleStart], before=[Simplify])
 class RebuildShapeArithmeticEarly(RebuildShapeArithmetic):
-    """The same with what the first inference knows, which spares the rules from visiting most of these nodes."""
+    """Rebuilds shape arithmetic from the first inference, which spares the rules from visiting most of its nodes."""
 
 
 def _picked(node: Node, length: int) -> list[int]:

@@ -138,3 +138,18 @@ def test_openvino_keeps_the_result_of_an_if_while_it_computes_another_output():
         }""",
     )
     check_ir(source)
+
+
+def test_openvino_keeps_the_names_of_a_tensor_that_a_loop_passes_on():
+    source = model(
+        17,
+        """(float[2] x) => (float[2] first, float[2] second) <int64 trips = {6}, bool start = {1}, int64 last = {3}> {
+            first, second = Loop(trips, start, x, x) <
+                body = b (int64 turn, bool running, float[2] a, float[2] b) => (bool more, float[2] c, float[2] d) {
+                    more = Less(turn, last)
+                    c = Identity(a)
+                    d = Identity(a)
+                }>
+        }""",
+    )
+    check_ir(source)

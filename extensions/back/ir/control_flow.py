@@ -51,10 +51,11 @@ class JoiningLoop(Op):
 def _copied(body: Body, iteration: Tensor, states: list[Tensor]) -> list[Tensor]:
     """The plugin feeds back one state after another, so a result must not share its memory with another state.
 
-    It drops every plain copy, but not this one.
+    It drops every plain copy, but not this one. A result that is an input of the body needs it too: where the
+    plugin unrolls the Loop, it would take away the names of the outer tensor.
     """
     never = body(Less, iteration, 0)
-    return [body(Select, never, 0, state) for state in states] if len(states) > 1 else states
+    return [body(Select, never, 0, x) if len(states) > 1 or x.node.op == "Parameter" else x for x in states]
 
 
 @lowering(Loop)

@@ -153,3 +153,18 @@ def test_openvino_keeps_the_names_of_a_tensor_that_a_loop_passes_on():
         }""",
     )
     check_ir(source)
+
+
+@pytest.mark.parametrize("length", [4, 5])
+def test_openvino_attends_with_as_many_heads_as_positions(length):
+    source = model(
+        17,
+        f"""(float[1,{length},4,16] x, float[1,4,16,3] k, float[1,4,3,16] v) => (float[1,4,{length},16] y) {{
+            computed = Softmax(x)
+            q = Transpose<perm=[0,2,1,3]>(computed)
+            scores = MatMul(q, k)
+            shares = Softmax(scores)
+            y = MatMul(shares, v)
+        }}""",
+    )
+    assert ("Gather" in check_ir(source)) == (length == 4)

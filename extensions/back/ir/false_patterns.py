@@ -1,13 +1,17 @@
-"""OpenVINO fuses some patterns without checking their shapes. These rules spell the near misses so that it cannot."""
+"""Spellings that keep OpenVINO from fusing, moving or dropping layers where it would get them wrong."""
 
 from __future__ import annotations
 
+import numpy as np
+
+from extensions.common.axes import order_of
 from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv
 from extensions.ops.elementwise import Add, Binary, Div, Max, Min, Mul, Pow, Sub, Unary, Variadic
-from extensions.ops.movement import Slice
+from extensions.ops.indexing import Gather
+from extensions.ops.movement import Slice, Transpose
 from extensions.ops.reduce import ReduceMean, reduced_axes
-from extensions.ops.shapes import Squeeze, Unsqueeze
+from extensions.ops.shapes import Reshape, Squeeze, Unsqueeze
 from extensions.ops.window import Window
 from mo.graph import dims
 from mo.graph.node import Node
@@ -48,6 +52,18 @@ def negate_around_casts(build: Build, node: Node, narrowing: Node, source: Tenso
     if source.dtype.kind != "f" or x.dtype.kind != "f" or all(reader.op != "Result" for reader in node.consumers()):
         return None
     return -build.like(node, build.like(narrowing, -source)[0])[0]
+
+
+@rule(Transpose, group="tune")
+def gather_square_heads(build: Build, node: Node, data: Tensor) -> Tensor | None:
+    """With as many heads as positions, OpenVINO's attention overwrites queries that it has yet to transpose."""
+    if order_of(node) != [0, 2, 1, 3] or not dims.is_static(data.shape) or data.shape[1] != data.shape[2]:
+        return None
+    if not data.size or not (build.graph.nodes_of("Softmax") or build.graph.nodes_of("ScaledDotProductAttention")):
+        return None
+    batch, heads, _, size = map(int, data.shape)
+    swapped = np.arange(heads * heads).reshape(heads, heads).T.copy()
+    return build(Gather, build(Reshape, data, [batch, heads * heads, size]), swapped, 1)
 
 
 def _has_padding_before(x: Tensor, depth: int = 8) -> bool:

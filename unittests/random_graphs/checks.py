@@ -116,6 +116,10 @@ class Checker(Observer):
             self._evaluated_after = "Tune"
             graph = self.optimized(output_format="ir", check_graph=True)
             xml = pipeline.write(graph, pipeline.lower(graph, "ir"), folder, "model")[0]
+            nodes = [node for part in graph.with_bodies() for node in part.ordered()]
+            if any(0 in (x.facts.shape or ()) for node in nodes if node.op != "Const" for x in node.outputs):
+                self.counts["not run for a fixed size of 0"] += 1  # See "Empty tensors" in docs/operators.md.
+                return
             settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
             try:
                 compiled = openvino_core().compile_model(xml, "CPU", settings)
@@ -130,5 +134,4 @@ class Checker(Observer):
                 answer = compiled(feed)
                 return {name: answer[port] for port in compiled.outputs for name in port.names}
 
-            nodes = (node for part in graph.with_bodies() for node in part.ordered())
             self._compare(run, "in OpenVINO", empty=not any(map(_fails_if_empty_in_openvino, nodes)))

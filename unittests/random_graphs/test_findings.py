@@ -168,3 +168,31 @@ def test_openvino_attends_with_as_many_heads_as_positions(length):
         }}""",
     )
     assert ("Gather" in check_ir(source)) == (length == 4)
+
+
+def test_openvino_keeps_a_pad_before_a_transposed_convolution():
+    source = model(
+        17,
+        """(float[1,2,3] x) => (float[1,1,6] y) <int64[6] pads = {0,0,0,0,0,1}, float[2,1,2] w = {1,2,3,4}> {
+            padded = Pad(x, pads)
+            y = ConvTranspose<pads=[1,1], strides=[2]>(padded, w)
+        }""",
+    )
+    check_ir(source)
+
+
+@pytest.mark.parametrize("pads", ["1,4,1,2", "1,2,1,4"])
+def test_openvino_convolves_with_padding_wider_than_the_kernel(pads):
+    weights = "float[1,1,2,3] w = {1,2,3,4,5,6}"
+    check_ir(model(17, f"(float[3,1,6,3] x) => (float[3,1,7,7] y) <{weights}> {{ y = Conv<pads=[{pads}]>(x, w) }}"))
+
+
+def test_openvino_keeps_a_scale_of_the_columns_out_of_the_kernel():
+    source = model(
+        17,
+        """(float[4,2,2] x) => (float[4,1,2] y) <float[2] scale = {1.75,0.5}, float[1,2,2] w = {1,2,3,4}> {
+            scaled = Div(x, scale)
+            y = Conv<pads=[1,0]>(scaled, w)
+        }""",
+    )
+    check_ir(source)

@@ -6,19 +6,16 @@ import numpy as np
 
 from extensions.common.axes import order_of
 from extensions.ops.cast import Cast
-from extensions.ops.convolution import Conv
-from extensions.ops.elementwise import Add, Binary, Div, Max, Min, Mul, Pow, Sub, Unary, Variadic
+from extensions.ops.elementwise import Add, Div, Max, Min, Mul, Pow, Sub
 from extensions.ops.indexing import Gather
-from extensions.ops.movement import Slice, Transpose
+from extensions.ops.movement import Transpose
 from extensions.ops.reduce import ReduceMean, reduced_axes
 from extensions.ops.shapes import Reshape, Squeeze, Unsqueeze
-from extensions.ops.window import Window
 from mo.graph import dims
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import rule
-from mo.ops.pad import Pad
 
 
 @rule(Add, Sub, Mul, Div, Pow, Max, Min, group="tune")
@@ -64,37 +61,3 @@ def gather_square_heads(build: Build, node: Node, data: Tensor) -> Tensor | None
     batch, heads, _, size = map(int, data.shape)
     swapped = np.arange(heads * heads).reshape(heads, heads).T.copy()
     return build(Gather, build(Reshape, data, [batch, heads * heads, size]), swapped, 1)
-
-
-def _has_padding_before(x: Tensor, depth: int = 8) -> bool:
-    """Whether a pointwise convolution with padding gives this tensor, as far back as OpenVINO moves strides."""
-    node, op = x.node, x.node.definition
-    if op is Conv and (window := _pointwise_window(node)) and any(_pads(node, window)):
-        return True
-    passes_strides = op and (issubclass(op, Unary | Binary | Variadic) or (op is Conv and _pointwise_window(node)))
-    return bool(depth and passes_strides and any(_has_padding_before(y, depth - 1) for y in node.inputs if y))
-
-
-def _pointwise_window(conv: Node) -> Window | None:
-    w = conv.input(1)
-    return Window.of(conv, w.shape[2:]) if w and set(w.shape[2:]) == {1} else None
-
-
-def _pads(conv: Node, window: Window) -> list[int]:
-    """A kernel of one element needs none for `auto_pad`."""
-    stated = conv["pads"] if conv["auto_pad"] == "NOTSET" else None
-    return [0] * 2 * len(window) if stated is None else list(stated)
-
-
-@rule(Conv, group="tune")
-def slice_before_pointwise_convolution(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
-    """OpenVINO moves the strides of a 1x1 convolution upstream past any padding, so a Slice takes them over."""
-    if (window := _pointwise_window(node)) is None or max(window.strides) == 1:
-        return None
-    pads, count = _pads(node, window), len(window)
-    if any(pads):
-        x = build(Pad, x, [0, 0, *pads[:count]], [0, 0, *pads[count:]])
-    elif not _has_padding_before(x):
-        return None
-    x = build(Slice, x, [0] * count, [dims.LARGEST] * count, list(range(2, x.rank)), window.strides)
-    return build.like(node, x, w, strides=None, pads=None, auto_pad="NOTSET")

@@ -1,0 +1,94 @@
+"""Spellings of convolutions, and of the layers before them, that OpenVINO does not get wrong."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
+from extensions.ops.elementwise import Binary, Div, Mul, Unary, Variadic
+from extensions.ops.movement import Slice
+from extensions.ops.window import Window
+from mo.graph import dims
+from mo.graph.dtypes import Array
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import constant, either, optional, rule, weights
+from mo.ops.pad import Pad
+
+
+def _padded_apart(build: Build, x: Tensor, before: Any, after: Any, fill: Tensor | None = None) -> Tensor:
+    """A Pad by one too many, and a Slice that keeps OpenVINO from moving it into a convolution."""
+    longer = build(Pad, x, before, np.add(after, np.arange(x.rank) == x.rank - 1), fill)
+    return build(Slice, longer, [0], [-1], [x.rank - 1])
+
+
+_CONVOLUTIONS = Conv, GroupConvolution, ConvTranspose, GroupConvolutionBackpropData
+_PAD = Pad.of("source", constant("before"), constant("after"), optional("fill"), mode="constant").shared()
+
+
+@rule(*(op.of(_PAD, "w") for op in (ConvTranspose, GroupConvolutionBackpropData)), group="tune")
+def part_pad_from_transposed_convolution(
+    build: Build, node: Node, source: Tensor, before: Array, after: Array, fill: Tensor | None, w: Tensor
+) -> list[Tensor]:
+    """OpenVINO would take a Pad off a transposed convolution's padding, whatever the strides."""
+    return build.like(node, _padded_apart(build, source, before, after, fill), w)
+
+
+@rule(Conv, GroupConvolution, group="tune")
+def pad_widely_before_convolution(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
+    """OpenVINO miscomputes a convolution whose padding is wider than its kernel, so a Pad does that."""
+    pads, kernel = _pads(node, count := x.rank - 2), w.shape[2 - x.rank :]
+    window = Window.of(node, kernel)
+    spans = [(size - 1) * dilation + 1 for size, dilation in zip(kernel, window.dilations, strict=True)]
+    if all(amount <= span for amount, span in zip(pads, spans * 2, strict=True)):
+        return None
+    return build.like(node, _padded_apart(build, x, [0, 0, *pads[:count]], [0, 0, *pads[count:]]), w, pads=None)
+
+
+_SCALED = either(*(op.of("source", weights("scale")).shared() for op in (Mul, Div)))
+
+
+@rule(*(op.of(_SCALED, "w") for op in _CONVOLUTIONS), group="tune")
+def part_scale_from_convolution(build: Build, node: Node, x: Tensor, scale: Tensor, w: Tensor) -> list[Tensor] | None:
+    """OpenVINO would move a scale that varies over the image into a kernel of the same size."""
+    pairs = list(zip(scale.shape[::-1], w.shape[2 - x.rank :][::-1], strict=False))
+    if all(size == 1 for size, _ in pairs) or any(size not in (1, kernel) for size, kernel in pairs):
+        return None
+    return build.like(node, _padded_apart(build, x, [0] * x.rank, [0] * x.rank), w)
+
+
+def _has_padding_before(x: Tensor, depth: int = 8) -> bool:
+    """Whether a pointwise convolution with padding gives this tensor, as far back as OpenVINO moves strides."""
+    node, op = x.node, x.node.definition
+    if op is Conv and (window := _pointwise_window(node)) and any(_pads(node, len(window))):
+        return True
+    passes_strides = op and (issubclass(op, Unary | Binary | Variadic) or (op is Conv and _pointwise_window(node)))
+    return bool(depth and passes_strides and any(_has_padding_before(y, depth - 1) for y in node.inputs if y))
+
+
+def _pointwise_window(conv: Node) -> Window | None:
+    w = conv.input(1)
+    return Window.of(conv, w.shape[2:]) if w and set(w.shape[2:]) == {1} else None
+
+
+def _pads(conv: Node, count: int) -> list[int]:
+    """The explicit ones. Those of `auto_pad` stay within the kernel."""
+    stated = conv["pads"] if conv["auto_pad"] == "NOTSET" else None
+    return [0] * 2 * count if stated is None else list(stated)
+
+
+@rule(Conv, group="tune")
+def slice_before_pointwise_convolution(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
+    """OpenVINO moves the strides of a 1x1 convolution upstream past any padding, so a Slice takes them over."""
+    if (window := _pointwise_window(node)) is None or max(window.strides) == 1:
+        return None
+    pads, count = _pads(node, len(window)), len(window)
+    if any(pads):
+        x = build(Pad, x, [0, 0, *pads[:count]], [0, 0, *pads[count:]])
+    elif not _has_padding_before(x):
+        return None
+    x = build(Slice, x, [0] * count, [dims.LARGEST] * count, list(range(2, x.rank)), window.strides)
+    return build.like(node, x, w, strides=None, pads=None, auto_pad="NOTSET")

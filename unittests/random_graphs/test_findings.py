@@ -196,3 +196,8 @@ def test_openvino_keeps_a_scale_of_the_columns_out_of_the_kernel():
         }""",
     )
     check_ir(source)
+
+
+def test_a_clip_of_integers_runs_at_opset_11():
+    source = model(13, "(int32[9] x) => (int32[9] y) <int32 low = {1}, int32 high = {3}> { y = Clip(x, low, high) }")
+    check_onnx(source, {"x": np.arange(-2, 7, dtype=np.int32)}, opset=11)

@@ -74,6 +74,8 @@ def cast_around_missing_types(build: Build, node: Node) -> list[Tensor] | None:
     stand_ins = {variable: _stand_in(form, port, target) for variable, port in ports.items()}
     if any(dtype is None for dtype in stand_ins.values()):
         return None
+    if form.op_type == "Clip" and np.float64 in stand_ins.values():  # At opset 11 ONNX Runtime has only Max and Min.
+        return None
     inputs, position = list(node.inputs), 0
     for idx, source in enumerate(form.inputs):
         position = node.inputs.index(source, position) + 1  # The form leaves out inputs that become attributes.

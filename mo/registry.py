@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Sequence
+from functools import cache
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -55,7 +56,8 @@ class Registry:
         if new := [name for name in subfolders if name not in self._loaded]:
             self._loaded.update(new)
             for rank, folder in enumerate(self._folders):
-                self._found += [(rank, item) for module in folder.modules(new) for item in _declared_in(module)]
+                items = _declared_in_folder(folder, new) if rank else _built_in(tuple(new))
+                self._found += [(rank, item) for item in items]
             self._found.sort(key=lambda entry: entry[0])
             self.ops = {op.op: op for _, op in self.classes(Op) if op.op}
             rules = sorted(self.classes(Rule), key=lambda entry: (-entry[1].priority, -entry[0]))
@@ -92,6 +94,15 @@ class Registry:
             with blame("ordering the passes"):
                 self._passes = in_order([step for step in by_name.values() if step.stage], heirs)
         return self._passes
+
+
+@cache
+def _built_in(subfolders: tuple[str, ...]) -> list[Any]:
+    return _declared_in_folder(built_in_folder(), subfolders)
+
+
+def _declared_in_folder(folder: ExtensionFolder, subfolders: Sequence[str]) -> list[Any]:
+    return [item for module in folder.modules(subfolders) for item in _declared_in(module)]
 
 
 def _declared_in(module: ModuleType) -> list[Any]:

@@ -1,7 +1,10 @@
 """Every case to IR, to ONNX at its own and at older opsets, and through constant folding and `mo.evaluate`."""
 
+import tempfile
+from contextlib import nullcontext, suppress
 from fnmatch import fnmatchcase
 from functools import cache
+from pathlib import Path
 
 import onnx
 import pytest
@@ -9,7 +12,7 @@ import pytest
 import mo
 from unittests.conformance import known_failures as known
 from unittests.conformance.cases import load_cases, with_constants
-from unittests.conversion import assert_close, check_ir, convert, op_counts, run_onnxruntime, run_reference
+from unittests.conversion import assert_close, convert, op_counts, run_onnxruntime, run_openvino, run_reference
 
 TOLERANCE = 1e-3
 KEPT_INPUTS = {"published": None, "exported": 1, "constant": 0}
@@ -47,49 +50,55 @@ def assert_right(written, feed, wanted):
         assert_close(run_reference(written, feed), wanted, TOLERANCE)
 
 
-@pytest.mark.parametrize("variant", ["published", "exported"])
-def test_to_ir(case, name, variant):
-    model, feed, wanted = case(variant)
+def check_ir(graph, name, feed, wanted, folder):
+    if listed(known.REFUSED_TO_IR, name):
+        with suppress(mo.Error):  # A pattern may cover some cases that do convert, and those must be right.
+            mo.save_model(graph, folder / "model.xml")
+        if not (folder / "model.xml").exists():
+            return
+    else:
+        mo.save_model(graph, folder / "model.xml")
+    with suppress(AssertionError) if listed(known.WRONG_IN_OPENVINO, name) else nullcontext():
+        assert_close(run_openvino(folder / "model.xml", feed), wanted, TOLERANCE)
+
+
+def check_older_opset(graph, name, feed, wanted, opset):
     try:
-        check_ir(model, feed, wanted=wanted, tolerance=TOLERANCE)
-    except (mo.Error, AssertionError) as error:
-        if cause := listed(known.REFUSED_TO_IR if isinstance(error, mo.Error) else known.WRONG_IN_OPENVINO, name):
-            pytest.xfail(cause)
-        raise
-
-
-@pytest.mark.parametrize("variant", ["published", "exported"])
-def test_to_onnx(case, variant):
-    model, feed, wanted = case(variant)
-    assert_right(mo.to_onnx(convert(model)), feed, wanted)
-
-
-@pytest.mark.parametrize("opset", [17, 13])
-def test_to_an_older_opset(case, name, opset):
-    model, feed, wanted = case("exported")
-    try:
-        written = mo.to_onnx(convert(model), target_opset=opset)
+        written = mo.to_onnx(graph, target_opset=opset)
     except mo.Error:
-        lowest, cause = listed(known.REFUSED_BELOW, name) or (0, "")
-        if opset < lowest:
-            pytest.xfail(cause)
+        if opset < (listed(known.REFUSED_BELOW, name) or [0])[0]:
+            return
         raise
     assert [(entry.domain, entry.version) for entry in written.opset_import] == [("", opset)]
     assert_right(written, feed, wanted)
+
+
+@pytest.fixture
+def folder():
+    with tempfile.TemporaryDirectory() as path:  # pytest's own would keep thousands of folders.
+        yield Path(path)
+
+
+def test_as_published(case, name, folder):
+    model, feed, wanted = case("published")
+    graph = convert(model)
+    assert_right(mo.to_onnx(graph), feed, wanted)
+    check_ir(graph, name, feed, wanted, folder)
+    if not listed(known.NOT_EVALUATED, name):
+        assert_close(mo.evaluate(graph, feed), wanted, TOLERANCE)
+
+
+def test_as_exported(case, name, folder):
+    model, feed, wanted = case("exported")
+    graph = convert(model)
+    assert_right(mo.to_onnx(graph), feed, wanted)
+    check_ir(graph, name, feed, wanted, folder)
+    for opset in 17, 13:
+        check_older_opset(graph, name, feed, wanted, opset)
 
 
 def test_folding(case, name):
     model, feed, wanted = case("constant")
     written = mo.to_onnx(convert(model))
     assert_right(written, feed, wanted)
-    left = set(op_counts(written)) - {"Identity"}
-    if left and (cause := listed(known.NOT_FOLDED, name)):
-        pytest.xfail(cause)
-    assert not left
-
-
-def test_evaluate(case, name):
-    if cause := listed(known.NOT_EVALUATED, name):
-        pytest.xfail(cause)
-    model, feed, wanted = case("published")
-    assert_close(mo.evaluate(convert(model), feed), wanted, TOLERANCE)
+    assert bool(set(op_counts(written)) - {"Identity"}) == bool(listed(known.NOT_FOLDED, name))

@@ -34,14 +34,14 @@ def escape(text: str) -> str:
 
 def write_ir(graph: BaseGraph, target: IRTarget, staging: Staging, name: str) -> str:
     model = _Model(target)
-    content, _ = model.write_graph(graph, is_main=True)
+    lines, _ = _Graph(model, graph, is_main=True).write()
     file = staging.open(f"{name}.bin")
     for offset, value in model.weights:
         file.write(bytes(offset - file.tell()))
         arrays.write(value, file)
         graph.context.progress("Writing weights", file.tell(), model.size)
-    text = f'<?xml version="1.0"?>\n<net name="{escape(name)}" version="11">\n{content}{_metadata(graph)}</net>\n'
-    staging.open(f"{name}.xml").write(text.encode(errors="replace"))
+    lines = [f'<?xml version="1.0"?>\n<net name="{escape(name)}" version="11">\n', *lines, _metadata(graph), "</net>\n"]
+    staging.open(f"{name}.xml").writelines(line.encode(errors="replace") for line in lines)
     return f"{name}.xml"
 
 
@@ -65,8 +65,9 @@ class _Model:
         self._offsets: dict[int, int] = {}
         self._ports: dict[Any, tuple[str, str]] = {}
 
-    def write_graph(self, graph: BaseGraph, is_main: bool = False) -> tuple[str, dict[Node, int]]:
-        return _Graph(self, graph, is_main).write()
+    def write_body(self, graph: BaseGraph) -> tuple[str, dict[Node, int]]:
+        lines, ids = _Graph(self, graph, is_main=False).write()
+        return "".join(lines), ids
 
     def offset_of(self, value: Constant) -> int:
         if (offset := self._offsets.get(id(value))) is None:
@@ -99,7 +100,7 @@ class _Graph:
                 self.public_names.setdefault(tensor, []).append(interface_name(node))
                 model.tensor_names.add(interface_name(node))
 
-    def write(self) -> tuple[str, dict[Node, int]]:
+    def write(self) -> tuple[list[str], dict[Node, int]]:
         ids = {node: self._parameter(node) for node in self.graph.inputs}
         for node in self.graph.ordered():
             if node.op not in ("Const", "Parameter", "Result"):
@@ -107,7 +108,7 @@ class _Graph:
         for node in self.graph.outputs:
             # A Result's `output_names` would make the CPU plugin lose the other names of a shared tensor.
             ids[node] = self._layer(node.name, Form("Result", "opset1", [node.inputs[0]], [], {}), node)  # type: ignore[list-item]
-        return f"<layers>\n{''.join(self.layers)}</layers>\n<edges>\n{''.join(self.edges)}</edges>\n", ids
+        return ["<layers>\n", *self.layers, "</layers>\n<edges>\n", *self.edges, "</edges>\n"], ids
 
     def _parameter(self, node: Node) -> int:
         facts, shape = node.outputs[0].facts, "..."
@@ -154,7 +155,7 @@ class _Graph:
             f'<layer id="{layer_id}" name="{escape(self.model.layer_names.claim(name))}" type="{escape(form.type)}" '
             f'version="{form.version}">{data and f"<data{data}/>"}{inputs and f"<input>{inputs}</input>"}'
             f"{outputs and f'<output>{outputs}</output>'}"
-            f"{form.children(node, self.model.write_graph) if form.children else ''}</layer>\n"
+            f"{form.children(node, self.model.write_body) if form.children else ''}</layer>\n"
         )
         return layer_id
 

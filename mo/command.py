@@ -16,10 +16,14 @@ from mo.seeing.census import op_counts
 from mo.utils.error import UsageError
 
 
-def execute(options: Options, started: float) -> int:
+def prepare(options: Options) -> Context:
     if not (options.input_model or options.list_passes or options.list_ops):
         raise UsageError("give the model with --input_model PATH. See mo --help.")
-    context = pipeline.new_context(options)
+    return pipeline.new_context(options)
+
+
+def execute(context: Context, started: float) -> int:
+    options = context.options
     if options.list_passes:
         print(console.list_passes(context))
         return 0

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import gc
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from mo import __version__
@@ -42,7 +43,8 @@ def _parser() -> argparse.ArgumentParser:
         usage="mo --input_model PATH [options]",
         description="Convert a model to OpenVINO IR or to lean ONNX.",
         epilog=_EXAMPLES,
-        formatter_class=_Formatter,
+        # argparse makes one for each flag that is added, and asking for the terminal's width imports much.
+        formatter_class=lambda prog: _Formatter(prog, width=80),
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"mo {__version__}")
@@ -54,17 +56,27 @@ def _parser() -> argparse.ArgumentParser:
                 group.add_argument(*names, help=text, nargs="?", const=True)
             else:
                 group.add_argument(*names, help=text, metavar=flag.metavar)
+    parser.formatter_class = _Formatter
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
+    return _main(argv, lambda: None)
+
+
+def _main(argv: Sequence[str] | None, when_all_is_closed: Callable[[], object]) -> int:
     started, options = time.perf_counter(), None
     try:
         options = make_options(**vars(_parser().parse_args(argv)))
-        from mo.command import execute
+        from mo.command import execute, prepare
 
-        return execute(options, started)
+        context = prepare(options)
+        status = execute(context, started)
+        print(end="", flush=True)
+        if status == 0 and not context.registry.has_user_code:
+            when_all_is_closed()
+        return status
     except KeyboardInterrupt:
         print("mo: interrupted", file=sys.stderr)
         return 130
@@ -89,6 +101,10 @@ def run() -> NoReturn:
     gc.disable()
     # numpy's BLAS would start a thread for each core on import, and folding has little use for them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    status = main()
+    # Freeing every module one by one takes a tenth of a small conversion. So once all other exit handlers have run,
+    # the process just ends, unless users' code may have left a file to be flushed.
+    skips_teardown: list[bool] = []
+    atexit.register(lambda: skips_teardown and os._exit(0))
+    status = _main(None, lambda: skips_teardown.append(True))
     gc.freeze()  # Spares the last collection, at exit.
     sys.exit(status)

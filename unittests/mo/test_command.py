@@ -136,3 +136,19 @@ def test_a_users_pad_extractor_need_not_know_of_axes(command):
     model = b.model(y=b.Pad(b.input("x", np.float32, [2, 3]), [1, 0, 2, 0], None, [1, 0]))
     outcome = command(model, "--verify", *command.extension("front/onnx/pad.py", code))
     assert outcome.status == 0 and "y: float32[2,6]" in outcome.out
+
+
+def test_the_quick_exit_loses_no_output_and_skips_no_exit_handler(tmp_path):
+    onnx.save(classifier(), tmp_path / "in.onnx")
+    code = "import atexit, mo.main as m; parser = m._parser\n"
+    code += "def late(): atexit.register(lambda: print('handled', flush=True)); return parser()\n"
+    done = run_process("-c", f"{code}m._parser = late; m.run()", "-m", tmp_path / "in.onnx", "-o", tmp_path)
+    assert done.returncode == 0 and "in.bin" in done.stdout and done.stdout.endswith("handled\n")
+
+
+def test_a_file_that_an_extension_leaves_open_is_flushed(command, tmp_path):
+    onnx.save(classifier(), tmp_path / "in.onnx")
+    log = tmp_path / "log.txt"
+    flags = command.extension("middle/log.py", f"import sys\nsys.log = open({str(log)!r}, 'w')\nsys.log.write('seen')")
+    assert run_process("mo.py", "-m", tmp_path / "in.onnx", "-o", tmp_path, *flags).returncode == 0
+    assert log.read_text() == "seen"

@@ -19,6 +19,7 @@ class LazyArray:
     """An array's dtype and shape, with a way to get its elements. Nothing is kept after use."""
 
     depth = 0  # of the uncomputed arrays behind this one
+    arguments: Sequence[Constant] = ()
 
     def __init__(self, dtype: DType, shape: Sequence[int]) -> None:
         self.dtype, self.shape = dtype, tuple(shape)
@@ -145,7 +146,7 @@ class CastArray(LazyArray):
 
     def __init__(self, dtype: DType, original: Constant) -> None:
         super().__init__(dtype, original.shape)
-        self.original = original
+        self.original, self.arguments = original, [original]
         self.depth = 1 + getattr(original, "depth", 0)
 
     def load(self) -> Array:
@@ -180,6 +181,12 @@ def write(constant: Constant, file: BinaryIO) -> None:
 
 def stored_bytes(constant: Constant) -> int:
     return byte_size(constant.dtype, constant.size)
+
+
+def working_bytes(constant: Constant) -> int:
+    """At most what loading it holds in memory: the result, its arguments, and theirs."""
+    arguments = constant.arguments if isinstance(constant, LazyArray) else ()
+    return constant.size * constant.dtype.itemsize + sum(map(working_bytes, arguments))
 
 
 def _flat(array: Array) -> Array:

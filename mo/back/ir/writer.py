@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from mo.back.ir.layers import Form
 from mo.back.ir.target import IRTarget
 from mo.back.names import Names
+from mo.back.weights import write_weights
 from mo.graph import arrays, dtypes
 from mo.graph.arrays import Constant, ConstantPool
 from mo.graph.base import BaseGraph
@@ -29,19 +32,23 @@ _Endpoint = tuple[int, int]  # a layer id and a port id
 
 def escape(text: str) -> str:
     """For an attribute's value. XML cannot hold most control characters, even as references."""
-    return _SPECIAL.sub(lambda found: f"&#{ord(found[0])};" if found[0] in '&<>"\t\n\r' else "\ufffd", text)
+    return _SPECIAL.sub(_reference, text) if _SPECIAL.search(text) else text
+
+
+def _reference(found: re.Match[str]) -> str:
+    return f"&#{ord(found[0])};" if found[0] in '&<>"\t\n\r' else "\ufffd"
 
 
 def write_ir(graph: BaseGraph, target: IRTarget, staging: Staging, name: str) -> str:
-    model = _Model(target)
-    lines, _ = _Graph(model, graph, is_main=True).write()
-    file = staging.open(f"{name}.bin")
-    for offset, value in model.weights:
-        file.write(bytes(offset - file.tell()))
-        arrays.write(value, file)
-        graph.context.progress("Writing weights", file.tell(), model.size)
-    lines = [f'<?xml version="1.0"?>\n<net name="{escape(name)}" version="11">\n', *lines, _metadata(graph), "</net>\n"]
-    staging.open(f"{name}.xml").writelines(line.encode(errors="replace") for line in lines)
+    model, weights, xml = _Model(target), staging.open(f"{name}.bin"), staging.open(f"{name}.xml")
+
+    def put(text: str) -> None:
+        xml.write(text.encode(errors="replace"))
+
+    put(f'<?xml version="1.0"?>\n<net name="{escape(name)}" version="11">\n')
+    _Graph(model, graph, put, is_main=True).write()
+    put(f"{_metadata(graph)}</net>\n")
+    write_weights(weights, model.weights, graph.context)
     return f"{name}.xml"
 
 
@@ -59,21 +66,22 @@ class _Model:
 
     def __init__(self, target: IRTarget) -> None:
         self.target, self.pool = target, ConstantPool()
-        self.weights: list[tuple[int, Constant]] = []
+        self.weights: list[tuple[bytes, Constant]] = []  # Each after its padding.
         self.size = 0
         self.layer_names, self.tensor_names = Names(), Names()
         self._offsets: dict[int, int] = {}
         self._ports: dict[Any, tuple[str, str]] = {}
 
     def write_body(self, graph: BaseGraph) -> tuple[str, dict[Node, int]]:
-        lines, ids = _Graph(self, graph, is_main=False).write()
+        lines: list[str] = []
+        ids = _Graph(self, graph, lines.append, is_main=False).write()
         return "".join(lines), ids
 
     def offset_of(self, value: Constant) -> int:
         if (offset := self._offsets.get(id(value))) is None:
             size = arrays.stored_bytes(value)
             offset = self._offsets[id(value)] = self.size + -self.size % (_ALIGNMENT if size >= _ALIGNMENT else 8)
-            self.weights.append((offset, value))
+            self.weights.append((bytes(offset - self.size), value))
             self.size = offset + size
         return offset
 
@@ -86,9 +94,9 @@ class _Model:
 
 
 class _Graph:
-    def __init__(self, model: _Model, graph: BaseGraph, is_main: bool) -> None:
-        self.model, self.graph = model, graph
-        self.layers: list[str] = []
+    def __init__(self, model: _Model, graph: BaseGraph, put: Callable[[str], None], is_main: bool) -> None:
+        self.model, self.graph, self.put = model, graph, put
+        self.layer_ids = itertools.count()
         self.edges: list[str] = []
         self.endpoints: dict[Tensor, _Endpoint] = {}
         self.constants: dict[int, _Endpoint] = {}
@@ -100,7 +108,9 @@ class _Graph:
                 self.public_names.setdefault(tensor, []).append(interface_name(node))
                 model.tensor_names.add(interface_name(node))
 
-    def write(self) -> tuple[list[str], dict[Node, int]]:
+    def write(self) -> dict[Node, int]:
+        """Returns the layer ids of the Parameters and Results."""
+        self.put("<layers>\n")
         ids = {node: self._parameter(node) for node in self.graph.inputs}
         for node in self.graph.ordered():
             if node.op not in ("Const", "Parameter", "Result"):
@@ -108,7 +118,9 @@ class _Graph:
         for node in self.graph.outputs:
             # A Result's `output_names` would make the CPU plugin lose the other names of a shared tensor.
             ids[node] = self._layer(node.name, Form("Result", "opset1", [node.inputs[0]], [], {}), node)  # type: ignore[list-item]
-        return ["<layers>\n", *self.layers, "</layers>\n<edges>\n", *self.edges, "</edges>\n"], ids
+        for line in "</layers>\n<edges>\n", *self.edges, "</edges>\n":
+            self.put(line)
+        return ids
 
     def _parameter(self, node: Node) -> int:
         facts, shape = node.outputs[0].facts, "..."
@@ -121,9 +133,9 @@ class _Graph:
     def _constant(self, value: Constant, name: str, tensor: Tensor | None) -> _Endpoint:
         value, is_public = self.model.pool.canonical(value), tensor in self.public_names
         if is_public or (endpoint := self.constants.get(id(value))) is None:
-            endpoint = self.constants[id(value)] = len(self.layers), 0
+            endpoint = self.constants[id(value)] = next(self.layer_ids), 0
             port = self.model.port(0, Facts(value.dtype, value.shape), self._names(tensor) if tensor else "")
-            self.layers.append(
+            self.put(
                 f'<layer id="{endpoint[0]}" name="{escape(self.model.layer_names.claim(name))}" type="Const" '
                 f'version="opset1"><data element_type="{dtypes.describe(value.dtype).ir_name}" '
                 f'shape="{",".join(map(str, value.shape))}" offset="{self.model.offset_of(value)}" '
@@ -141,7 +153,7 @@ class _Graph:
 
     def _layer(self, name: str, form: Form, node: Node) -> int:
         sources = [self._source(source, name) for source in form.inputs if source is not None]
-        layer_id, port, inputs, outputs = len(self.layers), self.model.port, "", ""
+        layer_id, port, inputs, outputs = next(self.layer_ids), self.model.port, "", ""
         for idx, ((from_layer, from_port), facts) in enumerate(sources):
             inputs += port(idx, facts)
             self.edges.append(
@@ -150,8 +162,11 @@ class _Graph:
         for idx, tensor in enumerate(form.outputs, len(sources)):
             outputs += port(idx, tensor.facts, self._names(tensor))
             self.endpoints[tensor] = layer_id, idx
-        data = "".join(f' {key}="{_text(value)}"' for key, value in form.data.items() if value is not None)
-        self.layers.append(
+        data = ""
+        for key, value in form.data.items():
+            if value is not None:
+                data += f' {key}="{_text(value)}"'
+        self.put(
             f'<layer id="{layer_id}" name="{escape(self.model.layer_names.claim(name))}" type="{escape(form.type)}" '
             f'version="{form.version}">{data and f"<data{data}/>"}{inputs and f"<input>{inputs}</input>"}'
             f"{outputs and f'<output>{outputs}</output>'}"
@@ -160,14 +175,15 @@ class _Graph:
         return layer_id
 
     def _names(self, tensor: Tensor) -> str:
-        names = self.public_names.get(tensor)
-        if names is None and tensor.names and tensor.names[0] not in self.model.tensor_names:
-            names = [self.model.tensor_names.claim(tensor.names[0])]
-        return f' names="{_name_list(names)}"' if names else ""
+        if names := self.public_names.get(tensor):
+            return f' names="{",".join(map(_listed_name, dict.fromkeys(names)))}"'
+        if tensor.names and tensor.names[0] not in self.model.tensor_names:
+            return f' names="{_listed_name(self.model.tensor_names.claim(tensor.names[0]))}"'
+        return ""
 
 
-def _name_list(names: list[str]) -> str:
-    return escape(",".join(name.replace(",", "\\,") for name in dict.fromkeys(names)))
+def _listed_name(name: str) -> str:
+    return escape(name.replace(",", "\\,"))
 
 
 def _dimension(dim: Any, bounds: tuple[int, int | None] | None) -> str:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 from mo.back.onnx.target import OnnxTarget
 from mo.back.onnx.writer import ModelWriter
+from mo.back.weights import write_weights
 from mo.front.onnx.protos import GraphProto, ModelProto, TensorProto
 from mo.front.onnx.tensors import array_to_tensor
 from mo.graph import arrays, dtypes
@@ -36,42 +36,35 @@ def write_model(graph: BaseGraph, target: OnnxTarget, staging: Staging, name: st
             model.graph.initializer.append(array_to_tensor(arrays.load(value), key))
         else:
             large[key] = value
-    total, done = sum(map(arrays.stored_bytes, large.values())), 0
-
-    def copy(value: Constant, file: BinaryIO) -> None:
-        nonlocal done
-        arrays.write(value, file)
-        done += arrays.stored_bytes(value)
-        graph.context.progress("Writing weights", done, total)
-
-    heads = {key: _embedded_head(key, value) for key, value in large.items()}
+    embedded = [(_embedded_head(key, value), value) for key, value in large.items()]
     body = model.graph.SerializeToString()
-    size = len(body) + total + sum(map(len, heads.values()))
+    size = len(body) + sum(len(head) + arrays.stored_bytes(value) for head, value in embedded)
     if large and (graph.context.options.external_data or size + (1 << 20) > PROTOBUF_LIMIT):
-        _write_external(model.graph, large, staging.open(f"{name}.onnx.data"), f"{name}.onnx.data", copy)
+        external = _declare_external(model.graph, large, f"{name}.onnx.data")
+        write_weights(staging.open(f"{name}.onnx.data"), external, graph.context)
         staging.open(f"{name}.onnx").write(model.SerializeToString())
         return f"{name}.onnx"
     model.ClearField("graph")
     file = staging.open(f"{name}.onnx")
     file.write(model.SerializeToString() + _field_head(ModelProto.GRAPH_FIELD_NUMBER, size))
     file.write(body)
-    for key, value in large.items():
-        file.write(heads[key])
-        copy(value, file)
+    write_weights(file, embedded, graph.context)
     return f"{name}.onnx"
 
 
-def _write_external(
-    proto: GraphProto, large: dict[str, Constant], file: BinaryIO, location: str, copy: Callable[..., None]
-) -> None:
+def _declare_external(proto: GraphProto, large: dict[str, Constant], location: str) -> list[tuple[bytes, Constant]]:
+    """Add initializers that point into a file. Returns its content: each value after its padding."""
+    content, end = [], 0
     for key, value in large.items():
-        file.write(bytes(-file.tell() % ALIGNMENT))
+        offset, length = end + -end % ALIGNMENT, arrays.stored_bytes(value)
         tensor = _shell(key, value)
         tensor.data_location = TensorProto.EXTERNAL
-        for field, text in ("location", location), ("offset", file.tell()), ("length", arrays.stored_bytes(value)):
+        for field, text in ("location", location), ("offset", offset), ("length", length):
             tensor.external_data.add(key=field, value=str(text))
         proto.initializer.append(tensor)
-        copy(value, file)
+        content.append((bytes(offset - end), value))
+        end = offset + length
+    return content
 
 
 def _shell(name: str, value: Constant) -> TensorProto:

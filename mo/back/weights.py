@@ -1,0 +1,53 @@
+"""Streams weights into a file. While one is being written, a second thread computes the next folded one."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, BinaryIO
+
+from mo.graph import arrays
+from mo.graph.arrays import ComputedArray, Constant
+
+if TYPE_CHECKING:
+    from mo.context import Context
+
+_LEAST_BYTES, _MOST_BYTES = 128 << 10, 24 << 20  # Less is not worth a thread, and more would add to the peak memory.
+
+
+def write_weights(file: BinaryIO, entries: Sequence[tuple[bytes, Constant]], context: Context) -> None:
+    """Each entry is a constant, and the padding or header that goes before it."""
+    done, total = 0, sum(arrays.stored_bytes(value) for _, value in entries)
+    computations = (_Computation(value) for _, value in entries if _is_computed_ahead(value))
+    running = next(computations, None)
+    for head, value in entries:
+        if running is not None and running.value is value:
+            value, running = running.result(), next(computations, None)
+        file.write(head)
+        arrays.write(value, file)
+        done += arrays.stored_bytes(value)
+        context.progress("Writing weights", done, total)
+
+
+def _is_computed_ahead(value: Constant) -> bool:
+    return isinstance(value, ComputedArray) and _LEAST_BYTES <= arrays.working_bytes(value) <= _MOST_BYTES
+
+
+class _Computation(threading.Thread):
+    """If it fails, or the system allows no thread, the result is the lazy value: writing that reports any error."""
+
+    def __init__(self, value: Constant) -> None:
+        super().__init__()
+        self.value = self._result = value
+        with suppress(RuntimeError):
+            self.start()
+
+    def run(self) -> None:
+        with suppress(Exception):
+            (self._result,) = arrays.blocks(self.value)
+
+    def result(self) -> Constant:
+        if self.is_alive():
+            self.join()
+        return self._result

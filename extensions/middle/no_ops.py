@@ -28,7 +28,7 @@ def _is_small_and_all(tensor: Tensor, number: float) -> bool:
     value = tensor.facts.value
     if value is None or value.size > _MAX_INSPECTED or value.dtype.kind not in "fiub":
         return False
-    return bool(tensor.value.item() == number) if value.size == 1 else is_all(tensor, number)
+    return not value.size or (bool(tensor.value.item(0) == number) and (value.size == 1 or is_all(tensor, number)))
 
 
 def _absorbs(tensor: Tensor, other: Tensor) -> bool:

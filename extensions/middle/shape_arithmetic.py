@@ -183,14 +183,17 @@ class RebuildShapeArithmetic(Pass):
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
         if not graph.nodes_of(Shape.op):
             return
-        nodes = graph.ordered()
+        graph.remove_unused()
+        nodes, version = graph.ordered(), graph.version
         places = {node: place for place, node in enumerate(nodes, 1)}
         with Build(graph) as build:
             rewiring = _plan(graph, build, nodes)
-        if _cost(graph, rewiring, places) < _cost(graph, {}, places):
-            for (node, idx), tensor in rewiring.items():
-                node.set_input(idx, tensor)
+        pays = bool(rewiring) and _cost(graph, rewiring, places) < _cost(graph, {}, places)
+        for (node, idx), tensor in rewiring.items() if pays else ():
+            node.set_input(idx, tensor)
         graph.remove_unused()
+        if not pays:
+            graph.restore_version(version)
 
 
 @placed(after=[PreMiddleStart], before=[Simplify])

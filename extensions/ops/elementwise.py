@@ -25,7 +25,7 @@ class Elementwise(OnnxOp):
 
     @staticmethod
     def shape(inputs: list[Tensor | None]) -> Shape:
-        return dims.broadcast(*(tensor.shape for tensor in inputs if tensor))
+        return dims.broadcast(*[tensor.shape for tensor in inputs if tensor])
 
 
 class Unary(Elementwise):

@@ -7,6 +7,7 @@ gets the subclass in `mo.graph.graph`, which is also a `networkx.MultiDiGraph`.
 from __future__ import annotations
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -39,7 +40,7 @@ class BaseGraph:
         self.builder: Build | None = None
         self.inferring = False
         self.data_ids: dict[Any, Tensor] = {}  # The data nodes that a test listed in `build_graph`.
-        self._by_op: dict[str, dict[Node, None]] = {}
+        self._by_op: dict[str, dict[Node, None]] = defaultdict(dict)
         self._name_counts: dict[str, int] = {}
         self._next_suffix: dict[str, int] = {}
         self._serials = itertools.count()
@@ -79,15 +80,11 @@ class BaseGraph:
         """Add a node. Unless an id is given, its id and name are `attrs["name"]` made unique."""
         if node_id is None:
             node_id = attrs["name"] = self.unique_id(attrs.get("name") or attrs.get("op") or "")
-        node = self.handles[node_id] = Node._create(self, node_id, next(self._serials), attrs, definition)
+        outputs = max(outputs, attrs.get("out_ports_count") or 0)
+        node = Node._create(self, node_id, next(self._serials), attrs, definition, inputs, outputs)
+        self.handles[node_id] = node
         self._index(node)
         self._count_name(attrs.get("name"), 1)
-        if inputs:
-            node.inputs.extend(inputs)
-            for idx, source in enumerate(inputs):
-                if source is not None:
-                    source.consumers[node, idx] = None
-        node.declare_ports(attrs.get("in_ports_count") or 0, max(outputs, attrs.get("out_ports_count") or 0))
         self.stale[node] = self.maybe_unused[node] = None
         self.version += 1
         return node
@@ -106,6 +103,7 @@ class BaseGraph:
         self._unindex(node)
         self._count_name(node.attributes.get("name"), -1)
         del self.handles[node_id]
+        object.__setattr__(node, "alive", False)
         self.stale.pop(node, None)
         self.version += 1
 
@@ -163,11 +161,11 @@ class BaseGraph:
     # Indexes and names.
 
     def _index(self, node: Node) -> None:
-        self._by_op.setdefault(node.op, {})[node] = None
-        if node.op in ("Parameter", "Result"):
-            (self.inputs if node.op == "Parameter" else self.outputs).append(node)
+        self._by_op[op := node.op][node] = None
+        if op in ("Parameter", "Result"):
+            (self.inputs if op == "Parameter" else self.outputs).append(node)
         if "sub_graphs" in node.attributes:
-            self._by_op.setdefault("<owner>", {})[node] = None
+            self._by_op["<owner>"][node] = None
 
     def _unindex(self, node: Node) -> None:
         del self._by_op[node.op][node]
@@ -194,7 +192,7 @@ class BaseGraph:
             dict.update(node.attributes, loosely_typed=True)
             self.constant_changed(node)
         elif key == "sub_graphs":
-            self._by_op.setdefault("<owner>", {})[node] = None
+            self._by_op["<owner>"][node] = None
         elif key == "op" and (op := node.attributes.get("op")) != old:
             self._unindex(node)
             object.__setattr__(node, "op", op)
@@ -205,6 +203,12 @@ class BaseGraph:
     def touch(self, node: Node) -> None:
         self.stale[node] = None
         self.version += 1
+
+    def restore_version(self, version: int) -> None:
+        """State that every edit since that version has been undone, so that nothing is done again for them."""
+        self.version = version
+        if self._order[0] != version:
+            self._order = -1, []
 
     def unique_id(self, prefix: str = "") -> str:
         """The prefix if no node has it as id or name, and otherwise the prefix with a number."""

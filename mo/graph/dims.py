@@ -188,6 +188,8 @@ def terms(dim: Dim) -> list[tuple[int, list[Sym]]]:
 
 def bounds(dim: Dim) -> tuple[int, int]:
     """The least and the most that it can be."""
+    if type(dim) is int:
+        return dim, dim
     low = high = 0
     for factors, coefficient in _terms(dim):
         least = most = coefficient
@@ -200,6 +202,8 @@ def bounds(dim: Dim) -> tuple[int, int]:
 
 def at_most(a: Dim, b: Dim) -> bool:
     """Whether a <= b is certain."""
+    if type(a) is int and type(b) is int:
+        return a <= b
     return bounds(b - a)[0] >= 0 or b in _arguments(a, "min") or a in _arguments(b, "max")
 
 
@@ -281,7 +285,7 @@ def product(dims: Iterable[Dim]) -> Dim:
 
 
 def is_static(shape: Iterable[Dim | None]) -> bool:
-    return all(type(dim) is int for dim in shape)
+    return {int}.issuperset(map(type, shape))
 
 
 def unify(a: Dim, b: Dim) -> Dim:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -67,19 +67,24 @@ class Attributes(dict[str, Any]):
         return dict, (dict(self),)  # A copy belongs to no node.
 
 
-class Node:
-    """`node.k` and `node["k"]` read an attribute, `node["k"] = v` sets one, and `node.k = v` updates one."""
-
-    __slots__ = ("_in_ports", "attributes", "definition", "graph", "id", "inputs", "op", "outputs", "serial")
+class _Fields:
+    __slots__ = ("_in_ports", "alive", "attributes", "definition", "graph", "id", "inputs", "op", "outputs", "serial")
     graph: BaseGraph
     id: Any
     serial: int  # Unique in the model, bodies included.
+    alive: bool  # It is still in its graph.
     attributes: Attributes
     op: str
     definition: type[Op] | None
     inputs: list[Tensor | None]  # The source of each declared input port. Change it with `set_input`.
     outputs: list[Tensor]
     _in_ports: dict[int, InputPort] | None
+
+
+class Node(_Fields):
+    """`node.k` and `node["k"]` read an attribute, `node["k"] = v` sets one, and `node.k = v` updates one."""
+
+    __slots__ = ()
 
     def __new__(cls, graph: BaseGraph, node_id: Any) -> Node:
         try:
@@ -89,22 +94,30 @@ class Node:
                 return DataNode(tensor)  # type: ignore[return-value]
             raise Error(f"the graph has no node with the id {node_id!r}") from None
 
-    @classmethod
+    @staticmethod
     def _create(
-        cls, graph: BaseGraph, node_id: Any, serial: int, attrs: dict[str, Any], definition: type[Op] | None
+        graph: BaseGraph,
+        node_id: Any,
+        serial: int,
+        attrs: dict[str, Any],
+        definition: type[Op] | None,
+        inputs: Sequence[Tensor | None],
+        output_count: int,
     ) -> Node:
-        node, attributes = object.__new__(cls), Attributes(attrs)
-        attributes.node = node
-        _set(node, "graph", graph)
-        _set(node, "id", node_id)
-        _set(node, "serial", serial)
-        _set(node, "attributes", attributes)
-        _set(node, "op", attrs.get("op"))
-        _set(node, "definition", definition)
-        _set(node, "inputs", [])
-        _set(node, "outputs", [])
-        _set(node, "_in_ports", None)
-        return node
+        node: Any = _Fields()  # It becomes a Node last, as `Node.__setattr__` would take most of the time.
+        node.graph, node.id, node.serial, node.alive = graph, node_id, serial, True
+        node.op, node.definition, node._in_ports = attrs.get("op"), definition, None
+        node.attributes = Attributes(attrs)
+        node.attributes.node = node
+        node.inputs = [*inputs]
+        if (count := attrs.get("in_ports_count") or 0) > len(inputs):
+            node.inputs += [None] * (count - len(inputs))
+        for idx, source in enumerate(inputs):
+            if source is not None:
+                source.consumers[node, idx] = None
+        node.outputs = [Tensor(node, 0)] if output_count == 1 else [Tensor(node, idx) for idx in range(output_count)]
+        node.__class__ = Node
+        return node  # type: ignore[no-any-return]
 
     def __copy__(self) -> Node:
         return self
@@ -144,10 +157,6 @@ class Node:
     @property
     def name(self) -> str:
         return self.attributes.get("name") or str(self.id)
-
-    @property
-    def alive(self) -> bool:
-        return self.graph.handles.get(self.id) is self
 
     def is_namesake_of(self, op: type[Op]) -> bool:
         """Whether this node is of a user's op that has nothing but its name in common with that one."""

@@ -99,7 +99,7 @@ class _Driver:
             while queue:
                 node = queue.popleft()
                 index = pending.pop(node, None)
-                if index is not None and graph.handles.get(node.id) is node:
+                if index is not None and node.alive:
                     self._visit(node, index)
 
     def _visit(self, node: Node, index: _Index) -> None:

@@ -27,13 +27,15 @@ class Binding:
     Python parameters gets the inputs in order.
     """
 
-    __slots__ = ("function", "names", "plan")
+    __slots__ = ("function", "input_count", "names", "plan")
 
     def __init__(self, function: Callable[..., Any], op: type[Op], extra: Collection[str] = ()) -> None:
         self.function = function
         names = parameter_names(function)
         self.names = op.input_names if names is None else names
         self.plan = [self._source(name, op, extra) for name in self.names]
+        takes_first_inputs = self.plan == [(_INPUT, idx) for idx in range(len(self.plan))]
+        self.input_count = len(self.plan) if takes_first_inputs else None
 
     def _source(self, name: str, op: type[Op], extra: Collection[str]) -> tuple[int, Any]:
         if name in extra:
@@ -52,6 +54,8 @@ class Binding:
 
     def __call__(self, node: Node, inputs: Sequence[Any], extra: Mapping[str, Any] | None = None) -> Any:
         """`inputs` is `node.inputs`, or the arrays that stand for them."""
+        if len(inputs) == self.input_count:
+            return self.function(*inputs)
         arguments = []
         for kind, key in self.plan:
             if kind == _INPUT:
@@ -61,5 +65,5 @@ class Binding:
             elif kind == _EXTRA:
                 arguments.append(extra.get(key) if extra else None)
             else:
-                arguments.append(list(inputs[key:]) if kind == _REST else node)
+                arguments.append(node if kind == _NODE else list(inputs[key:]))
         return self.function(*arguments)

@@ -67,22 +67,26 @@ class Layer:
         for name, default in self._at_default.items():
             if (value := attrs.get(name, default)) is not default and not np.array_equal(value, default):
                 return None
+        for idx in self._left_out:
+            if node.input(idx):
+                return None
         outputs = node.outputs[: self.outputs]
-        if any(node.input(idx) for idx in self._left_out) or any(x.consumers for x in node.outputs[len(outputs) :]):
-            return None
+        for tensor in node.outputs[len(outputs) :]:
+            if tensor.consumers:
+                return None
         try:
             if self.when and not self.when(node, sources):
                 return None
-            data = {key: self._value(entry, node) for key, entry in self.data.items()}
-            inputs = [node.input(x) if isinstance(x, int) else x(node, sources) for x in self.inputs] or [*sources]
+            data = {key: self._value(entry, node) for key, entry in self.data.items()} if self.data else {}
+            inputs: list[Any] = [_input(entry, node) for entry in self.inputs] if self.inputs else [*sources]
         except Unknown:
             return None
         while inputs and inputs[-1] is None:
             inputs.pop()
-        if self.children is None and any(entry is None for entry in inputs):
-            return None
-        given: list[Any] = [x if x is None or isinstance(x, Tensor) else np.asarray(x) for x in inputs]
-        return Form(self.type, self.version, given, outputs, data, self.children)
+        for entry in inputs if self.children is None else ():
+            if entry is None:
+                return None
+        return Form(self.type, self.version, inputs, outputs, data, self.children)
 
     def _value(self, entry: Any, node: Node) -> Any:
         if isinstance(entry, str):
@@ -90,6 +94,11 @@ class Layer:
         if isinstance(entry, Binding):
             return entry(node, node.inputs)
         return entry.text if isinstance(entry, literal) else entry
+
+
+def _input(entry: int | Binding, node: Node) -> Tensor | Array | None:
+    found = node.input(entry) if isinstance(entry, int) else entry(node, node.inputs)
+    return found if found is None or isinstance(found, Tensor) else np.asarray(found)
 
 
 def layer(op: type[Op], version: str, type: str | None = None, **options: Any) -> None:

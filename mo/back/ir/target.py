@@ -37,8 +37,10 @@ class IRTarget(Target):
             rows = [row for row in rows if not node.is_namesake_of(row.op)]
         for row in rows:
             if (form := row.form_of(node)) is not None:
-                tensors = [entry for entry in (*form.inputs, *form.outputs) if isinstance(entry, Tensor)]
-                return form if all(map(_fits, tensors)) else None
+                for entry in (*form.inputs, *form.outputs):
+                    if type(entry) is Tensor and not _fits(entry):
+                        return None
+                return form
         is_custom = not rows and node.attributes.get("type") and node.attributes.get("version")
         return _custom_form(node) if is_custom and all(map(_fits, node.outputs)) else None
 

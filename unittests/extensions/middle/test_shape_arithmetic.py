@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import mo
 from extensions.middle.shape_arithmetic import RebuildShapeArithmetic
 from unittests.conversion import check_both, feed_for
 from unittests.extensions.middle.cases import check_counts, check_rule, model_of, reshape, size
@@ -26,6 +27,13 @@ def test_a_graph_that_would_grow_stays():
         return b.Shape(b.Pad(x, [1, 0, 0, 2]))
 
     check_counts(function, {"Pad": 1, "Shape": 1}, ["n", "m"])
+
+
+def test_a_plan_that_is_dropped_counts_as_no_change():
+    graph = mo.convert_model(model_of(lambda b, x: b.Shape(b.Pad(x, [1, 0, 0, 2])), ["n", "m"]))
+    before = graph.version, list(graph.ordered())
+    RebuildShapeArithmetic().find_and_replace_pattern(graph)
+    assert (graph.version, graph.ordered()) == before
 
 
 @pytest.mark.parametrize(

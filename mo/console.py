@@ -114,7 +114,7 @@ def sections(parts: dict[str, list[str]]) -> str:
 def list_passes(context: Context) -> str:
     registry = context.registry
     registry.load_all_formats()
-    lines, shown = [], set()
+    lines, shown, rules = [], set(), registry.rules
 
     def add(step: type[Pass], indent: str) -> None:
         notes = [f"from {step.only_from}"] if step.only_from else [f"to {step.only_to}"] if step.only_to else []
@@ -126,7 +126,7 @@ def list_passes(context: Context) -> str:
             lines.append(f"{step.stage} stage")
         add(step, "  ")
         groups = step.groups if issubclass(step, RulePass) else ()
-        for rule in registry.rules:
+        for rule in rules:
             if rule.group in groups and ("rules", rule.group) not in shown:
                 add(rule, "    ")
         shown.update([step.stage, *(("rules", group) for group in groups)])

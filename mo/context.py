@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from mo.limits import FOLD_GROWTH_BYTES
 from mo.middle import inference
-from mo.middle.driver import run_rules
+from mo.middle.driver import RulesFor, run_rules
 from mo.ops.const import add_constant
 from mo.options import Options, make_options
 from mo.registry import Registry
@@ -98,14 +98,15 @@ class Context:
         if graph.has_facts:
             self.memo.clear()
             inference.refresh(graph)
-            run_rules(graph, self.rules("fold"))
+            run_rules(graph, self.rules(["fold"], graph))
 
-    def rules(self, *groups: str) -> list[type[Rule]]:
-        target = self.target and self.target.format
-        return [
+    def rules(self, groups: Collection[str], graph: BaseGraph) -> RulesFor:
+        """The enabled rules of some groups, for this graph's source format and the target."""
+        sources, targets = (None, graph.graph.get("fw")), (None, self.target and self.target.format)
+        return lambda op: [
             rule
-            for rule in self.registry.rules
-            if rule.group in groups and rule.only_to in (None, target) and self.is_enabled(rule)
+            for rule in self.registry.rules_for(op)
+            if rule.group in groups and rule.only_from in sources and rule.only_to in targets and self.is_enabled(rule)
         ]
 
 

@@ -6,7 +6,8 @@ import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from types import ModuleType
 
 from mo.front.extractor import FrontExtractorOp
@@ -23,13 +24,16 @@ class ExtensionFolder:
     def __init__(self, path: str, package: str) -> None:
         self.path, self.package = path, package
 
-    def modules(self, subfolders: Sequence[str]) -> Iterator[ModuleType]:
+    def modules(self, subfolders: Sequence[str]) -> Iterator[tuple[str, Callable[[], ModuleType]]]:
+        """The name of each, and a function that imports it."""
         for subfolder in subfolders:
-            folder = os.path.join(self.path, subfolder)
-            for stem in _stems(folder):
-                with blame(f"loading {folder}{os.sep}{stem}.py"):
-                    module = importlib.import_module(f"{self.package}.{subfolder.replace('/', '.')}.{stem}")
-                yield module
+            for stem in _stems(os.path.join(self.path, subfolder)):
+                name = f"{self.package}.{subfolder.replace('/', '.')}.{stem}"
+                yield name, partial(self._import, name, subfolder, stem)
+
+    def _import(self, name: str, subfolder: str, stem: str) -> ModuleType:
+        with blame(f"loading {os.path.join(self.path, subfolder, stem)}.py"):
+            return importlib.import_module(name)
 
 
 def _stems(folder: str) -> list[str]:
@@ -85,9 +89,9 @@ class _InstalledModule(ExtensionFolder):
     def __init__(self, module: ModuleType) -> None:
         self.module = module
 
-    def modules(self, subfolders: Sequence[str]) -> Iterator[ModuleType]:
+    def modules(self, subfolders: Sequence[str]) -> Iterator[tuple[str, Callable[[], ModuleType]]]:
         if "ops" in subfolders:
-            yield self.module
+            yield self.module.__name__, lambda: self.module
 
 
 def _installed() -> list[ExtensionFolder]:

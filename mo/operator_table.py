@@ -16,7 +16,7 @@ _HEADINGS = "Operator", "Read at opsets", "To IR", "To ONNX as it is", "To other
 def operator_table(registry: Registry) -> str:
     """A Markdown table."""
     registry.load_all_formats()
-    table, layers = Table.of(registry), {row.op.op for _, row in registry.rows(Layer)}
+    table, layers = Table(registry), {row.op.op for _, row in registry.rows(Layer)}
     opsets, targets = range(1, newest_opset() + 1), range(LOWEST_TARGET_OPSET, newest_opset() + 1)
     rows = [_HEADINGS, tuple("-" * len(heading) for heading in _HEADINGS)]
     for name in table.operators():
@@ -45,8 +45,9 @@ def _is_rewritten(registry: Registry, name: str, ops: set[str], target: str) -> 
         return True
     if schema and not any(kind.startswith("tensor") for port in schema.outputs for kind in port.types):
         return True  # A sequence or an optional goes when its readers are rewritten.
-    patterns = (part for rule in registry.rules if rule.only_to in (None, target) for part in rule.patterns)
-    return not ops & registry.ops.keys() or any(pattern.op.op in ops for pattern in patterns)
+    rules = (rule for op in ops for rule in registry.rules_for(op) if rule.only_to in (None, target))
+    patterns = (part for rule in rules for part in rule.patterns)
+    return not any(map(registry.op, ops)) or any(pattern.op.op in ops for pattern in patterns)
 
 
 def _spans(numbers: Iterable[int]) -> str:

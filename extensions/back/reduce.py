@@ -24,7 +24,7 @@ def reduce_as(build: Build, op: type[Op], node: Node, data: Tensor, keepdims: bo
     return build(op, data, node.input(1), keepdims=keepdims, noop_with_empty_axes=node["noop_with_empty_axes"])
 
 
-@lowering(*ops.Reduce.__subclasses__(), priority=2)
+@lowering(*ops.REDUCTIONS, priority=2)
 def settle_empty_axes(
     build: Build, node: Node, data: Tensor, axes: Tensor | None, noop_with_empty_axes: bool
 ) -> Tensor | list[Tensor] | None:

@@ -8,14 +8,14 @@ from extensions.common.sizes import dimension, positions
 from extensions.ops.elementwise import Equal
 from extensions.ops.reduce import ArgMax
 from extensions.ops.shapes import Flatten, Reshape, Shape
-from extensions.ops.softmax import AlongAxis, Flattening, Hardmax, flattening_is_moot
+from extensions.ops.softmax import ALONG_AXIS, FLATTENING, Flattening, Hardmax, flattening_is_moot
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import lowering
 
 
-@lowering(*Flattening.__subclasses__())
+@lowering(*FLATTENING)
 def spell_out_flattening(build: Build, node: Node, input: Tensor, axis: int) -> Tensor:
     """An old Softmax, LogSoftmax or Hardmax is the plain one on the rows of a matrix."""
     assert node.definition is not None and issubclass(node.definition, Flattening)
@@ -25,7 +25,7 @@ def spell_out_flattening(build: Build, node: Node, input: Tensor, axis: int) -> 
     return build(Reshape, rows, build(Shape, input), special_zero=False)
 
 
-@lowering(*AlongAxis.__subclasses__())
+@lowering(*ALONG_AXIS)
 def move_softmax_axis_last(build: Build, node: Node, input: Tensor, axis: int) -> Tensor | None:
     """Before opset 13, only the last axis can be worked on alone."""
     if (build.target.opset or 13) >= 13 or flattening_is_moot(input, axis):

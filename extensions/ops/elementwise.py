@@ -196,6 +196,9 @@ class GreaterOrEqual(Comparison):
     type, symbolic, evaluate = "GreaterEqual", True, np.greater_equal
 
 
+COMPARISONS = Comparison.__subclasses__()
+
+
 class And(Binary):
     type, commutative, evaluate = "LogicalAnd", True, np.logical_and
 

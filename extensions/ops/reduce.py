@@ -110,6 +110,9 @@ class ReduceSumSquare(Reduce):
     evaluate = _reducing(lambda data, **over: np.sum(np.square(data), **over))
 
 
+REDUCTIONS = Reduce.__subclasses__()
+
+
 class ArgExtreme(OnnxOp):
     """The position of the first extreme along an axis, or of the last."""
 

@@ -82,6 +82,9 @@ class FlatHardmax(Flattening):
     plain = Hardmax
 
 
+ALONG_AXIS, FLATTENING = AlongAxis.__subclasses__(), Flattening.__subclasses__()
+
+
 def flattening_is_moot(input: Tensor, axis: int) -> bool:
     """Whether an op along the axis is the same as one over it and all later axes."""
     return axis == -1 or all(size == 1 for size in input.shape[axis:][1:])

@@ -66,7 +66,9 @@ class Build:
         return self._finish(op.add_to(self.graph, sources, attributes, outputs))
 
     def named(self, op: str, *inputs: Any, **attributes: Any) -> Tensor:
-        return self(self.graph.context.registry.ops[op], *inputs, **attributes)
+        if (definition := self.graph.context.registry.op(op)) is None:
+            raise Error(f"there is no op named {op!r}")
+        return self(definition, *inputs, **attributes)
 
     def like(self, node: Node, *inputs: Any, **changes: Any) -> list[Tensor]:
         """A node of the same op, on other inputs, with the same attributes but for the changes."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +22,7 @@ from mo.utils.error import Error, crash
 if TYPE_CHECKING:
     from mo.middle.rules import Rule
 
+RulesFor = Callable[[str], Sequence["type[Rule]"]]  # Gives at least the rules whose root is that op, in order.
 _REACH = 4  # How far downstream of an edit the root of a new match is looked for.
 
 
@@ -53,29 +54,22 @@ def _entries_of(rule: type[Rule]) -> list[_Entry]:
 
 
 class _Index(dict[str, list[_Entry]]):
-    """The rules to try on each op, in order."""
+    """The patterns to try on each op, in order."""
 
-    def __init__(self, rules: Sequence[type[Rule]]) -> None:
-        super().__init__(Const=[], Result=[])
-        self._general: list[_Entry] = []
-        for entry in (entry for rule in rules for entry in _entries_of(rule)):
-            if entry.root is not None:
-                self[entry.root.op.op].append(entry)
-                continue
-            self._general.append(entry)
-            for op, entries in self.items():
-                if op not in ("Const", "Result"):
-                    entries.append(entry)
+    def __init__(self, rules_for: RulesFor) -> None:
+        self._rules_for = rules_for
 
     def __missing__(self, op: str) -> list[_Entry]:
-        return self.setdefault(op, list(self._general))
+        computes = op not in ("Const", "Result")
+        entries = (entry for rule in self._rules_for(op) for entry in _entries_of(rule))
+        self[op] = found = [entry for entry in entries if (entry.root.op.op == op if entry.root else computes)]
+        return found
 
 
-def run_rules(graph: BaseGraph, rules: Sequence[type[Rule]], infer: bool = True, settled: Collection[str] = ()) -> None:
+def run_rules(graph: BaseGraph, rules_for: RulesFor, infer: bool = True, settled: Collection[str] = ()) -> None:
     """`settled` names groups that are known not to apply anywhere yet, and so are only tried near edits."""
-    fresh = [rule for rule in rules if rule.group not in settled]
-    if fresh:
-        _Driver(graph, _Index(rules), _Index(fresh), infer).run()
+    fresh = _Index(lambda op: [rule for rule in rules_for(op) if rule.group not in settled])
+    _Driver(graph, _Index(rules_for), fresh, infer).run()
 
 
 class _Driver:

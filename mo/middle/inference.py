@@ -67,7 +67,7 @@ def infer_body(owner: Node, body: BaseGraph, formal: Sequence[Facts] | None = No
 def definition_of(node: Node) -> type[Op] | None:
     """A node that was built from a bare dict gets the op that its `op` names."""
     if node.definition is None and not node.attributes.get("foreign"):
-        node.definition = node.graph.context.registry.ops.get(node.op)
+        node.definition = node.graph.context.registry.op(node.op)
     return node.definition
 
 

@@ -41,7 +41,7 @@ class Rule(Pass):
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
         if self.group != "front":
             refresh(graph)
-        run_rules(graph, [type(self)], infer=self.group != "front")
+        run_rules(graph, lambda op: [type(self)], infer=self.group != "front")
 
 
 def rule(
@@ -92,7 +92,6 @@ class RulePass(Pass):
 
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
         context = graph.context
-        rules = [rule for rule in context.rules(*self.groups) if rule.only_from in (None, graph.graph.get("fw"))]
         settled = context.memo.get((RulePass, graph), ())
-        run_rules(graph, rules, infer=self.stage != "front", settled=settled)
+        run_rules(graph, context.rules(self.groups, graph), infer=self.stage != "front", settled=settled)
         context.memo[RulePass, graph] = self.groups

@@ -50,6 +50,6 @@ def op_class_for(name: str, caller: dict[str, Any]) -> type[Op]:
     for known in classes:
         classes += known.__subclasses__()
     own = [op for op in classes if op.op == name and op.__module__.partition(".")[0] == package]
-    if found := (own[-1] if own else Registry().ops.get(name)):
+    if found := (own[-1] if own else Registry().op(name)):
         return found
     raise Error(f"no op is named {name!r}. Declare it in the ops folder of your extensions.")

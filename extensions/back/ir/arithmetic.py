@@ -16,7 +16,16 @@ from extensions.ops import elementwise as ops
 from extensions.ops.cast import Cast, largest_finite, saturates, type_range
 from extensions.ops.elementwise import And, BitShift, BitwiseAnd, BitwiseNot, Equal, IsInf, Less, Not, Select, Sign
 from extensions.ops.movement import Slice
-from extensions.ops.reduce import CumSum, Reduce, ReduceMax, ReduceMin, ReduceSum, TopK, extremes, reduced_axes
+from extensions.ops.reduce import (
+    REDUCTIONS,
+    CumSum,
+    ReduceMax,
+    ReduceMin,
+    ReduceSum,
+    TopK,
+    extremes,
+    reduced_axes,
+)
 from extensions.ops.shapes import Reshape, Squeeze
 from mo.graph import dims
 from mo.graph.dtypes import BOOL, INT32, Array, describe, is_float, is_integer
@@ -130,7 +139,7 @@ def mend_remainder(build: Build, a: Tensor, b: Tensor, fmod: bool) -> Tensor | N
     return build(Select, build(And, build(IsInf, b), build(Not, build(IsInf, a))), a, build(FiniteMod, a, b))
 
 
-@lowering(*Reduce.__subclasses__(), priority=1)
+@lowering(*REDUCTIONS, priority=1)
 def squeeze_after_reducing(
     build: Build, node: Node, data: Tensor, axes: Tensor | None, keepdims: bool
 ) -> Tensor | None:

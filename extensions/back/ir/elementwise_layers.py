@@ -70,7 +70,7 @@ for _binary in ops.Add, ops.Sub, ops.Mul:
     layer(_binary, "opset1", auto_broadcast="auto_broadcast", when=_wraps_rightly)
 for _binary in ops.And, ops.Or, ops.Xor, FiniteMod:
     layer(_binary, "opset1", auto_broadcast="auto_broadcast")
-for _binary in ops.Comparison.__subclasses__():
+for _binary in ops.COMPARISONS:
     layer(_binary, "opset1", auto_broadcast="auto_broadcast")
 layer(ops.Div, "opset1", auto_broadcast="auto_broadcast", m_pythondiv=False, when=_has_plain_quotient)
 layer(RoughDiv, "opset1", auto_broadcast="auto_broadcast", m_pythondiv=False)

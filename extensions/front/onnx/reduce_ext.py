@@ -10,7 +10,7 @@ def _has_listed_axes(axes: Tensor | None) -> bool:
     return axes is None or axes.size != 0
 
 
-for _op in reduce.Reduce.__subclasses__():
+for _op in reduce.REDUCTIONS:
     extract(_op.op, _op, inputs={1: "axes"}, writes=_has_listed_axes)
 
 extract("TopK", reduce.TopK, inputs={1: Attribute("k", read=lambda k: [k])})

@@ -51,6 +51,7 @@ class Layer:
     ) -> None:
         self.op, self.version, self.type, self.children = op, version, type or op.type or op.op, children
         self.outputs = outputs or (None if op.outputs[-1][0] == "*" else sum(name[-1] != "?" for name in op.outputs))
+        self.subjects = (op.op,)
         self.when = when and Binding(when, op)
         self.inputs = [op.input_names.index(x) if isinstance(x, str) else Binding(x, op) for x in inputs or ()]
         self.data = {key: Binding(x, op) if callable(x) else x for key, x in data.items()}

@@ -11,6 +11,7 @@ from mo.graph.base import BaseGraph
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.op import Op
+from mo.registry import rows_in
 
 if TYPE_CHECKING:
     from mo.back.publish import Staging
@@ -22,17 +23,23 @@ class IRTarget(Target):
     title = "OpenVINO IR"
 
     def __init__(self, graph: BaseGraph) -> None:
-        self.layers: dict[str, list[Layer]] = {}
-        for _, row in sorted(graph.context.registry.rows(Layer), key=lambda entry: -entry[0]):
-            self.layers.setdefault(row.op.op, []).append(row)
+        self._registry = graph.context.registry
+        self._rows: dict[str, list[Layer]] = {}
+
+    def rows(self, op: str) -> list[Layer]:
+        """A later folder's come first."""
+        if (rows := self._rows.get(op)) is None:
+            ranked = sorted(rows_in(self._registry.about(op), Layer), key=lambda entry: -entry[0])
+            rows = self._rows[op] = [row for _, row in ranked if row.op.op == op]
+        return rows
 
     def has(self, op: type[Op]) -> bool:
-        return op.op in self.layers
+        return bool(self.rows(op.op))
 
     def form_of(self, node: Node) -> Any:
         if node.op in ("Const", "Parameter", "Result"):
             return node.op if all(map(_fits, node.outputs)) else None
-        rows = self.layers.get(node.op, [])
+        rows = self.rows(node.op)
         if node.definition is not None and node.definition.stands_apart:
             rows = [row for row in rows if not node.is_namesake_of(row.op)]
         for row in rows:
@@ -55,7 +62,7 @@ class IRTarget(Target):
                 return f"IR cannot hold a tensor of type {tensor.describe()}. {remedy}"
         if any(source and source.facts.shape is None for source in node.inputs):
             return f"the rank of an input is not known. Give it with --input_shape. {remedy}"
-        which = "with these attributes and inputs" if node.op in self.layers else "at all"
+        which = "with these attributes and inputs" if self.rows(node.op) else "at all"
         return f"OpenVINO has no exact form of {node.op} {which}. {remedy}"
 
     def write(self, graph: BaseGraph, staging: Staging, name: str) -> str:

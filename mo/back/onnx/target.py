@@ -38,7 +38,7 @@ class OnnxTarget(Target):
         # Before opset 7 even Add means something else, and no runtime reads it any more.
         self.opset = opset or asked or max(self.source_opset or DEFAULT_OPSET, 7)
         self.title = f"ONNX opset {self.opset}"
-        self._table = Table.of(graph.context.registry)
+        self._table = Table(graph.context.registry)
         self._rows: dict[str, list[Row]] = {}
 
     def rows(self, op: str) -> list[Row]:

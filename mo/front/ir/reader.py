@@ -113,7 +113,7 @@ def _add_unknown(build: Build, layer: SourceLayer, inputs: list[Tensor]) -> list
         "name": layer.name,
         "kind": "op",
         # Rules must not take it for the internal op of the same name.
-        "op": f"{layer.version}::{layer.type}" if layer.type in graph.context.registry.ops else layer.type,
+        "op": f"{layer.version}::{layer.type}" if graph.context.registry.op(layer.type) else layer.type,
         "foreign": True,
         "refusal": f"mo does not know the layer {layer.type} of version {layer.version!r}. Add it with --extensions.",
         "layer_data": dict(layer.data),

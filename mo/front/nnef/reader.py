@@ -55,7 +55,7 @@ def _add(graph: BaseGraph, operation: Operation, names: list[str], tensors: dict
         for key, value in operation.inputs.items()
         for x in leaves(value)
     ]
-    op = f"nnef::{operation.name}" if operation.name in graph.context.registry.ops else operation.name
+    op = f"nnef::{operation.name}" if graph.context.registry.op(operation.name) else operation.name
     attrs = {"kind": "op", "op": op, "name": name, "nnef": operation}
     return list(graph.new_node(attrs, None, inputs, len(names)).outputs)
 

@@ -17,9 +17,10 @@ from mo.graph.arrays import load
 from mo.graph.base import BaseGraph
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.middle.build import Build
 from mo.ops.const import add_constant
 from mo.ops.op import Op
-from mo.registry import Registry
+from mo.registry import Registry, classes_in
 from mo.utils.error import Error, blame
 
 # ONNX Runtime's optimizer writes these into models of older opsets, with the meaning that they have here.
@@ -29,7 +30,7 @@ _ACCEPTED_EARLY = {"LayerNormalization": 17}
 class Extraction:
     def __init__(self, model: LoadedModel, registry: Registry, opsets: dict[str, int]) -> None:
         self.model, self.registry, self.opsets = model, registry, opsets
-        self.table = Table.of(registry)
+        self.table = Table(registry)
         self._candidates: dict[tuple[str, str], tuple[list[Extractor], Schema | None]] = {}
 
     def candidates(self, op_type: str, domain: str) -> tuple[list[Extractor], Schema | None]:
@@ -119,8 +120,8 @@ class Extraction:
             if (value := value_of(attribute)) is not None:
                 tensor = add_constant(graph, _as_array(value), f"{attrs['name']}/{attribute.name}")
                 if attribute.like is not None:
-                    cast = self.registry.ops["CastLike"]
-                    tensor = cast.add_to(graph, [tensor, inputs[attribute.like]], {"name": tensor.node.name}).outputs[0]
+                    build = Build(graph, infer=False)
+                    tensor = build.named("CastLike", tensor, inputs[attribute.like], name=tensor.node.name)
             inputs.insert(port, tensor)
         if unhandled := [name for name in given if name not in row.ignore]:
             raise Error(f"mo does not handle its attribute {unhandled[0]!r}")
@@ -147,17 +148,14 @@ class Extraction:
     ) -> Node:
         pb = attrs["pb"]
         self._embed_tensors(pb)
-        own = [op for rank, op in self.registry.classes(Op) if rank and op.op == pb.op_type] if self._has(pb) else []
+        own = [op for rank, op in classes_in(self.registry.about(pb.op_type), Op) if rank and op.op == pb.op_type]
         if own:
             stated = {x.name: plain_value(x, x.type) for x in pb.attribute if x.name in own[-1].attributes}
             attrs = {**stated, **attrs}
             return own[-1].add_to(graph, inputs, attrs, outputs)
         # Rules must not take it for the internal op of the same name.
-        op = f"{domain or 'ai.onnx'}::{pb.op_type}" if self._has(pb) else pb.op_type
+        op = f"{domain or 'ai.onnx'}::{pb.op_type}" if self.registry.op(pb.op_type) else pb.op_type
         return graph.new_node({**attrs, "kind": "op", "op": op, "foreign": True}, None, inputs, outputs)
-
-    def _has(self, pb: NodeProto) -> bool:
-        return pb.op_type in self.registry.ops
 
     def _embed_tensors(self, pb: NodeProto) -> None:
         """Whoever reads `pb` itself must find the data there."""

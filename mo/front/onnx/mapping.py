@@ -14,7 +14,7 @@ from mo.front.onnx.protos import NodeProto
 from mo.graph import dtypes
 from mo.ops.binding import Binding
 from mo.ops.op import Op
-from mo.registry import Registry, declare
+from mo.registry import Registry, classes_in, declare, rows_in
 
 
 class Attribute(NamedTuple):
@@ -54,7 +54,7 @@ class Row:
         self.onnx_op, self.op, self.since, self.until, self.domain = onnx_op, op, since, until, domain
         self.inputs = {port: _attribute(entry) for port, entry in sorted(inputs.items())} if inputs else {}
         self.fixed, self.ignore, self.reads, self.writes = fixed, ignore, reads, writes
-        self._renamed = renamed
+        self.subjects, self._renamed = (onnx_op, op.op), renamed
         for name in renamed:
             if name not in op.attributes:
                 raise TypeError(f"{op.op} has no attribute {name!r}")
@@ -95,39 +95,39 @@ Extractor = Row | type[FrontExtractorOp]
 
 
 class Table:
-    """A registry's rows and extractor classes, indexed for both directions."""
+    """A registry's rows and extractor classes, looked up in both directions."""
 
     def __init__(self, registry: Registry) -> None:
-        rows = [(rank, _own_row(op)) for rank, op in registry.classes(OnnxOp) if op.op and op.since] + registry.rows(
-            Row
-        )
-        classes = [(rank, entry) for rank, entry in registry.classes(FrontExtractorOp) if entry.op and entry.enabled]
-        self._extractors: dict[str, list[tuple[int, Extractor]]] = {}
-        self._writers: dict[str, list[Row]] = {}
-        for rank, row in rows:
-            if row.reads:
-                self._extractors.setdefault(row.onnx_op.lower(), []).append((rank, row))
-            if row.writes:
-                self._writers.setdefault(row.op.op, []).append(row)
-        for rank, extractor in classes:
-            self._extractors.setdefault((extractor.op or "").lower(), []).append((rank, extractor))
+        self._registry = registry
 
-    @staticmethod
-    def of(registry: Registry) -> Table:
-        if Table not in registry.tables:
-            registry.tables[Table] = Table(registry)
-        return registry.tables[Table]  # type: ignore[no-any-return]
+    def _rows(self, name: str) -> list[tuple[int, Row]]:
+        found = self._registry.about(name)
+        own = [(rank, _own_row(op)) for rank, op in classes_in(found, OnnxOp) if op.op and op.since]
+        return own + rows_in(found, Row)
+
+    def _readers(self, op_type: str) -> list[tuple[int, Extractor]]:
+        classes = classes_in(self._registry.about(op_type), FrontExtractorOp)
+        return [
+            *((rank, row) for rank, row in self._rows(op_type) if row.reads and row.onnx_op.lower() == op_type.lower()),
+            *((rank, extractor) for rank, extractor in classes if extractor.enabled),
+        ]
+
+    def _writers(self, op: str) -> list[Row]:
+        return [row for _, row in self._rows(op) if row.writes and row.op.op == op]
 
     def operators(self) -> list[str]:
         """The ONNX operators that can be read."""
-        entries = (entry for found in self._extractors.values() for _, entry in found)
-        return sorted({entry.onnx_op if isinstance(entry, Row) else entry.op or "" for entry in entries})
+        registry = self._registry
+        names = {op.onnx_op or op.op for _, op in registry.classes(OnnxOp) if op.op and op.since}
+        names.update(row.onnx_op for _, row in registry.rows(Row) if row.reads)
+        names.update(entry.op for _, entry in registry.classes(FrontExtractorOp) if entry.op and entry.enabled)
+        return sorted(names)
 
     def extractors(self, op_type: str, domain: str, opset: int) -> list[Extractor]:
         """The candidates, best first: a later folder's, and of one folder's those that start at the newest opset."""
         found = [
             (rank, entry)
-            for rank, entry in self._extractors.get(op_type.lower(), ())
+            for rank, entry in self._readers(op_type)
             if entry.since <= opset
             and entry.domain in (None, domain)
             and (not isinstance(entry, Row) or (entry.onnx_op == op_type and opset <= (entry.until or opset)))
@@ -137,19 +137,17 @@ class Table:
 
     def writers(self, op: str, opset: int) -> list[Row]:
         """The rows that can write an op at this opset, those that start latest first."""
-        rows = [row for row in self._writers.get(op, ()) if not row.domain and self._holds(row, opset)]
+        rows = [row for row in self._writers(op) if not row.domain and self._holds(row, opset)]
         return sorted(rows, key=lambda row: -row.since)
 
     def can_write(self, op_type: str, opset: int) -> bool:
-        return any(
-            row.onnx_op == op_type and self._holds(row, opset) for rows in self._writers.values() for row in rows
-        )
+        return any(row.writes and row.onnx_op == op_type and self._holds(row, opset) for _, row in self._rows(op_type))
 
     def _holds(self, row: Row, opset: int) -> bool:
         if row.until is not None or opset < row.since:
             return row.since <= opset <= (row.until or 0)
-        successors = [entry for _, entry in self._extractors.get(row.onnx_op.lower(), ()) if row.reads]
-        successors += [other for other in self._writers[row.op.op] if other.onnx_op == row.onnx_op]
+        successors = [entry for _, entry in self._readers(row.onnx_op) if row.reads]
+        successors += [other for other in self._writers(row.op.op) if other.onnx_op == row.onnx_op]
         return not any(isinstance(other, Row) and row.since < other.since <= opset for other in successors)
 
 

@@ -41,7 +41,7 @@ def assert_rewrites(step: _Step | Sequence[_Step], model: Any, expected: Any, **
 
     before, wiring = total_version(graph), _wiring(graph)
     if rules := [each for each in steps if issubclass(each, Rule)]:
-        run_rules(graph, rules, infer="front" not in groups)
+        run_rules(graph, lambda op: rules, infer="front" not in groups)
     for each in steps:
         if each not in rules:
             pipeline.run_pass(each, graph)

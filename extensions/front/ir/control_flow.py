@@ -10,9 +10,8 @@ import numpy as np
 
 from extensions.common.casts import cast
 from extensions.common.control_flow import Body, build_if, build_owner
-from extensions.common.sizes import Extent, extents, quotient
+from extensions.common.sizes import Extent, as_scalar, extents, quotient
 from extensions.common.tensors import reshaped
-from extensions.front.ir.operands import as_scalar
 from extensions.front.ir.shapes import flipped
 from extensions.ops.control_flow import Loop
 from extensions.ops.elementwise import Less, Min, Select

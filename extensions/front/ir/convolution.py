@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from extensions.common.casts import cast
-from extensions.common.sizes import extents, product
+from extensions.common.sizes import as_list, extents, product
 from extensions.common.tensors import reshaped
-from extensions.front.ir.operands import as_list
 from extensions.ops.convolution import Col2Im, Conv, ConvTranspose, DeformConv
 from extensions.ops.elementwise import Mod
 from extensions.ops.pooling import AveragePool, MaxPool

@@ -8,9 +8,8 @@ from typing import Any, Literal
 import numpy as np
 
 from extensions.common.casts import cast
-from extensions.common.sizes import extents, product
+from extensions.common.sizes import as_list, extents, product
 from extensions.common.tensors import reshaped
-from extensions.front.ir.operands import as_list
 from extensions.ops.activations import Sigmoid
 from extensions.ops.detection import DetectionOutput, NonMaxSuppression
 from extensions.ops.elementwise import Less, Min, Select

@@ -8,7 +8,7 @@ import numpy as np
 
 from extensions.common.casts import cast
 from extensions.common.ranges import value_range
-from extensions.front.ir.operands import as_scalar
+from extensions.common.sizes import as_scalar
 from extensions.ops import activations
 from extensions.ops import elementwise as ops
 from extensions.ops.cast import Cast, saturates, type_range

@@ -7,9 +7,8 @@ from typing import Literal
 import numpy as np
 
 from extensions.common.casts import cast
-from extensions.common.sizes import extents, positions, product
+from extensions.common.sizes import as_list, extents, positions, product
 from extensions.common.tensors import reshaped
-from extensions.front.ir.operands import as_list
 from extensions.ops.elementwise import Less, Select
 from extensions.ops.indexing import Gather, GatherElements, GatherND, ScatterElements, ScatterND
 from extensions.ops.movement import Broadcast, Transpose

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from extensions.common.casts import cast
-from extensions.front.ir.operands import as_list, as_scalar
+from extensions.common.sizes import as_list, as_scalar
 from extensions.ops import reduce as ops
 from extensions.ops.algebra import Einsum
 from extensions.ops.attention import ScaledDotProductAttention

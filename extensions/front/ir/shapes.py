@@ -8,9 +8,8 @@ import numpy as np
 
 from extensions.common.casts import cast
 from extensions.common.ranges import value_range
-from extensions.common.sizes import extents
+from extensions.common.sizes import as_list, as_scalar, extents
 from extensions.common.tensors import reshaped
-from extensions.front.ir.operands import as_list, as_scalar
 from extensions.ops.blocks import DepthToSpace, ReverseSequence, SpaceToDepth
 from extensions.ops.creation import OneHot, Range
 from extensions.ops.elementwise import Equal, Less, Max, Mod, Select

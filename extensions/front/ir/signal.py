@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.common.casts import cast
-from extensions.front.ir.operands import as_list, as_scalar
+from extensions.common.sizes import as_list, as_scalar
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Transpose
 from extensions.ops.shapes import Squeeze, Unsqueeze

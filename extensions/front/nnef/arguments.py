@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from extensions.ops.movement import Concat, Slice
@@ -29,11 +29,6 @@ def check_positive(name: str, values: Sequence[int], count: int) -> None:
     check_length(name, values, count)
     if min(values, default=1) < 1:
         raise Error(f"its {name} {list(values)} must be positive")
-
-
-def check_one_of(name: str, value: str, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise Error(f"its {name} {value!r} is not one of {', '.join(choices)}")
 
 
 def is_zero(x: Tensor) -> bool:

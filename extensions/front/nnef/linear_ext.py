@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from extensions.front.nnef import windows
-from extensions.front.nnef.arguments import check_length, check_one_of, is_zero
+from extensions.front.nnef.arguments import check_length, is_zero
+from extensions.ops.checks import check_choice
 from extensions.ops.convolution import Conv, ConvTranspose
 from extensions.ops.elementwise import Add
 from extensions.ops.linear import Gemm, MatMul
@@ -74,7 +75,7 @@ def convolve_transposed(
 
 
 def _kernel(x: Tensor, weights: Tensor, border: str) -> list[int]:
-    check_one_of("border", border, windows.PAD_MODES)
+    check_choice("border", border, windows.PAD_MODES)
     if not x.rank == weights.rank >= 3:
         raise Error("its input and its filter must have the same rank, of at least 3")
     return [int(size) for size in weights.shape[2:]]

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from extensions.front.nnef import windows
-from extensions.front.nnef.arguments import END, check_length, check_one_of
+from extensions.front.nnef.arguments import END, check_length
 from extensions.front.nnef.linear_ext import convolve_transposed
 from extensions.front.nnef.windows import BORDERS, Amounts, Axes, amounts_of, over_spatial_axes, padded, unpadded
 from extensions.ops.cast import Cast
+from extensions.ops.checks import check_choice
 from extensions.ops.elementwise import Equal, Select, Sum
 from extensions.ops.indexing import GatherElements
 from extensions.ops.movement import Broadcast, Concat, Slice
@@ -62,7 +63,7 @@ extractor("avg_pool")(partial(box, normalize=True))
 
 @extractor("debox")
 def debox(build: Build, x: Tensor, border: str, normalize: bool, **window: Any) -> Tensor:
-    check_one_of("border", border, BORDERS)
+    check_choice("border", border, BORDERS)
     axes = windows.reverse(x.shape, **window)
     total = _spread(build, *windows.extended(build, x, axes, "constant" if border == "ignore" else border))
     return total / math.prod(window["size"]) if normalize else total
@@ -89,7 +90,7 @@ def sample(build: Build, x: Tensor, index: Tensor, border: str, **window: Any) -
 @extractor("desample")
 def desample(build: Build, x: Tensor, index: Tensor, border: str, **window: Any) -> Tensor:
     """No index points into the border, so every mode gives the same."""
-    check_one_of("border", border, BORDERS)
+    check_choice("border", border, BORDERS)
     _check_index(index, x.shape)
     axes, terms = windows.reverse(x.shape, **window), []
     for number, tap in enumerate(_taps(axes)):
@@ -102,7 +103,7 @@ def desample(build: Build, x: Tensor, index: Tensor, border: str, **window: Any)
 
 
 def _window(x: Tensor, border: str, window: dict[str, Any]) -> Axes:
-    check_one_of("border", border, BORDERS)
+    check_choice("border", border, BORDERS)
     return windows.forward(x.shape, **window)
 
 

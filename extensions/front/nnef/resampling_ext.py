@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from extensions.front.nnef.arguments import check_one_of, check_positive
+from extensions.front.nnef.arguments import check_positive
 from extensions.front.nnef.elementwise_ext import rounded
 from extensions.front.nnef.pooling_ext import box, max_pool
 from extensions.front.nnef.windows import PAD_MODES, padded
 from extensions.ops.activations import ReLU
 from extensions.ops.cast import Cast
+from extensions.ops.checks import check_choice
 from extensions.ops.elementwise import Abs, And, Ceil, Clip, Floor, GreaterOrEqual, Less, Max, Select
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
@@ -46,8 +47,8 @@ def nearest_upsample(build: Build, x: Tensor, factor: list[int]) -> Tensor:
 @extractor("multilinear_upsample")
 def multilinear_upsample(build: Build, x: Tensor, factor: list[int], method: str, border: str) -> Tensor:
     check_positive("factor", factor, x.rank - 2)
-    check_one_of("method", method, _METHODS)
-    check_one_of("border", border, PAD_MODES)
+    check_choice("method", method, _METHODS)
+    check_choice("border", border, PAD_MODES)
     if method == "aligned" or border in ("replicate", "reflect-even"):  # At most one element of the border is read.
         return _upsample(build, x, factor, method, mode="linear")
     wider = _upsample(build, padded(build, x, [(1, 1)] * len(factor), border), factor, method, mode="linear")
@@ -109,7 +110,7 @@ def roi_resample(
         distances = build(Abs, build(Clip, points, 0.0, len(places) - 1.0) - places)
         return build(MatMul, regions, build(ReLU, 1.0 - distances))
 
-    check_one_of("method", method, _METHODS)
+    check_choice("method", method, _METHODS)
     return _over_regions(build, x, rois, batch_index, output_size, shrink)
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from extensions.front.nnef.arguments import END, check_length, check_one_of, check_positive, joined, sizes
+from extensions.front.nnef.arguments import END, check_length, check_positive, joined, sizes
+from extensions.ops.checks import check_choice
 from extensions.ops.movement import Slice
 from extensions.ops.reduce import ReduceProd
 from extensions.ops.shapes import Reshape, Squeeze, Unsqueeze
@@ -86,7 +87,7 @@ def attributes_of(axes: Axes) -> dict[str, Any]:
 
 def padded(build: Build, x: Tensor, amounts: Amounts, border: str = "constant", value: float = 0.0) -> Tensor:
     """`amounts` is for the last axes. What a negative amount crops can still be mirrored at the other end."""
-    check_one_of("border", border, PAD_MODES)
+    check_choice("border", border, PAD_MODES)
     amounts = [(0, 0)] * (x.rank - len(amounts)) + list(amounts)
     for size, pair in zip(x.shape, amounts, strict=True):
         is_mirrored_twice = border.startswith("reflect") and dims.at_most(size + (border != "reflect"), max(pair))

@@ -56,7 +56,7 @@ def test_the_wheel_holds_all_of_both_packages_and_nothing_else(wheel):
     with zipfile.ZipFile(wheel) as archive:
         shipped = {name for name in archive.namelist() if ".dist-info/" not in name}
     files = [path for package in PACKAGES for path in (ROOT / package).rglob("*") if path.is_file()]
-    wanted = [path for path in files if path.suffix != ".pyc" and not path.name.startswith(".")]
+    wanted = [path for path in files if "__pycache__" not in path.parts and not path.name.startswith(".")]
     assert shipped == {path.relative_to(ROOT).as_posix() for path in wanted}
     assert {"mo/py.typed", "extensions/py.typed"} <= shipped
     assert "mo.py" not in shipped

@@ -66,7 +66,7 @@ class Concat(OnnxOp):
         axis = dims.normalize_axis(axis, len(shapes[0]))
         # ONNX Runtime lets a part without elements have any other dimensions.
         filled = [shape for shape in shapes if 0 not in shape] or shapes
-        length = sum(shape[axis] for shape in shapes) if len(shapes) == len(parts) else None
+        length = dims.total(shape[axis] for shape in shapes) if len(shapes) == len(parts) else None
         return [
             length if idx == axis else reduce(dims.unify, sizes) for idx, sizes in enumerate(zip(*filled, strict=True))
         ]

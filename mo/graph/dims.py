@@ -277,6 +277,14 @@ def ceil_divide(dividend: Dim, divisor: Dim) -> Dim:
     return (dividend + divisor - 1) // divisor
 
 
+def total(dims: Iterable[Dim]) -> Dim:
+    """Like `sum`, which would take quadratic time over many symbols."""
+    terms: _Terms = {}
+    for factors, coefficient in (term for dim in dims for term in _terms(dim)):
+        terms[factors] = terms.get(factors, 0) + coefficient
+    return _polynomial(terms)
+
+
 def product(dims: Iterable[Dim]) -> Dim:
     result: Dim = 1
     for dim in dims:

@@ -2,24 +2,49 @@
 
 from __future__ import annotations
 
-from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
-from mo.graph.arrays import ConstantPool
+from collections.abc import Iterator
+
+import numpy as np
+
+from extensions.back.half_precision import CompressToFloat16
+from extensions.back.stages import Tune
+from mo.graph.arrays import ComputedArray, Constant, ConstantPool
+from mo.graph.base import BaseGraph
 from mo.graph.node import Node
-from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import rule
+from mo.passes import Pass, placed
+
+_FORWARD = {"ConvTranspose": "Conv", "GroupConvolutionBackpropData": "GroupConvolution"}
 
 
-@rule(ConvTranspose, GroupConvolutionBackpropData, group="tune")
-def untie_transposed_weights(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
+@placed(after=[Tune], before=[CompressToFloat16])
+class UntieTransposedWeights(Pass):
     """A transposed convolution that shares its weights with a forward one gets both operands negated.
 
     The plugin caches rearranged weights by their address, and would hand one of the two the other's arrangement.
     """
-    forward = Conv if node.op == ConvTranspose.op else GroupConvolution
-    others = (other.inputs[1] for other in node.graph.nodes_of(forward.op))
-    alike = [y.facts.value for y in others if y and y.facts.value is not None and y.facts.shape == w.facts.shape]
-    pool, value = ConstantPool(), w.facts.value  # Equal constants are written once, and so share an address too.
-    if value is None or not any(pool.canonical(value) is pool.canonical(each) for each in alike):
-        return None
-    return build.like(node, -x, -w, *node.inputs[2:])
+
+    stage, run_not_recursively = "back", True
+
+    def find_and_replace_pattern(self, graph: BaseGraph) -> None:
+        pool = ConstantPool()  # Equal constants are written once, and so share an address too.
+        for transposed, forward in _FORWARD.items():
+            if not (candidates := list(_with_weights(graph, transposed))):
+                continue
+            shapes = {value.shape for _, value in candidates}
+            taken = {id(pool.canonical(value)) for _, value in _with_weights(graph, forward) if value.shape in shapes}
+            for node, value in candidates if taken else ():
+                if id(pool.canonical(value)) in taken:
+                    _negate_operands(node, value)
+
+
+def _with_weights(graph: BaseGraph, op: str) -> Iterator[tuple[Node, Constant]]:
+    for node in (node for part in graph.with_bodies() for node in part.nodes_of(op)):
+        if (w := node.input(1)) and w.facts.value is not None:
+            yield node, w.facts.value
+
+
+def _negate_operands(node: Node, weights: Constant) -> None:
+    with Build(node.graph, prefix=f"{node.name}/") as build:
+        node.set_input(0, build.named("Neg", node.inputs[0]))
+        node.set_input(1, build.constant(ComputedArray(weights.dtype, weights.shape, np.negative, [weights])))

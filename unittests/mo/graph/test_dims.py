@@ -35,3 +35,9 @@ def test_an_ordering_is_proved_or_unknown():
     for question in lambda: N < M, lambda: N > 0, lambda: int(N), lambda: bool(N):
         with pytest.raises(Unknown):
             question()
+
+
+def test_a_total_is_the_sum():
+    n, m = dims.symbol("n"), dims.symbol("m")
+    for parts in [], [2, 3], [n, 1, m * n, n, -1], [n, -n, 4]:
+        assert dims.total(parts) == sum(parts)

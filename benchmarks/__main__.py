@@ -10,9 +10,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from benchmarks.growth import measure_growth
 from benchmarks.measure import CONVERTERS, compare, count_ops
 from benchmarks.models import MODELS, fetch
-from benchmarks.report import measurements_table, ratios_table
+from benchmarks.report import growth_table, measurements_table, ratios_table
 
 
 def main() -> None:
@@ -21,10 +22,14 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="MODEL", help=f"default: all of {', '.join(MODELS)}")
     parser.add_argument("--models", type=Path, metavar="DIR", help="use DIR/*/model.onnx and fetch nothing")
     parser.add_argument("--cache", type=Path, default=cache, metavar="DIR", help="for fetched models (%(default)s)")
-    parser.add_argument("--runs", type=int, default=3, metavar="N", help="report the best of N (%(default)s)")
+    parser.add_argument("--runs", type=int, default=3, metavar="N", help="rounds to measure (%(default)s)")
+    parser.add_argument("--growth", action="store_true", help="instead, time mo on ever longer chains of nodes")
     options = parser.parse_args()
     if options.runs < 1:
         parser.error("--runs must be at least 1")
+    if options.growth:
+        print(growth_table(measure_growth(options.runs)))
+        return
 
     known = sorted(path.parent.name for path in options.models.glob("*/model.onnx")) if options.models else MODELS
     if unknown := [name for name in options.names if name not in known]:

@@ -51,3 +51,13 @@ def ratios_table(results: Results) -> str:
             row.append(f"{geometric_mean(ratios):.2f}" if ratios else "")
         rows.append(row)
     return _table(["Geometric mean", "Models", "Time", "Peak memory", "Ops"], rows)
+
+
+def growth_table(results: Mapping[int, Mapping[str, Measurement]]) -> str:
+    """Each size's figures, with its time as a multiple of the size's before."""
+    rows, before = [], None
+    for size, row in results.items():
+        factors = {name: f" ({row[name].seconds / before[name].seconds:.1f}x)" if before else "" for name in row}
+        rows.append([f"{size:,}", *(_cell(row[name]) + factors[name] for name in row)])
+        before = row
+    return _table(["Nodes", *next(iter(results.values()))], rows)

@@ -2,8 +2,9 @@ import numpy as np
 import onnx
 import pytest
 
+from benchmarks.growth import chain, measure_growth
 from benchmarks.measure import Converter, Measurement, compare, count_ops, run_python
-from benchmarks.report import measurements_table, ratios_table
+from benchmarks.report import growth_table, measurements_table, ratios_table
 from mo.builder import Builder
 
 
@@ -46,3 +47,11 @@ def test_ratios_are_geometric_means_over_the_models_that_both_convert():
     }
     assert ratios_table(results).splitlines()[2:] == ["| mo to IR / ovc | 2 | 0.25 | 0.10 | 2.00 |"]
     assert measurements_table(results, dict.fromkeys(results, 7)).endswith("| c | 7 | 9.00 s, 99 MiB, 9 ops | fails |")
+
+
+def test_growth_is_measured_on_valid_chains_and_shown_as_factors():
+    onnx.checker.check_model(model := chain(9), full_check=True)
+    assert len(model.graph.node) == 9
+    assert list(measure_growth(1, [4])[4]) == ["mo to IR", "mo to ONNX"]
+    table = growth_table({10: {"mo": Measurement(2, 50)}, 100: {"mo": Measurement(19, 60)}})
+    assert table.splitlines()[2:] == ["| 10 | 2.00 s, 50 MiB |", "| 100 | 19.00 s, 60 MiB (9.5x) |"]

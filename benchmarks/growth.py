@@ -34,9 +34,11 @@ def measure_growth(runs: int, sizes: Sequence[int] = SIZES) -> dict[int, dict[st
     converters = [converter for converter in CONVERTERS if converter.package == "mo"]
     found: dict[int, dict[str, list[Measurement]]] = {size: {each.name: [] for each in converters} for size in sizes}
     with tempfile.TemporaryDirectory() as folder:
+        models = {size: Path(folder, str(size), "model.onnx") for size in sizes}
         for size in sizes:
-            onnx.save(chain(size), Path(folder, f"{size}.onnx"))
+            models[size].parent.mkdir()
+            onnx.save(chain(size), models[size])
         for converter in converters * runs:
             for size in sizes:
-                found[size][converter.name].append(convert(converter, Path(folder, f"{size}.onnx"), count=False))
+                found[size][converter.name].append(convert(converter, models[size], count=False))
     return {size: {name: sorted(each)[runs // 2] for name, each in row.items()} for size, row in found.items()}

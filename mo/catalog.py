@@ -30,6 +30,7 @@ class Catalog(dict[str, frozenset[str]]):
             return
         self._saved, unfinished = len(self), f"{self._path}.{os.urandom(6).hex()}"
         try:
+            os.makedirs(os.path.dirname(self._path), exist_ok=True)
             with open(unfinished, "xb") as file:
                 file.write(marshal.dumps((self._state, dict(self))))
             os.replace(unfinished, self._path)

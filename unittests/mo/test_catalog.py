@@ -39,6 +39,7 @@ class Checkout:
         self.folder, self.environment = folder, os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": ""}
         for package in "mo", "extensions":
             shutil.copytree(ROOT / package, folder / package, ignore=shutil.ignore_patterns("catalog.cpython*"))
+        shutil.rmtree(folder / "extensions/__pycache__", ignore_errors=True)  # A fresh clone has none.
         b = Builder(opset=13)
         onnx.save(b.model(y=b.Cos(b.Sin(b.input("x", np.float32, [2])))), folder / "in.onnx")
 

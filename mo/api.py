@@ -10,7 +10,7 @@ from mo import pipeline
 from mo.back.onnx.files import to_proto
 from mo.back.onnx.target import OnnxTarget
 from mo.graph.graph import Graph
-from mo.options import has_edits, make_options
+from mo.options import Options, has_edits, make_options
 from mo.passes import total_version
 from mo.utils.error import UsageError
 
@@ -18,11 +18,12 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
 _FORMAT_OF_SUFFIX = {".xml": "ir", ".onnx": "onnx"}
+_COMMAND_ONLY = "input_model", "output_dir", "model_name", "info", "diff", "list_passes", "list_ops"
 
 
 def convert_model(model: str | os.PathLike[str] | bytes | ModelProto, **options: Any) -> Graph:
     """Read and optimize a model. The options are the command's flags. Large weights stay in the source's files."""
-    graph = pipeline.read(model, pipeline.new_context(make_options(**options)), Graph)
+    graph = pipeline.read(model, pipeline.new_context(_checked(options)), Graph)
     pipeline.optimize(graph)
     graph.graph["converted_version"] = total_version(graph)
     pipeline.finish(graph)
@@ -36,13 +37,13 @@ def save_model(graph: Graph, path: str | os.PathLike[str], **options: Any) -> li
     name, suffix = os.path.splitext(file)
     if suffix not in _FORMAT_OF_SUFFIX:
         raise UsageError(f"cannot tell the format of {file!r}. End the name in .xml for IR, or in .onnx.")
-    copy = _copy_for(graph, output_format=_FORMAT_OF_SUFFIX[suffix], **options)
+    copy = _copy_for(graph, _FORMAT_OF_SUFFIX[suffix], options)
     return pipeline.write(copy, pipeline.lower(copy, _FORMAT_OF_SUFFIX[suffix]), folder or ".", name)
 
 
 def to_onnx(graph: Graph, **options: Any) -> ModelProto:
     """The graph as an ONNX model in memory. The graph is not changed."""
-    copy = _copy_for(graph, output_format="onnx", **options)
+    copy = _copy_for(graph, "onnx", options)
     target = pipeline.lower(copy, "onnx")
     assert isinstance(target, OnnxTarget)
     if copy.context.options.verify:
@@ -53,8 +54,20 @@ def to_onnx(graph: Graph, **options: Any) -> ModelProto:
     return to_proto(copy, target)
 
 
-def _copy_for(graph: Graph, **options: Any) -> Graph:
-    if has_edits(make_options(**options)) or options.get("extensions"):
+def _checked(options: dict[str, Any]) -> Options:
+    parsed = make_options(**options)
+    for name in _COMMAND_ONLY:
+        if options.get(name):
+            raise UsageError(f"{name} is a flag of the command only, and would do nothing here. Leave it out.")
+    return parsed
+
+
+def _copy_for(graph: Graph, output_format: str, options: dict[str, Any]) -> Graph:
+    given = _checked(options)
+    if given.output_format not in (None, output_format):
+        raise UsageError(f"output_format is {given.output_format}, but this call writes {output_format}. Leave it out.")
+    options["output_format"] = output_format
+    if has_edits(given) or options.get("extensions"):
         raise UsageError(
             "extensions and options that edit the model are for convert_model, as they apply from the start"
         )

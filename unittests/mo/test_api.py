@@ -60,3 +60,14 @@ def test_calls_work_from_threads_and_processes():
         assert list(threads.map(converted, *jobs)) == list(processes.map(converted, *jobs)) == wanted
         with pytest.raises(mo.Error):
             processes.submit(converted, b"not a model").result()
+
+
+def test_options_that_would_do_nothing_are_refused(tmp_path):
+    b = Builder()
+    model = b.model(y=b.Relu(b.input("x", np.float32, [2])))
+    with pytest.raises(mo.Error, match="output_dir is a flag of the command only"):
+        mo.convert_model(model, output_dir=tmp_path)
+    graph = mo.convert_model(model)
+    assert mo.to_onnx(graph, output_format="onnx") == mo.to_onnx(graph)
+    with pytest.raises(mo.Error, match="output_format is onnx, but this call writes ir"):
+        mo.save_model(graph, tmp_path / "out.xml", output_format="onnx")

@@ -14,12 +14,13 @@ from mo.middle.evaluation import evaluate
 from mo.middle.invariants import check_graph
 from mo.options import make_options
 from mo.passes import Pass, total_version
+from mo.utils.unittest.rewrites import pass_class
 from mo.verify.comparison import default_tolerance, difference
 from mo.verify.inputs import generated_inputs
 
 
 def assert_keeps_results(
-    step: type[Pass] | Pass,
+    step: type[Pass] | Pass | str,
     model: Any,
     inputs: Mapping[str, Any] | None = None,
     *,
@@ -32,11 +33,11 @@ def assert_keeps_results(
     Without `inputs`, two sets are generated. A pass that changes nothing fails too, unless `must_change` is off.
     Returns the graph after the pass.
     """
-    kind = step if isinstance(step, type) else type(step)
     if isinstance(model, BaseGraph):
         graph = model.clone()
     else:
         graph = pipeline.read(model, Context(make_options(**options)), Graph)
+    kind = type(step) if isinstance(step, Pass) else pass_class(step, graph)
     is_front = (kind.stage or getattr(kind, "group", None)) == "front"
     typed = _inferred(graph.clone() if is_front else graph)
     feeds = [dict(inputs)] if inputs is not None else list(generated_inputs(typed, seed=0))[:2]

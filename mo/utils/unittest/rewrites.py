@@ -8,6 +8,7 @@ from typing import Any
 from mo import pipeline
 from mo.back.target import target_for
 from mo.context import Context
+from mo.graph.base import BaseGraph
 from mo.graph.graph import Graph
 from mo.middle.driver import run_rules
 from mo.middle.inference import refresh
@@ -29,7 +30,7 @@ def assert_rewrites(step: _Step | Sequence[_Step], model: Any, expected: Any, **
     """
     __tracebackhide__ = True
     graph = _read(model, options)
-    steps = [_class_of(each, graph) for each in ([step] if isinstance(step, type | str) else step)]
+    steps = [pass_class(each, graph) for each in ([step] if isinstance(step, type | str) else step)]
     names = ", ".join(each.__name__ for each in steps)
     groups = [each.group if issubclass(each, Rule) else each.stage for each in steps]
     if "front" not in groups:
@@ -62,7 +63,7 @@ def _wiring(graph: Graph) -> dict[Any, Any]:
     return {node: list(node.inputs) for part in graph.with_bodies() for node in part.ordered()}
 
 
-def _class_of(step: _Step, graph: Graph) -> type[Pass]:
+def pass_class(step: _Step, graph: BaseGraph) -> type[Pass]:
     if not isinstance(step, str):
         return step
     registry = graph.context.registry

@@ -4,7 +4,7 @@ import pytest
 from extensions.ops.elementwise import Add, Mul
 from mo.builder import Builder
 from mo.middle.rules import rule
-from mo.utils.unittest import assert_rewrites
+from mo.utils.unittest import assert_keeps_results, assert_rewrites
 
 
 @rule(Add.of("x", "x"))
@@ -54,3 +54,9 @@ def test_compares_bodies():
     assert_rewrites(double, source, in_branch(lambda b, x, y: b.Mul(x, 2)))
     with pytest.raises(AssertionError, match=r"in its then_branch, .* 2.0, but 3.0"):
         assert_rewrites(double, source, in_branch(lambda b, x, y: b.Mul(x, 3)))
+
+
+def test_a_step_may_be_given_by_name():
+    b = Builder()
+    graph = assert_keeps_results("drop_identity", b.model(y=b.Relu(b.Identity(b.input("x", np.float32, [2])))))
+    assert not graph.get_op_nodes(op="Identity")

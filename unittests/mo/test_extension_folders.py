@@ -7,6 +7,7 @@ from textwrap import dedent
 from xml.etree import ElementTree
 
 import numpy as np
+import onnx
 import pytest
 
 import mo
@@ -332,3 +333,39 @@ def test_force_clean_up_drops_what_a_front_pass_left_unused(cleans, left):
             graph.graph["left"] = len(graph.get_op_nodes(op="Neg"))
 
     assert convert(model(), extensions=[First, Second]).graph["left"] == left
+
+
+BLEND = """
+    from mo.front.onnx.mapping import extract
+    from mo.ops.op import Op
+
+    class Blend(Op):
+        inputs = "a", "share", "b"
+
+        @staticmethod
+        def shape(a):
+            return a.shape
+
+    Blend.__module__ = {}
+    __declarations__ = [Blend]
+    extract("Blend", Blend, domain="acme", inputs={{1: "share"}})
+"""
+
+
+def blend():
+    b = Builder()
+    y = b.custom("Blend", b.input("a", np.float32, [2]), b.input("b", np.float32, [2]), domain="acme", share=0.25)
+    return b.model(y=b.declare(y, np.float32, [2]))
+
+
+@pytest.mark.parametrize("module", ["__name__", "'extensions.ops.blend'"])
+def test_an_op_of_another_domain_is_written_back_as_it_was_read(command, module):
+    flags = command.extension("ops/blend.py", BLEND.format(module))
+    assert command(blend(), "--output_format", "onnx", *flags).status == 0
+    (node,) = onnx.load(command.output_dir / "model.onnx").graph.node
+    assert (node.domain, node.input, [entry.f for entry in node.attribute]) == ("acme", ["a", "b"], [0.25])
+
+
+def test_an_op_without_a_layer_asks_for_one(command):
+    outcome = command(blend(), *command.extension("ops/blend.py", BLEND.format("__name__")))
+    assert outcome.status == 1 and "Blend has no layer row and no lowering" in outcome.err

@@ -62,6 +62,8 @@ class IRTarget(Target):
                 return f"IR cannot hold a tensor of type {tensor.describe()}. {remedy}"
         if any(source and source.facts.shape is None for source in node.inputs):
             return f"the rank of an input is not known. Give it with --input_shape. {remedy}"
+        if not self.rows(node.op) and not any(rule.patterns for rule in self._registry.rules_for(node.op)):
+            return f"{node.op} has no layer row and no lowering. Add one, or use --output_format onnx."
         which = "with these attributes and inputs" if self.rows(node.op) else "at all"
         return f"OpenVINO has no exact form of {node.op} {which}. {remedy}"
 

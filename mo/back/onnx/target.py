@@ -77,11 +77,15 @@ class OnnxTarget(Target):
         return AS_IN_SOURCE if self._passes_through(node) else None
 
     def _passes_through(self, node: Node) -> bool:
-        """An op that mo does not know, or a user's own, is written back as it was read."""
+        """An op that mo does not know, a user's own, or one of another domain is written back as it was read."""
         op, pb = node.definition, node.attributes.get("pb")
-        is_users = op is not None and not op.__module__.startswith(("mo.", "extensions.")) and not self._rows_for(node)
-        if pb is None or not (node.attributes.get("foreign") or is_users):
+        if pb is None:
             return False
+        if not node.attributes.get("foreign"):
+            if op is None or self._rows_for(node):
+                return False
+            if op.__module__.startswith(("mo.", "extensions.")) and not self._table.reads_from(pb.domain, op):
+                return False
         if pb.domain not in ("", "ai.onnx"):
             return True
         before, after = schema_of(pb.op_type, self.source_opset or 0), schema_of(pb.op_type, self.opset)

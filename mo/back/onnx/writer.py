@@ -158,7 +158,8 @@ class ModelWriter:
         if pb.domain not in ("", "ai.onnx"):
             proto.domain = pb.domain
             self._domains[pb.domain] = None
-        proto.input.extend([self._name(source) for source in node.inputs[: len(pb.input)]])
+        sources = [x for port, x in enumerate(node.inputs) if port not in node.attributes.get("attribute_ports", ())]
+        proto.input.extend([self._name(source) for source in sources[: len(pb.input)]])
         proto.output.extend(
             [self._name(tensor) if old else "" for tensor, old in zip(node.outputs, pb.output, strict=False)]
         )

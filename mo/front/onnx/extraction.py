@@ -114,6 +114,8 @@ class Extraction:
             if (value := value_of(attribute)) is not None:
                 attrs[name] = bool(value) if type(row.op.attributes[name]) is bool else value
         attrs.update(row.fixed)
+        if row.inputs:
+            attrs["attribute_ports"] = tuple(row.inputs)  # For writing the node back as it was read.
         for port, attribute in row.inputs.items():
             inputs += [None] * (port - len(inputs))
             tensor = None

@@ -140,6 +140,10 @@ class Table:
         rows = [row for row in self._writers(op) if not row.domain and self._holds(row, opset)]
         return sorted(rows, key=lambda row: -row.since)
 
+    def reads_from(self, domain: str, op: type[Op]) -> bool:
+        """Whether a row reads this op from a domain other than ONNX's own."""
+        return bool(domain) and any(row.op is op and row.domain == domain for _, row in self._rows(op.op))
+
     def can_write(self, op_type: str, opset: int) -> bool:
         return any(row.writes and row.onnx_op == op_type and self._holds(row, opset) for _, row in self._rows(op_type))
 

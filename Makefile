@@ -26,6 +26,9 @@ lint: $(VENV)/.installed-dev
 format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+	sed '/^| Operator /,$$d' docs/operators.md > $(VENV)/operators.md
+	$(BIN)/python mo.py --list_ops >> $(VENV)/operators.md
+	cp $(VENV)/operators.md docs/operators.md
 
 # make benchmark [ARGS="magika --runs 5"]
 benchmark: $(VENV)/.installed-benchmarks

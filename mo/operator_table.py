@@ -10,7 +10,7 @@ from mo.front.onnx.mapping import Row, Table
 from mo.front.onnx.schemas import newest_opset, schema_of
 from mo.registry import Registry
 
-_HEADINGS = "Operator", "Read at opsets", "To IR", "To ONNX as it is", "To other opsets"
+_HEADINGS = "Operator", "Read at opsets", "To IR", "To ONNX as it is", "To other opsets", "Op class"
 
 
 def operator_table(registry: Registry) -> str:
@@ -30,10 +30,13 @@ def operator_table(registry: Registry) -> str:
         to_ir += ["rewritten"] if _is_rewritten(registry, name, ops, "ir") else []
         to_others = "rewritten" if _is_rewritten(registry, name, ops, "onnx") else "no"
         spans = _spans(opset for opset, found in read.items() if found) if is_standard else "any"
-        rows.append(
-            (name, spans, " or ".join(to_ir) or "no", _spans(native), "" if native == [*targets] else to_others)
-        )
-    rows.append(("Constant", _spans(opsets), "layer", _spans(targets), ""))  # The reader takes it for an initializer.
+        to_others = "" if native == [*targets] else to_others
+        newest = next((found[0] for found in reversed(read.values()) if found), None)
+        op = newest.op if isinstance(newest, Row) else registry.op(name)
+        path = "" if op is None else f"{op.__module__.removeprefix('extensions.ops.')}.{op.__name__}"
+        rows.append((name, spans, " or ".join(to_ir) or "no", _spans(native), to_others, path.rpartition("__mo__")[2]))
+    # The reader takes it for an initializer.
+    rows.append(("Constant", _spans(opsets), "layer", _spans(targets), "", "mo.ops.const.Const"))
     rows[2:] = sorted(rows[2:])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)

@@ -9,6 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Sequence
+from types import FrameType
 from typing import NoReturn
 
 from mo import __version__
@@ -104,7 +105,16 @@ def run() -> NoReturn:
     # Freeing every module one by one takes a tenth of a small conversion. So once all other exit handlers have run,
     # the process just ends, unless users' code may have left a file to be flushed.
     skips_teardown: list[bool] = []
-    atexit.register(lambda: skips_teardown and os._exit(0))
+    if _is_outermost(sys._getframe(1)):
+        atexit.register(lambda: skips_teardown and os._exit(0))
     status = _main(None, lambda: skips_teardown.append(True))
     gc.freeze()  # Spares the last collection, at exit.
     sys.exit(status)
+
+
+def _is_outermost(script: FrameType) -> bool:
+    """Whether no other program runs this script, and may go on after it."""
+    frame = script.f_back
+    while frame and frame.f_globals.get("__name__") == "runpy":
+        frame = frame.f_back
+    return frame is None

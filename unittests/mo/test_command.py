@@ -153,3 +153,10 @@ def test_a_file_that_an_extension_leaves_open_is_flushed(command, tmp_path):
     flags = command.extension("middle/log.py", f"import sys\nsys.log = open({str(log)!r}, 'w')\nsys.log.write('seen')")
     assert run_process("mo.py", "-m", tmp_path / "in.onnx", "-o", tmp_path, *flags).returncode == 0
     assert log.read_text() == "seen"
+
+
+def test_a_program_that_runs_the_script_keeps_its_own_exit_status(tmp_path):
+    onnx.save(classifier(), tmp_path / "in.onnx")
+    code = "import runpy\ntry: runpy.run_path('mo.py', run_name='__main__')\nfinally: raise SystemExit(7)"
+    assert run_process("-c", code, "-m", tmp_path / "in.onnx", "-o", tmp_path).returncode == 7
+    assert (tmp_path / "in.xml").exists()

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from extensions.front.nnef.arguments import END, check_axes, check_length, check_positive, joined, sizes
+from extensions.common.sizes import dimensions, vector
+from extensions.front.nnef.arguments import END, check_axes, check_length, check_positive
 from extensions.ops.cast import Cast
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Broadcast, Concat, Slice, Tile, Transpose
@@ -57,8 +58,9 @@ def reshape(build: Build, x: Tensor, shape: list[int], axis_start: int, axis_cou
     end = x.rank if axis_count == -1 else axis_start + axis_count
     if not 0 <= axis_start <= end <= x.rank:
         raise Error(f"axis_start {axis_start} and axis_count {axis_count} do not fit the rank {x.rank}")
-    rest = [0] * (x.rank - end) if axis_start + len(shape) == end else sizes(build, x, end, x.rank)
-    return build(Reshape, x, joined(build, [0] * axis_start + shape, rest))
+    if axis_start + len(shape) == end:
+        return build(Reshape, x, vector(build, *[0] * axis_start, *shape, *[0] * (x.rank - end)))
+    return build(Reshape, x, vector(build, *[0] * axis_start, *shape, dimensions(build, x, range(end, x.rank))))
 
 
 @extractor("transpose")
@@ -102,7 +104,7 @@ def split(build: Build, x: Tensor, axis: int, ratios: list[int]) -> list[Tensor]
         return build.all(Split, x, axis, num_splits=len(ratios))
     if isinstance(size, int):
         return build.all(VariadicSplit, x, axis, [size // total * ratio for ratio in ratios], outputs=len(ratios))
-    return build.all(VariadicSplit, x, axis, sizes(build, x, axis, axis + 1) / total * ratios, outputs=len(ratios))
+    return build.all(VariadicSplit, x, axis, dimensions(build, x, [axis]) / total * ratios, outputs=len(ratios))
 
 
 @extractor("unstack")

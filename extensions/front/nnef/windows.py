@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from extensions.front.nnef.arguments import END, check_length, check_positive, joined, sizes
+from extensions.common.sizes import dimensions, vector
+from extensions.front.nnef.arguments import END, check_length, check_positive
 from extensions.ops.checks import check_choice
 from extensions.ops.movement import Slice
 from extensions.ops.reduce import ReduceProd
@@ -129,8 +130,8 @@ def over_spatial_axes(build: Build, x: Tensor, axes: Axes, slide: Callable[[Tens
         y = slide(build(Unsqueeze, x, added) if added else x, axes[2 - len(added) :])
         return build(Squeeze, y, added) if added else y
     for idx in moving:
-        outer, inner = sizes(build, x, 0, idx), sizes(build, x, idx + 1, x.rank)
-        count = build(ReduceProd, outer) if idx else [1]
-        y = slide(build(Reshape, x, joined(build, count, [1], sizes(build, x, idx, idx + 1), [-1])), [axes[idx], STILL])
-        x = build(Reshape, y, joined(build, outer, sizes(build, y, 2, 3), inner))
+        outer, inner = dimensions(build, x, range(idx)), dimensions(build, x, range(idx + 1, x.rank))
+        count = build(ReduceProd, outer) if idx else 1
+        y = slide(build(Reshape, x, vector(build, count, 1, dimensions(build, x, [idx]), -1)), [axes[idx], STILL])
+        x = build(Reshape, y, vector(build, outer, dimensions(build, y, [2]), inner))
     return x

@@ -13,7 +13,7 @@ from mo.graph.arrays import ComputedArray, Constant
 if TYPE_CHECKING:
     from mo.context import Context
 
-_LEAST_BYTES, _MOST_BYTES = 128 << 10, 24 << 20  # Less is not worth a thread, and more would add to the peak memory.
+_LEAST_BYTES, _MOST_BYTES = 512 << 10, 24 << 20  # Less is not worth a thread, and more would add to the peak memory.
 
 
 def write_weights(file: BinaryIO, entries: Sequence[tuple[bytes, Constant]], context: Context) -> None:

@@ -17,7 +17,19 @@ __all__ = ["compare_graphs"]
 
 # They record where a node came from or how it is inferred, and not what it computes.
 _BOOKKEEPING = frozenset(
-    {"name", "id", "tensor_name", "dim_names", "origin", "pb", "declared", "declared_facts", "given_facts", "failure"}
+    {
+        "name",
+        "id",
+        "tensor_name",
+        "dim_names",
+        "origin",
+        "pb",
+        "attribute_ports",
+        "declared",
+        "declared_facts",
+        "given_facts",
+        "failure",
+    }
     | {"infer", "type_infer", "reverse_infer", "in_ports_count", "out_ports_count", "_in_ports", "_out_ports"}
     | {"loosely_typed"}
 )

@@ -111,6 +111,7 @@ FLAGS: dict[str, list[Flag]] = {
         Flag("target_opset", "write ONNX at this opset (default: the source's)", int, None, "N"),
         Flag("external_data", "put ONNX weights in NAME.onnx.data, even under 2 GB", default=False),
         Flag("compress_to_fp16", "store float32 weights as float16", default=False),
+        Flag("allow_32_bits", "write IR even where OpenVINO's 32 bits may change 64-bit values", default=False),
     ],
     _EDITING: [
         Flag("input", "choose, cut at, retype or freeze inputs: name[shape]{type}->value", as_given, None, "LIST"),

@@ -6,12 +6,12 @@ import re
 from typing import Any
 
 import numpy as np
+from onnx import AttributeProto, GraphProto, ModelProto
 
 from mo.back.names import Names
 from mo.back.publish import Staging
 from mo.context import Observer
 from mo.front.onnx.op import set_attribute
-from mo.front.onnx.protos import AttributeProto, GraphProto, ModelProto
 from mo.front.onnx.tensors import array_to_tensor
 from mo.front.onnx.types import facts_of, type_proto
 from mo.graph import arrays, dtypes

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from onnx import GraphProto, ModelProto
 
 from mo.context import Observer
-from mo.front.onnx.protos import GraphProto, ModelProto
 from mo.graph.base import BaseGraph
 from mo.graph.node import Node
 from mo.graph.port import Tensor

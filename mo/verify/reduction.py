@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO
 
 import numpy as np
+from onnx import ModelProto
 
 from mo.back.publish import Staging
-from mo.front.onnx.protos import ModelProto
 from mo.front.onnx.types import type_proto
 from mo.graph.base import BaseGraph
 from mo.graph.facts import Facts

@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import partial
 
 import numpy as np
+from onnx import ModelProto
 
 from mo.editing.record import Edits
-from mo.front.onnx.protos import ModelProto
 from mo.front.onnx.types import type_proto
 from mo.graph.base import BaseGraph
 from mo.graph.facts import Facts

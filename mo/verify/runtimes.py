@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from onnx import ModelProto
 
-from mo.front.onnx.protos import ModelProto
 from mo.utils.error import Error
 
 Feed = dict[str, Any]

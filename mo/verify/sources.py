@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from onnx import GraphProto, ModelProto, TensorProto, helper
 
 from mo.front.onnx.loader import load_model
-from mo.front.onnx.protos import GraphProto, ModelProto, TensorProto
 from mo.front.onnx.tensors import array_to_tensor, tensor_to_array
 from mo.graph import arrays
 from mo.graph.base import BaseGraph
@@ -119,8 +119,6 @@ def reads_of(node: Any) -> list[str]:
 
 def cut(model: ModelProto, inputs: Mapping[str, Any], outputs: Sequence[str]) -> ModelProto:
     """The part of a model that computes these tensors. `inputs` has an array or a TypeProto for each place to cut."""
-    from onnx import helper
-
     producers = {name: idx for idx, node in enumerate(model.graph.node) for name in node.output}
     used, kept, todo = set(), set(), list(outputs)
     while todo:

@@ -108,7 +108,7 @@ def test_a_conversion_needs_no_runtime_and_gives_the_same_bytes_each_time(tmp_pa
         flags = "-m", tmp_path / "in.onnx", "-o", tmp_path / seed, "--output_format", output_format
         done = run_process("-X", "importtime", "mo.py", *flags, PYTHONHASHSEED=seed)
         imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-        assert "numpy" in imported and not imported & {"onnxruntime", "openvino", "networkx", "onnx"}
+        assert "numpy" in imported and not imported & {"onnxruntime", "openvino", "networkx"}
         contents.append([path.read_bytes() for path in sorted((tmp_path / seed).iterdir())])
     assert contents[0] == contents[1] != []
 

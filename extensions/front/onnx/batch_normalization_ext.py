@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from onnx import NodeProto
+
 from extensions.ops.batch_normalization import BatchNormalization
 from mo.front.onnx.mapping import extract
-from mo.front.onnx.protos import NodeProto
 
 
 def _trains(proto: NodeProto) -> bool:

@@ -1,8 +1,9 @@
 """Dropout from when its ratio was an attribute, and it did nothing in inference."""
 
+from onnx import NodeProto
+
 from extensions.ops.training import Dropout
 from mo.front.onnx.mapping import extract
-from mo.front.onnx.protos import NodeProto
 
 
 def _is_test(pb: NodeProto) -> bool:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from onnx import GraphProto, ModelProto, TensorProto
+
 from mo.back.onnx.target import OnnxTarget
 from mo.back.onnx.writer import ModelWriter
 from mo.back.weights import write_weights
-from mo.front.onnx.protos import GraphProto, ModelProto, TensorProto
 from mo.front.onnx.tensors import array_to_tensor
 from mo.graph import arrays, dtypes
 from mo.graph.arrays import Constant

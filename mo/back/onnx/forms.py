@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+from onnx import AttributeProto
 
 from mo.front.onnx.mapping import Attribute, Row
-from mo.front.onnx.protos import AttributeProto
 from mo.front.onnx.schemas import PortSchema, Schema, schema_of, type_string
 from mo.graph.facts import Unknown
 from mo.graph.node import Node

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto
+
 from mo import __version__
 from mo.back.names import Names
 from mo.back.onnx.forms import Form
 from mo.back.onnx.target import AS_IN_SOURCE, OnnxTarget
 from mo.front.onnx.op import set_attribute
-from mo.front.onnx.protos import AttributeProto, GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto
 from mo.front.onnx.types import facts_of, type_proto
 from mo.graph import dims
 from mo.graph.arrays import Constant, ConstantPool

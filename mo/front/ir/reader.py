@@ -7,12 +7,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from onnx import ModelProto
+
 from mo import __version__
 from mo.front.ir.document import Endpoint, Net, SourceLayer, element_type, load_xml
 from mo.front.ir.interface import declared_shape, interface_names
 from mo.front.ir.rows import attribute, readings
 from mo.front.ir.weights import Weights
-from mo.front.onnx.protos import ModelProto
 from mo.graph.base import BaseGraph
 from mo.graph.facts import NOTHING_KNOWN, Facts, Unknown
 from mo.graph.port import Tensor

@@ -7,9 +7,9 @@ import re
 from typing import BinaryIO
 
 from google.protobuf.message import DecodeError
+from onnx import GraphProto, ModelProto, TensorProto
 
 from mo.front.onnx import wire
-from mo.front.onnx.protos import GraphProto, ModelProto, TensorProto
 from mo.limits import MAX_SUBGRAPH_DEPTH
 
 _HEAD_BYTES = 1 << 16

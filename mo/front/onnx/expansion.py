@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from onnx import FunctionProto, ModelProto
+
 from mo.front.onnx import reader
 from mo.front.onnx.op import as_newest_onnx, input_types
-from mo.front.onnx.protos import FunctionProto, ModelProto
 from mo.graph.base import BaseGraph
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
@@ -31,7 +32,7 @@ def read_function_body(node: Node, body: BaseGraph) -> None:
     stated = {attribute.name for attribute in call.attribute}
     for name, attribute in source.attributes.items():
         if name not in stated and schema.attributes[name].default is not None:
-            call.attribute.add().ParseFromString(attribute._default_value)
+            call.attribute.append(attribute.default_value)
     function.domain = call.domain = _DOMAIN
     model = ModelProto(ir_version=10, functions=[function], opset_import=function.opset_import)
     model.opset_import.add(domain=_DOMAIN, version=1)

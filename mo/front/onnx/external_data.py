@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import stat
 
-from mo.front.onnx.protos import TensorProto
+from onnx import TensorProto
+
 from mo.front.onnx.tensors import TensorError
 from mo.graph.arrays import SourceFile
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from onnx import AttributeProto, NodeProto, TensorProto
 
 from mo.front.extractor import FrontExtractorOp
 from mo.front.onnx.loader import LoadedModel
 from mo.front.onnx.mapping import Attribute, Extractor, Row, Table
-from mo.front.onnx.protos import AttributeProto, NodeProto, TensorProto
 from mo.front.onnx.schemas import Schema, newest_opset, plain_value, schema_of
 from mo.front.onnx.tensors import array_to_tensor
 from mo.graph.arrays import load

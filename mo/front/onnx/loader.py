@@ -9,10 +9,10 @@ import stat
 from typing import BinaryIO
 
 from google.protobuf.message import DecodeError
+from onnx import ModelProto, SparseTensorProto, TensorProto
 
 from mo.front.onnx import wire
 from mo.front.onnx.external_data import ExternalData
-from mo.front.onnx.protos import ModelProto, SparseTensorProto, TensorProto
 from mo.front.onnx.tensors import TensorError, check_length, decode, decode_strings, dtype_and_shape, typed_bytes
 from mo.graph.arrays import Constant, FileArray, SourceFile
 from mo.graph.dtypes import STRING, DType, byte_size

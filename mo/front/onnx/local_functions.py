@@ -1,6 +1,6 @@
 """Replaces each call of a model's own functions by the function's body.
 
-onnx.inliner would need the whole onnx package, and sets no bounds on the result.
+onnx.inliner sets no bounds on the result.
 """
 
 from __future__ import annotations
@@ -9,7 +9,8 @@ from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator, MutableMapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from mo.front.onnx.protos import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, defs
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, defs
+
 from mo.limits import MAX_FUNCTION_DEPTH, MAX_INLINED_NODES, MAX_SUBGRAPH_DEPTH
 from mo.utils.error import Error
 
@@ -233,7 +234,7 @@ class _Inliner:
         self._expand_nodes(function.node, scope, depth, expanded)
         for source, target in repeated:
             if "" not in self._opsets:
-                self._import("", _imported_version(function, "") or defs.schema_version_map()[""][1])
+                self._import("", _imported_version(function, "") or defs.onnx_opset_version())
             expanded.append(NodeProto(op_type="Identity", name=prefix + "Identity", input=[source], output=[target]))
 
     def _rename(self, name: str, scope: _Scope) -> str:

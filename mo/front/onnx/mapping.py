@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from onnx import NodeProto
 
 from mo.front.extractor import FrontExtractorOp
 from mo.front.onnx.op import OnnxOp
-from mo.front.onnx.protos import NodeProto
 from mo.graph import dtypes
 from mo.ops.binding import Binding
 from mo.ops.op import Op

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from onnx import AttributeProto, NodeProto, TypeProto, checker, helper, shape_inference
 
-from mo.front.onnx.protos import AttributeProto, NodeProto, TypeProto
 from mo.front.onnx.schemas import Schema, newest_opset, schema_of
 from mo.front.onnx.tensors import array_to_tensor
 from mo.front.onnx.types import facts_of, type_proto
@@ -29,7 +29,7 @@ class OnnxOp(Op):
     """Its inputs are in ONNX's order and its attributes have ONNX's names, so it needs no `extract` row.
 
     Without `shape`, ONNX's inference gives the dtype and the shape. Without `evaluate`, ONNX's reference
-    implementation gives the value. Both are slow to load and lose symbols, so common ops state their own.
+    implementation gives the value. Both are slow and lose symbols, so common ops state their own.
     """
 
     has_fallback_rules = True
@@ -104,8 +104,6 @@ def _as_declared(node: Node, results: Sequence[Any]) -> Any:
 
 
 def _facts_from_onnx(node: Node) -> Any:
-    import onnx
-
     symbols: dict[str, Dim] = {}
     (schema, proto), types = as_newest_onnx(node), input_types(node, symbols)
     data = {
@@ -113,10 +111,10 @@ def _facts_from_onnx(node: Node) -> Any:
         for idx, source in enumerate(node.inputs)
         if source and source.facts.value is not None and source.facts.value.size <= _MAX_SHOWN_ELEMENTS
     }
-    imports = [onnx.helper.make_opsetid("", newest_opset())]
+    imports = [helper.make_opsetid("", newest_opset())]
     try:
-        found = onnx.shape_inference.infer_node_outputs(schema.source, proto, types, data, opset_imports=imports)
-    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
+        found = shape_inference.infer_node_outputs(schema.source, proto, types, data, opset_imports=imports)
+    except (shape_inference.InferenceError, checker.ValidationError) as error:
         raise Error(" ".join(str(error).split()).rstrip(".")) from None
     return _as_declared(
         node, [facts_of(found[name], symbols.get) if name in found else NOTHING_KNOWN for name in proto.output]
@@ -124,7 +122,6 @@ def _facts_from_onnx(node: Node) -> Any:
 
 
 def _evaluate_by_reference(node: Node, inputs: list[Array | None]) -> Any:
-    from onnx import helper
     from onnx.reference import ReferenceEvaluator
 
     proto = as_newest_onnx(node)[1]

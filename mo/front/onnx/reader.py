@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto
 
 from mo.front.onnx.extraction import Extraction
 from mo.front.onnx.loader import LoadedModel, load_model
-from mo.front.onnx.protos import GraphProto, ModelProto, NodeProto, ValueInfoProto
 from mo.front.onnx.schemas import newest_opset, plain_value
 from mo.front.onnx.types import facts_of
 from mo.graph import dims, dtypes

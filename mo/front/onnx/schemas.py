@@ -6,7 +6,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-from mo.front.onnx.protos import AttributeProto, defs
+from onnx import AttributeProto, defs
+
 from mo.graph import dtypes
 from mo.graph.facts import Facts
 
@@ -47,7 +48,7 @@ class Schema:
         self.min_outputs, self.max_outputs = source.min_output, source.max_output
         self.attributes = {}
         for name, attribute in source.attributes.items():
-            default = AttributeProto.FromString(attribute._default_value)
+            default = attribute.default_value
             self.attributes[name] = AttributeSchema(
                 int(attribute.type), plain_value(default, default.type), attribute.required
             )
@@ -68,14 +69,14 @@ def _port(formal: Any) -> PortSchema:
 
 @cache
 def schema_of(op_type: str, opset: int, domain: str = "") -> Schema | None:
-    if not defs.has_schema(op_type, opset, domain):
+    if not defs.has(op_type, opset, domain):
         return None
     return Schema(defs.get_schema(op_type, opset, domain))
 
 
 @cache
 def newest_opset() -> int:
-    return int(defs.schema_version_map()[""][1])
+    return defs.onnx_opset_version()
 
 
 def type_string(facts: Facts) -> str | None:

@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from onnx import TensorProto
 
-from mo.front.onnx.protos import TensorProto
 from mo.graph.arrays import pack, unpack
 from mo.graph.dtypes import BOOL, STRING, Array, DType, byte_size, describe, from_onnx, to_onnx
 from mo.utils.error import Error

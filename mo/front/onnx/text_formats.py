@@ -8,7 +8,8 @@ from collections.abc import Callable
 from itertools import accumulate
 from typing import BinaryIO
 
-from mo.front.onnx.protos import ModelProto
+from onnx import ModelProto, parser
+
 from mo.limits import MAX_SUBGRAPH_DEPTH
 from mo.utils.error import Error
 
@@ -62,14 +63,8 @@ def _parse_textproto(text: str) -> ModelProto:
     return text_format.Parse(text, ModelProto())
 
 
-def _parse_onnx_syntax(text: str) -> ModelProto:
-    import onnx.parser
-
-    return onnx.parser.parse_model(text)
-
-
 _FORMATS: tuple[tuple[str, str, Callable[[str], ModelProto]], ...] = (
     ("JSON", r'(?s)\{.*?"(ir_?[vV]ersion|opset_?[iI]mport|graph|op_?[tT]ype)"\s*:', _parse_json),
     ("protobuf's text format", rf"({_MODEL_FIELDS})\s*[:{{<]", _parse_textproto),
-    ("ONNX's textual syntax", rf"<\s*({_MODEL_FIELDS}|domain)\s*:", _parse_onnx_syntax),
+    ("ONNX's textual syntax", rf"<\s*({_MODEL_FIELDS}|domain)\s*:", parser.parse_model),
 )

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from mo.front.onnx.protos import TypeProto
+from onnx import TypeProto
+
 from mo.graph import dims, dtypes
 from mo.graph.dims import Dim
 from mo.graph.facts import Facts

@@ -7,8 +7,6 @@ import sys
 import time
 
 from mo import console, pipeline
-from mo.back.publish import free_name
-from mo.back.target import target_class
 from mo.context import Context
 from mo.graph.base import BaseGraph
 from mo.options import Options, output_format
@@ -45,7 +43,7 @@ def execute(context: Context, started: float) -> int:
     with console.watching(context):
         pipeline.optimize(graph)
         target = pipeline.lower(graph, output_format(options))
-        paths = pipeline.write(graph, target, options.output_dir, name)
+        paths = pipeline.write(graph, target, options.output_dir, name, derived=not options.model_name)
     if not options.silent:
         for notice in context.notices:
             print(f"mo: note: {notice}", file=sys.stderr)
@@ -72,11 +70,5 @@ def _graph_type(context: Context) -> type[BaseGraph]:
 
 
 def _default_name(graph: BaseGraph) -> str:
-    options = graph.context.options
-    stem = os.path.splitext(os.path.basename(os.path.abspath(options.input_model)))[0]
-    stem = graph.graph.get("default_name") or stem
-    suffixes = target_class(output_format(options)).suffixes
-    name = free_name(options.output_dir, stem, suffixes, graph.graph["source_files"])
-    if name != stem:
-        graph.context.notice(f"the output is named {name!r}, as {stem!r} would overwrite a file of the source model")
-    return name
+    path: str = os.path.abspath(graph.context.options.input_model)
+    return graph.graph.get("default_name") or os.path.splitext(os.path.basename(path))[0]

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import importlib
-import os
 from collections.abc import Sequence
 from typing import Any
 
+from mo.back.outputs import write_outputs
 from mo.back.publish import Staging
 from mo.back.target import Target, target_for
 from mo.context import Context, is_named
@@ -73,19 +73,24 @@ def lower(graph: BaseGraph, output_format: str) -> Target:
     return target
 
 
-def write(graph: BaseGraph, target: Target, folder: str | os.PathLike[str], name: str) -> list[str]:
-    """Write a lowered graph, wholly or not at all. Returns the paths, the main file first."""
-    with Staging(folder, graph.graph.get("source_files", ())) as staging:
-        with blame("writing the model"):
-            main_file = target.write(graph, staging, name)
+def write(graph: BaseGraph, target: Target, folder: str, name: str, *, derived: bool = False) -> list[str]:
+    """Write a lowered graph, wholly or not at all. Returns the paths, the main file first.
+
+    `derived` says that the name is mo's choice, and not the user's.
+    """
+
+    def write_and_check(staging: Staging, stem: str) -> None:
+        target.write(graph, staging, stem)
         staging.flush()
-        try:
-            for observer in graph.context.observers:
-                observer.before_publish(graph, staging.path(main_file))
-        except VerificationError as error:
-            finish(graph, failure=str(error))
-            raise
-        paths = staging.publish()[::-1]
+        for observer in graph.context.observers:
+            observer.before_publish(graph, staging.path(stem + target.suffix))
+
+    try:
+        with blame("writing the model"):
+            paths = write_outputs(graph, folder, name, target.suffix, write_and_check, derived=derived)[::-1]
+    except VerificationError as error:
+        finish(graph, failure=str(error))
+        raise
     finish(graph, paths)
     return paths
 

@@ -10,31 +10,28 @@ A run writes into a hidden folder of its own inside the output folder, so that p
 from __future__ import annotations
 
 import errno
-import itertools
 import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType, TracebackType
 from typing import BinaryIO
 
-from mo.utils.error import Error
+from mo.utils.error import NO_ROOM, Error
 
 _PREFIX = ".mo-staging-"
 _TERMINATING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-_NO_ROOM = errno.ENOSPC, errno.EFBIG, getattr(errno, "EDQUOT", errno.ENOSPC)
 _TURN_SECONDS = 5
 _START_SECONDS = 60
 
 
 class Staging:
-    """A context in which files are written for `folder`. None of them may replace one of the `protected` files."""
+    """A context in which files are written for `folder`. `check` raises an error for a path that must stay."""
 
-    def __init__(self, folder: str | os.PathLike[str], protected: Iterable[str]) -> None:
-        self._folder = os.fspath(folder)
-        self._protected = list(protected)
+    def __init__(self, folder: str | os.PathLike[str], check: Callable[[str], None]) -> None:
+        self._folder, self._check = os.fspath(folder), check
         self._root = os.path.join(self._folder, _PREFIX + os.urandom(6).hex())
         self._files: dict[str, BinaryIO] = {}
         self._made_folders: list[str] = []
@@ -63,17 +60,19 @@ class Staging:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self._clean_up()
-        if isinstance(error, OSError) and error.errno in (*_NO_ROOM, errno.EIO, errno.EROFS):
+        if isinstance(error, OSError):
             raise self._explain(error) from None
 
+    def check(self, name: str) -> None:
+        with _turn_in(self._folder):  # In the middle of another run's renames, its files would not look like mo's.
+            self._check(self._target(name))
+
     def open(self, name: str) -> BinaryIO:
-        """A new file that will be `folder/name`. It need not be closed, but must be flushed for others to read it."""
+        """A new file that will be `folder/name`. Leave it open, and flush it for others to read it."""
         path = self.path(name)
-        self._check_target(name)
+        self.check(name)
         try:
-            if name in self._files:
-                self._files[name].close()
-            self._files[name] = open(path, "wb")  # noqa: SIM115
+            self._files[name] = open(path, "w+b")  # noqa: SIM115
         except OSError as error:
             raise self._explain(error, name) from None
         return self._files[name]
@@ -86,35 +85,26 @@ class Staging:
 
     def flush(self) -> None:
         for file in self._files.values():
-            if not file.closed:
-                file.flush()
+            file.flush()
 
     def publish(self) -> list[str]:
         """Move the files into place in the order in which they were opened, and return their paths."""
-        try:
-            for name, file in self._files.items():
-                file.close()
-                self._check_target(name)
-            with _turn_in(self._folder), _signals_deferred():
-                self._swap()
-        except OSError as error:
-            raise self._explain(error) from None
+        self.flush()
+        for file in self._files.values():
+            os.fsync(file.fileno())
+            file.close()
+        paths = list(map(self._target, self._files))
+        with _turn_in(self._folder), _signals_deferred():
+            for path in paths:
+                self._check(path)
+            self._swap()
+        for folder in self._folder, *map(os.path.dirname, self._made_folders):
+            _sync_folder(folder)
         self._made_folders.clear()
-        published, self._files = list(map(self._target, self._files)), {}
-        return published
+        return paths
 
     def _target(self, name: str) -> str:
         return os.path.join(self._folder, name)
-
-    def _check_target(self, name: str) -> None:
-        target = self._target(name)
-        if _identity(target) in _identities(self._protected):
-            raise Error(
-                f"writing {target} would overwrite a file that the model is read from. "
-                "Choose another --output_dir or --model_name."
-            )
-        if os.path.isdir(target):
-            raise Error(f"cannot write {target}, as a folder has that name. Choose another --model_name.")
 
     def _swap(self) -> None:
         """All old files leave before any new one comes, so the two are never seen together."""
@@ -162,32 +152,16 @@ class Staging:
                     os.rmdir(folder)
 
     def _explain(self, error: OSError, name: str = "") -> Error:
-        remedy = "Free some disk space, or choose" if error.errno in _NO_ROOM else "Choose"
+        remedy = "Free some disk space, or choose" if error.errno in NO_ROOM else "Choose"
         place = self._target(name) if name else f"to {self._folder or '.'}"
         option = "--model_name" if name and error.errno in (errno.ENAMETOOLONG, errno.EINVAL) else "--output_dir"
         return Error(f"cannot write {place}: {error.strerror or error}. {remedy} another {option}.")
 
 
-def free_name(folder: str | os.PathLike[str], stem: str, suffixes: Sequence[str], protected: Iterable[str]) -> str:
-    """`stem`, or else the first of `stem_converted`, `stem_converted_2`... whose files would replace no source."""
-    sources = _identities(protected)
-    names = itertools.chain([stem, f"{stem}_converted"], (f"{stem}_converted_{n}" for n in itertools.count(2)))
-    return next(
-        name for name in names if all(_identity(os.path.join(folder, name + end)) not in sources for end in suffixes)
-    )
-
-
-def _identity(path: str) -> object:
-    """Equal for all paths to one file, and None if there is no such file."""
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(os.path.realpath(path))
-
-
-def _identities(paths: Iterable[str]) -> set[object]:
-    return set(map(_identity, paths)) - {None}
+def _sync_folder(folder: str) -> None:
+    with suppress(OSError), ExitStack() as stack:  # Windows and some file systems cannot.
+        stack.callback(os.close, descriptor := os.open(folder or ".", os.O_RDONLY))
+        os.fsync(descriptor)
 
 
 def _clear_leftovers(folder: str, own_root: str) -> None:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 class Target:
     format: ClassVar[str]
-    suffixes: ClassVar[tuple[str, ...]]  # Of the files that it may write, the main one first.
+    suffix: ClassVar[str]  # Of the main file.
     opset: int | None = None
     title: str
     final_forms: dict[Node, Any]  # For the writer, once `refuse_unsupported` has passed the graph.
@@ -35,8 +35,8 @@ class Target:
         """Why a node is not supported, and what the user can do."""
         raise NotImplementedError
 
-    def write(self, graph: BaseGraph, staging: Staging, name: str) -> str:
-        """Write the files, opening the main one last. Returns its name."""
+    def write(self, graph: BaseGraph, staging: Staging, name: str) -> None:
+        """Write the files, opening the main one last."""
         raise NotImplementedError
 
     def refuse_unsupported(self, graph: BaseGraph) -> None:
@@ -62,16 +62,12 @@ class Target:
             raise Error("\n".join([f"the model has unsupported operations for {self.title}:", *lines]))
 
 
-def target_class(output_format: str) -> type[Any]:
+def target_for(output_format: str, graph: BaseGraph) -> Target:
+    graph.context.registry.load(f"back/{output_format}")
     if output_format == "ir":
         from mo.back.ir.target import IRTarget
 
-        return IRTarget
+        return IRTarget(graph)
     from mo.back.onnx.target import OnnxTarget
 
-    return OnnxTarget
-
-
-def target_for(output_format: str, graph: BaseGraph) -> Target:
-    graph.context.registry.load(f"back/{output_format}")
-    return target_class(output_format)(graph)  # type: ignore[no-any-return]
+    return OnnxTarget(graph)

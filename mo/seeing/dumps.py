@@ -9,6 +9,8 @@ import numpy as np
 from onnx import AttributeProto, GraphProto, ModelProto
 
 from mo.back.names import Names
+from mo.back.onnx.files import write_proto
+from mo.back.outputs import write_outputs
 from mo.back.publish import Staging
 from mo.context import Observer
 from mo.front.onnx.op import set_attribute
@@ -49,9 +51,12 @@ class PassDumper(Observer):
         model.opset_import.add(domain="", version=21)
         model.opset_import.add(domain=_DOMAIN, version=1)
         _Picture().draw(graph, model.graph, None)
-        with Staging(self.folder, graph.graph.get("source_files", ())) as staging:
-            staging.open(f"{number:02}_{re.sub(r'[^A-Za-z0-9]', '_', name)}.onnx").write(model.SerializeToString())
-            staging.publish()
+
+        def write(staging: Staging, stem: str) -> None:
+            write_proto(staging.open(f"{stem}.onnx"), model)
+
+        stem = f"{number:02}_{re.sub(r'[^A-Za-z0-9]', '_', name)}"
+        write_outputs(graph, self.folder, stem, ".onnx", write, derived=True)
 
 
 class _Picture:

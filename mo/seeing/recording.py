@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from mo.back.outputs import check_replaceable
 from mo.back.publish import Staging
 from mo.context import Observer
 from mo.graph import arrays
@@ -89,11 +90,14 @@ class Recorder(Observer):
             count = sum(each.op != "Const" for each in removed) or len(rewired)
             record.rewrites[record.step.__name__] = Rewrites(record.step, count, node.describe(), *drawings)
 
+    def before_publish(self, graph: BaseGraph, path: str) -> None:
+        check_replaceable(graph, self.path)  # While an error still leaves no file behind.
+
     def on_finish(self, graph: BaseGraph, paths: Sequence[str], failure: str | None) -> None:
         from mo.seeing.report import render
 
         folder, name = os.path.split(self.path)
-        with Staging(folder or ".", [*graph.graph.get("source_files", ()), *paths]) as staging:
+        with Staging(folder or ".", lambda path: check_replaceable(graph, path, paths)) as staging:
             staging.open(name).write(render(self, graph, paths, failure).encode(errors="replace"))
             staging.publish()
 

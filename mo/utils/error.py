@@ -1,5 +1,9 @@
 """The errors that users see as one message, without a traceback."""
 
+import errno
+
+NO_ROOM = errno.ENOSPC, errno.EFBIG, errno.EDQUOT
+
 
 class Error(Exception):
     """A model that cannot be converted. The template is formatted only when arguments are given."""
@@ -43,6 +47,8 @@ def crash(error: Exception, doing: str) -> Error:
     import sysconfig
     import traceback
 
+    if isinstance(error, OSError) and error.errno in NO_ROOM:
+        return Error(f"cannot write a file while {doing}: {error.strerror}. Free some disk space.")
     root = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     ours = os.path.join(root, "mo", ""), os.path.join(root, "extensions", "")
     libraries = sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<"

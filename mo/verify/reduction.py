@@ -10,6 +10,8 @@ from typing import BinaryIO
 import numpy as np
 from onnx import ModelProto
 
+from mo.back.onnx.files import write_proto
+from mo.back.outputs import write_outputs
 from mo.back.publish import Staging
 from mo.front.onnx.types import type_proto
 from mo.graph.base import BaseGraph
@@ -38,10 +40,13 @@ def save_smallest_case(
                 if shows_fault(piece, values):
                     model, inputs = piece, values
                     break
-    with Staging(graph.context.options.verify_dir, graph.graph["source_files"]) as staging:
-        _save_arrays(staging.open("fault_inputs.npz"), inputs)
-        staging.open("fault.onnx").write(model.SerializeToString())
-        inputs_path, model_path = staging.publish()
+
+    def write(staging: Staging, stem: str) -> None:
+        _save_arrays(arrays := staging.open(f"{stem}_inputs.npz"), inputs)
+        write_proto(staging.open(f"{stem}.onnx"), model, arrays)
+
+    folder = graph.context.options.verify_dir
+    inputs_path, model_path = write_outputs(graph, folder, "fault", ".onnx", write, derived=True)
     count = sum(node.op_type != "Constant" for node in model.graph.node)
     return f"Saved a model of {count} nodes that shows this: --input_model {model_path} --verify_inputs {inputs_path}"
 

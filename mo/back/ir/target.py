@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 class IRTarget(Target):
     format = "ir"
-    suffixes = ".xml", ".bin"
+    suffix = ".xml"
     title = "OpenVINO IR"
 
     def __init__(self, graph: BaseGraph) -> None:
@@ -67,10 +67,10 @@ class IRTarget(Target):
         which = "with these attributes and inputs" if self.rows(node.op) else "at all"
         return f"OpenVINO has no exact form of {node.op} {which}. {remedy}"
 
-    def write(self, graph: BaseGraph, staging: Staging, name: str) -> str:
+    def write(self, graph: BaseGraph, staging: Staging, name: str) -> None:
         from mo.back.ir.writer import write_ir
 
-        return write_ir(graph, self, staging, name)
+        write_ir(graph, self, staging, name)
 
 
 def _fits(tensor: Tensor) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 
 from mo.back.ir.layers import Form
 from mo.back.ir.target import IRTarget
+from mo.back.marks import UNMARKED_XML_HEAD, mark_xml
 from mo.back.names import Names
 from mo.back.weights import write_weights
 from mo.graph import arrays, dtypes
@@ -39,17 +40,18 @@ def _reference(found: re.Match[str]) -> str:
     return f"&#{ord(found[0])};" if found[0] in '&<>"\t\n\r' else "\ufffd"
 
 
-def write_ir(graph: BaseGraph, target: IRTarget, staging: Staging, name: str) -> str:
+def write_ir(graph: BaseGraph, target: IRTarget, staging: Staging, name: str) -> None:
     model, weights, xml = _Model(target), staging.open(f"{name}.bin"), staging.open(f"{name}.xml")
 
     def put(text: str) -> None:
         xml.write(text.encode(errors="replace"))
 
-    put(f'<?xml version="1.0"?>\n<net name="{escape(name)}" version="11">\n')
+    xml.write(UNMARKED_XML_HEAD)
+    put(f'<net name="{escape(name)}" version="11">\n')
     _Graph(model, graph, put, is_main=True).write()
     put(f"{_metadata(graph)}</net>\n")
     write_weights(weights, model.weights, graph.context)
-    return f"{name}.xml"
+    mark_xml(xml, weights)
 
 
 def _metadata(graph: BaseGraph) -> str:

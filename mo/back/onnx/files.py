@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from onnx import GraphProto, ModelProto, TensorProto
 
+from mo.back.marks import mark_onnx
 from mo.back.onnx.target import OnnxTarget
 from mo.back.onnx.writer import ModelWriter
 from mo.back.weights import write_weights
 from mo.front.onnx.tensors import array_to_tensor
+from mo.front.onnx.wire import encode_varint
 from mo.graph import arrays, dtypes
 from mo.graph.arrays import Constant
 from mo.graph.base import BaseGraph
@@ -29,7 +31,7 @@ def to_proto(graph: BaseGraph, target: OnnxTarget) -> ModelProto:
     return writer.model
 
 
-def write_model(graph: BaseGraph, target: OnnxTarget, staging: Staging, name: str) -> str:
+def write_model(graph: BaseGraph, target: OnnxTarget, staging: Staging, name: str) -> None:
     writer = ModelWriter(graph, target)
     model, large = writer.model, {}
     for key, value in writer.weights.items():
@@ -42,15 +44,21 @@ def write_model(graph: BaseGraph, target: OnnxTarget, staging: Staging, name: st
     size = len(body) + sum(len(head) + arrays.stored_bytes(value) for head, value in embedded)
     if large and (graph.context.options.external_data or size + (1 << 20) > PROTOBUF_LIMIT):
         external = _declare_external(model.graph, large, f"{name}.onnx.data")
-        write_weights(staging.open(f"{name}.onnx.data"), external, graph.context)
-        staging.open(f"{name}.onnx").write(model.SerializeToString())
-        return f"{name}.onnx"
+        write_weights(data := staging.open(f"{name}.onnx.data"), external, graph.context)
+        write_proto(staging.open(f"{name}.onnx"), model, data)
+        return
     model.ClearField("graph")
     file = staging.open(f"{name}.onnx")
     file.write(model.SerializeToString() + _field_head(ModelProto.GRAPH_FIELD_NUMBER, size))
     file.write(body)
     write_weights(file, embedded, graph.context)
-    return f"{name}.onnx"
+    mark_onnx(file, model.ir_version)
+
+
+def write_proto(file: BinaryIO, model: ModelProto, companion: BinaryIO | None = None) -> None:
+    """`companion` is a finished file that belongs to the model."""
+    file.write(model.SerializeToString())
+    mark_onnx(file, model.ir_version, companion)
 
 
 def _declare_external(proto: GraphProto, large: dict[str, Constant], location: str) -> list[tuple[bytes, Constant]]:
@@ -80,8 +88,4 @@ def _embedded_head(name: str, value: Constant) -> bytes:
 
 
 def _field_head(number: int, length: int) -> bytes:
-    head = bytearray([number << 3 | 2])
-    while length > 0x7F:
-        head.append(length & 0x7F | 0x80)
-        length >>= 7
-    return bytes([*head, length])
+    return bytes([number << 3 | 2]) + encode_varint(length)

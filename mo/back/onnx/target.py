@@ -27,7 +27,7 @@ AS_IN_SOURCE = "as in the source"  # The form of a node that is written from its
 
 class OnnxTarget(Target):
     format = "onnx"
-    suffixes = ".onnx", ".onnx.data"
+    suffix = ".onnx"
     opset: int
 
     def __init__(self, graph: BaseGraph, opset: int | None = None) -> None:
@@ -112,7 +112,7 @@ class OnnxTarget(Target):
             context.target = self
         return f"{cause}, nor at a later one. Replace it in a pass of your own, with --extensions."
 
-    def write(self, graph: BaseGraph, staging: Staging, name: str) -> str:
+    def write(self, graph: BaseGraph, staging: Staging, name: str) -> None:
         from mo.back.onnx.files import write_model
 
-        return write_model(graph, self, staging, name)
+        write_model(graph, self, staging, name)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from mo import limits
 from mo.graph.arrays import SourceFile
-from mo.utils.error import Error
+from mo.utils.error import NO_ROOM, Error
 
 _GRAPH = "graph.nnef"
 _ARCHIVE_SUFFIX = re.compile(r"\.(tgz|tar|tar\.gz)$", re.IGNORECASE)
@@ -76,6 +76,8 @@ def open_container(source: Any) -> Container:
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, RecursionError) as error:
         raise Error(f"{path} is not a whole tar archive: {error}. Copy it, or pack it, again.") from None
     except OSError as error:
+        if error.errno in NO_ROOM:
+            raise Error(f"cannot unpack {path}: {error.strerror}. Free some disk space, or set TMPDIR.") from None
         raise Error(f"cannot read {path}: {error.strerror}") from None
 
 

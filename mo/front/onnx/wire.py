@@ -86,7 +86,7 @@ def split_markers(data: bytes) -> Iterator[bytes | Span]:
         yield part[32:]
 
 
-def _encode_varint(value: int) -> bytes:
+def encode_varint(value: int) -> bytes:
     encoded = bytearray()
     while value > 0x7F:
         encoded.append(value & 0x7F | 0x80)
@@ -140,7 +140,7 @@ class _Scanner:
                 new_length = MARKER_BYTES
             else:
                 new_length = self.scan(route, content_at, field_end, graphs)
-            pieces[length_slot] = header = _encode_varint(new_length)
+            pieces[length_slot] = header = encode_varint(new_length)
             size += len(header) + new_length - (field_end - length_at)
             kept_from = field_end
         if kept_from < end:

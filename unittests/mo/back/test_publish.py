@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from mo.back.publish import Staging, free_name
+from mo.back.publish import Staging
 from mo.utils.error import Error
 
 OLD, NEW = {"m.bin": "old", "m.xml": "old"}, {"m.bin": "new", "m.xml": "new"}
@@ -16,8 +16,12 @@ def contents(folder):
     return {path.name: path.read_text() if path.is_file() else None for path in folder.iterdir()}
 
 
+def anything(path):
+    pass
+
+
 def write(folder, files, before_publishing=lambda: None):
-    with Staging(folder, []) as staging:
+    with Staging(folder, anything) as staging:
         for name, text in files.items():
             staging.open(name).write(text.encode())
         before_publishing()
@@ -47,10 +51,9 @@ def at_rename(patch, count, action):
 def test_files_appear_on_publishing(tmp_path):
     folder = tmp_path / "a" / "b"
     assert write(folder, OLD) == [str(folder / "m.bin"), str(folder / "m.xml")]
-    with Staging(folder, []) as staging:
+    with Staging(folder, anything) as staging:
         for name in NEW:
-            with staging.open(name) as file:
-                file.write(b"new")
+            staging.open(name).write(b"new")
         assert sorted(os.listdir(os.path.dirname(staging.path("m.xml")))) == list(NEW)
         assert contents(folder).items() >= OLD.items()
         staging.publish()
@@ -58,29 +61,30 @@ def test_files_appear_on_publishing(tmp_path):
 
 
 def test_nothing_is_left_without_publishing(tmp_path):
-    with pytest.raises(KeyboardInterrupt), Staging(tmp_path / "a" / "b", []) as staging:
+    with pytest.raises(KeyboardInterrupt), Staging(tmp_path / "a" / "b", anything) as staging:
         staging.open("m.bin").write(b"half")
         raise KeyboardInterrupt
     assert contents(tmp_path) == {}
 
 
-@pytest.mark.parametrize("link", [os.link, os.symlink])
-def test_sources_are_protected_through_links(tmp_path, link):
-    (tmp_path / "m.bin").write_text("source")
-    link(tmp_path / "m.bin", tmp_path / "m_converted.bin")
-    sources = [str(tmp_path / "m_converted.bin")]
-    with pytest.raises(Error, match="would overwrite"), Staging(tmp_path, sources) as staging:
-        staging.open("m.bin")
-    assert free_name(tmp_path, "m", [".xml", ".bin"], sources) == "m_converted_2"
-    assert free_name(tmp_path, "m", [".xml", ".bin"], []) == "m"
+def test_files_reach_the_disk_before_they_appear_and_the_folders_after(tmp_path, monkeypatch):
+    folder, synced = tmp_path / "made", []
+
+    def fsync(descriptor):
+        status = os.fstat(descriptor)
+        synced.append((status.st_ino, status.st_size, (folder / "m.xml").exists()))
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    write(folder, NEW)
+    assert synced[:2] == [((folder / name).stat().st_ino, len("new"), False) for name in NEW]
+    assert [(inode, seen) for inode, _, seen in synced[2:]] == [(x.stat().st_ino, True) for x in (folder, tmp_path)]
 
 
-@pytest.mark.parametrize("name", ["../m.xml", "", "taken", "m" * 300])
+@pytest.mark.parametrize("name", ["../m.xml", "", "m" * 300])
 def test_bad_names(tmp_path, name):
-    (tmp_path / "taken").mkdir()
     with pytest.raises(Error, match="name"):
         write(tmp_path, {name: "new"})
-    assert contents(tmp_path) == {"taken": None}
+    assert contents(tmp_path) == {}
 
 
 def test_folder_that_is_a_file(tmp_path):

@@ -105,6 +105,9 @@ def test_the_saved_case_is_small_and_shows_the_fault(command, tmp_path):
     again = case / "fault.onnx", "--verify_inputs", case / "fault_inputs.npz"
     assert command(*again, *extension).status == 3
     assert command(*again).status == 0
+    for _ in range(2):  # The second run replaces the files of the first.
+        assert "fault_converted_inputs.npz" in command(*again, *extension, "--verify_dir", case).err
+    assert len(list(case.iterdir())) == 4
 
 
 def test_earlier_outputs_survive_a_mismatch(command):

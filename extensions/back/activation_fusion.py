@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from extensions.common.sensitivity import tolerate_rounding
 from extensions.ops.activations import Gelu, HardSigmoid, HardSwish, Mish, Swish
 from extensions.ops.elementwise import Add, Div, Mul
 from mo.graph.facts import Unknown
@@ -147,6 +148,7 @@ def fuse_activation(build: Build, node: Node) -> Tensor | None:
             continue
         if x.shape != y.shape:  # A constant of one element raises the rank.
             continue
+        tolerate_rounding(node)
         found = _GATES[gate.node.op](build, x, gate.node, terms.get((x,), 0) / weight)
         if found is not None and build.target.supports(found[0].node):
             activation, factor = found[0], found[1] * weight

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from extensions.common.axes import order_of
 from extensions.common.queries import broadcasts_into
+from extensions.common.sensitivity import tolerate_rounding
 from extensions.ops.elementwise import Add, Div, Mul
 from extensions.ops.linear import Gemm, MatMul
 from extensions.ops.movement import Transpose
@@ -45,6 +46,7 @@ def fuse_scale_into_gemm_attributes(build: Build, node: Node, gemm: Node, k: flo
     """A factor that cannot go into the weights of a Gemm goes into its alpha and beta."""
     if not build.target.has(Gemm) or gemm.outputs[0].dtype != "float32" or not 1e-12 < abs(k) < 1e12:
         return None
+    tolerate_rounding(node)
     factor = 1 / k if node.op == "Div" else k
     return build.like(gemm, *gemm.inputs, alpha=gemm["alpha"] * factor, beta=gemm["beta"] * factor)
 

@@ -7,6 +7,7 @@ import numpy as np
 from extensions.back.attention import SWAP_HEADS
 from extensions.common.products import scaled_product
 from extensions.common.queries import is_per_column
+from extensions.common.sensitivity import tolerate_rounding
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Add, Div, Mul, Sub
@@ -74,6 +75,7 @@ def move_scale_into_projection(build: Build, node: Node, x: Tensor, number: floa
         return None
     if x.node.op == "MatMul" and any(bert_flags(last) for add in node.consumers() for last in add.consumers()):
         return None
+    tolerate_rounding(node)
     return _absorbed(build, x, build.constant(1 / number if node.op == "Div" else number, x.dtype))
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from extensions.common.queries import has_one_consumer
+from extensions.common.sensitivity import tolerate_rounding
 from extensions.ops.batch_normalization import BatchNormalization
 from extensions.ops.elementwise import Add, Div, Erf, Mul, Sub, Tanh
 from mo.graph.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType
@@ -20,8 +21,7 @@ from mo.middle.rules import either, rule, weights
 AFFINE_OPS = Add, Sub, Mul, Div, BatchNormalization
 # A larger shift takes digits from what it is added to, so moving it would change the result.
 _MAX_MOVED_SHIFT = 256
-# These turn a difference in the last digit into a large one.
-_STEP_FUNCTIONS = {"Cast", "Ceil", "Equal", "Floor", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Mod", "Round"}
+_EPSILON_RATIO = 2.0**-8
 # Runtimes fuse a spelled-out Gelu only while it has its last factor, so that does not count as a scale.
 _GELU = Mul.of(Mul.of("x", Add.of(either(Erf.of(), Tanh.of()), 1)), 0.5)
 
@@ -60,7 +60,12 @@ class Affine(NamedTuple):
         return self.x.dtype != FLOAT16 and bool((np.abs(self.shift) <= _MAX_MOVED_SHIFT).all())
 
     def after(self, inner: Affine) -> Affine:
-        return Affine(inner.x, inner.scale * self.scale, inner.shift * self.scale + self.shift)
+        """Raises `Unknown` if this shift is an epsilon, which the earlier one would swallow."""
+        moved = inner.shift * self.scale
+        swallowed = (self.shift != 0) & (np.abs(self.shift) < np.abs(moved) * _EPSILON_RATIO)
+        if swallowed.any() if self.shift.size == 1 else swallowed.all():
+            raise Unknown
+        return Affine(inner.x, inner.scale * self.scale, moved + self.shift)
 
     def operand(self, vector: Array) -> Array:
         """A scale or a shift as a constant that broadcasts with `x`."""
@@ -123,8 +128,9 @@ def _inner(affine: Affine) -> Affine | None:
 def merge_scales_and_shifts(build: Build, node: Node) -> Tensor | None:
     """A chain of constant scales, shifts and BatchNormalizations is one Mul and one Add, or one BatchNormalization."""
     result = node.outputs[0]
-    if result.rank < 2 or any(consumer.op in _STEP_FUNCTIONS for consumer, _ in result.consumers):
+    if result.rank < 2:
         return None
+    tolerate_rounding(node)
     merged, chain = Affine.of(node), [node.definition]
     while len(chain) < 3 and (inner := _inner(merged)):
         chain.append(merged.x.node.definition)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from extensions.common.products import scaled_product
 from extensions.common.queries import is_per_column
+from extensions.common.sensitivity import tolerate_rounding
 from extensions.ops.batch_normalization import BatchNormalization
 from extensions.ops.elementwise import Add, Div, Mul, Sqrt, Sub
 from extensions.ops.linear import Gemm, MatMul
@@ -31,6 +32,7 @@ def fuse_scale_into_linear(
     """A constant factor on the columns of a MatMul or Gemm goes into its weights and its bias."""
     if factor.dtype.kind != "f" or (bias and not is_per_column(bias, product.outputs[0])):
         return None
+    tolerate_rounding(node)
     factor = 1 / factor if node.op == "Div" else factor
     y = scaled_product(build, product, factor)
     return y + bias * factor if bias else y
@@ -44,6 +46,7 @@ def fuse_bias_into_gemm(build: Build, node: Node, gemm: Node, shift: Tensor) -> 
     y, c = gemm.outputs[0], gemm.input(2)
     if y.dtype.kind != "f" or not is_per_column(shift, y) or (c and not (c.is_constant and is_per_column(c, y))):
         return None
+    tolerate_rounding(node)
     return _shifted(build, y, -shift if node.op == "Sub" else shift)
 
 
@@ -53,6 +56,7 @@ def fuse_bias_into_gemm(build: Build, node: Node, gemm: Node, shift: Tensor) -> 
 )
 def fuse_batch_normalization_into_linear(
     build: Build,
+    node: Node,
     product: Node,
     bias: Tensor | None,
     scale: Tensor,
@@ -67,6 +71,7 @@ def fuse_batch_normalization_into_linear(
         return None
     if any((entry.dtype, entry.rank) != (y.dtype, 1) for entry in (scale, b, input_mean, input_var)):
         return None
+    tolerate_rounding(node)
     factor = scale / build(Sqrt, input_var + epsilon)
     shift = b + (bias - input_mean if bias else -input_mean) * factor
     return _shifted(build, scaled_product(build, product, factor), shift)

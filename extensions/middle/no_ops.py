@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.common.queries import is_all
+from extensions.common.sensitivity import shows_sign_of_zero
 from extensions.middle.reshapes import added_axes
 from extensions.ops.cast import Cast, CastLike
 from extensions.ops.elementwise import Add, And, Clip, Div, Max, Mean, Min, Mul, Or, Pow, Select, Sub, Sum, Xor
@@ -59,6 +60,9 @@ def drop_neutral_operand(node: Node, x: Tensor, operand: Tensor) -> Tensor | Non
     """x + 0, x * 1, x and True, and their like are x."""
     if not _is_small_and_all(operand, _NEUTRAL[node.definition]) or not _absorbs(x, operand):  # type: ignore[index]
         return None
+    if node.definition in (Add, Sub) and (np.signbit(operand.value) == (node.definition is Sub)).any():
+        if shows_sign_of_zero(node.outputs[0]):  # -0 + 0 is 0.
+            return None
     return None if operand.size != 1 and _is_normalized(x) else x
 
 
@@ -141,6 +145,8 @@ def drop_reduction_of_one(
 ) -> Tensor | None:
     """A reduction over axes of size 1, or over none, at most drops those axes."""
     if any(data.shape[axis] != 1 for axis in reduced_axes(data, axes, noop_with_empty_axes)):
+        return None
+    if node.definition in (ReduceSum, ReduceMean) and shows_sign_of_zero(node.outputs[0]):
         return None
     dropped = added_axes(node.outputs[0].shape, data.shape)
     return build(Squeeze, data, dropped) if dropped else data

@@ -140,6 +140,7 @@ class Softsign(Unary):
 
 class Shrink(Unary):
     attributes = {"bias": 0.0, "lambd": 0.5}
+    jumps_at = ("x",)
 
     @staticmethod
     def evaluate(x: Array, bias: float, lambd: float) -> Any:
@@ -149,6 +150,7 @@ class Shrink(Unary):
 
 class ThresholdedRelu(Unary):
     attributes = {"alpha": 1.0}
+    jumps_at = ("x",)
 
     @staticmethod
     def evaluate(x: Array, alpha: float) -> Any:

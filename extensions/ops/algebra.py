@@ -46,6 +46,7 @@ class Einsum(OnnxOp):
     inputs, same_dtype = ("*operands",), ("operands",)
     attributes = {"equation": None}
     fold_limit = 1 << 16  # The work can grow as a power of the size.
+    blends = True
 
     @staticmethod
     def shape(operands: list[Tensor], equation: str) -> list[Dim]:

@@ -31,6 +31,7 @@ class ScaledDotProductAttention(Op):
 
     inputs, same_dtype = ("query", "key", "value", "mask?", "scale?"), ("query", "key", "value", "scale")
     attributes = {"causal": False}
+    blends = True
 
     @staticmethod
     def shape(query: Tensor, key: Tensor, value: Tensor) -> Shape:
@@ -89,6 +90,7 @@ class Attention(OnnxOp):
         "softmax_precision": None,
         "pad_mask": True,
     }
+    blends = True
 
     @staticmethod
     def dtype(q: Tensor, v: Tensor) -> list[DType]:

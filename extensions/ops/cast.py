@@ -159,6 +159,7 @@ class CastLike(OnnxOp):
     inputs = "x", "like"
     attributes = {"saturate": True, "round_mode": "up"}
     fold_limit = 0  # It becomes a Cast first.
+    elementwise = True
 
     @staticmethod
     def dtype(like: Tensor) -> DType:

@@ -73,6 +73,7 @@ class Conv(OnnxOp):
     since = 1
     inputs, same_dtype = ("x", "w", "b?"), ("x", "w", "b")
     attributes = {**WINDOW_ATTRIBUTES, "group": 1}
+    blends = True
 
     shape = staticmethod(convolution_shape)
 
@@ -137,6 +138,7 @@ class ConvTranspose(OnnxOp):
     since = 1
     inputs, same_dtype = ("x", "w", "b?"), ("x", "w", "b")
     attributes = {**Conv.attributes, "output_padding": None, "output_shape": None}
+    blends = True
 
     @staticmethod
     def shape(node: Node, x: Tensor, w: Tensor, b: Tensor | None, group: int) -> list[Dim | None]:
@@ -158,6 +160,7 @@ class GroupConvolution(Op):
 
     inputs = same_dtype = "x", "w"
     attributes = WINDOW_ATTRIBUTES
+    blends = True
 
     @staticmethod
     def shape(node: Node, x: Tensor, w: Tensor) -> list[Dim | None]:
@@ -173,6 +176,7 @@ class GroupConvolutionBackpropData(Op):
 
     inputs = same_dtype = "x", "w"
     attributes = {**WINDOW_ATTRIBUTES, "output_padding": None, "output_shape": None}
+    blends = True
 
     @staticmethod
     def shape(node: Node, x: Tensor, w: Tensor) -> list[Dim | None]:
@@ -187,6 +191,7 @@ class DeformConv(OnnxOp):
     since = 19
     inputs, same_dtype = ("x", "w", "offset", "b?", "mask?"), ("x", "w", "offset", "b", "mask")
     attributes = {"dilations": None, "group": 1, "kernel_shape": None, "offset_group": 1, "pads": None, "strides": None}
+    blends = True
 
     shape = staticmethod(convolution_shape)
 

@@ -41,6 +41,7 @@ class Range(Op):
 
     inputs = same_dtype = "start", "limit", "delta"
     attributes = {"output_type": None, "stash_type": 1}
+    jumps_at = inputs
 
     @staticmethod
     def dtype(start: Tensor, output_type: Any) -> DType:
@@ -92,6 +93,7 @@ class OneHot(OnnxOp):
     since = 9
     inputs = "indices", "depth", "values"
     attributes = {"axis": -1}
+    jumps_at = inputs[:2]
 
     @staticmethod
     def dtype(values: Tensor) -> DType:

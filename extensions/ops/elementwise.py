@@ -22,6 +22,7 @@ from mo.graph.port import Tensor
 class Elementwise(OnnxOp):
     op = ""
     since: ClassVar[int | None] = 1
+    elementwise = True
 
     @staticmethod
     def shape(inputs: list[Tensor | None]) -> Shape:
@@ -89,6 +90,7 @@ class Div(Binary):
     """Integers round toward zero."""
 
     type = "Divide"
+    poles_at = ("b",)
 
     @staticmethod
     def evaluate(a: Array, b: Array) -> Any:
@@ -107,6 +109,7 @@ class Mod(Binary):
     """The result has the divisor's sign, or with `fmod` the dividend's."""
 
     attributes = {**Binary.attributes, "fmod": False}
+    jumps_at = "a", "b"
 
     @staticmethod
     def evaluate(a: Array, b: Array, fmod: bool) -> Any:
@@ -125,6 +128,7 @@ class Pow(Binary):
     """The exponent may have another dtype."""
 
     type, same_dtype = "Power", ()
+    poles_at = "a", "b"
 
     @staticmethod
     def evaluate(a: Array, b: Array) -> Any:
@@ -279,6 +283,7 @@ class Neg(Unary):
 
 class Ceil(Unary):
     type, evaluate = "Ceiling", np.ceil
+    jumps_at = ("x",)
 
 
 class Erf(Unary):
@@ -293,18 +298,22 @@ class Abs(Unary):
 
 class Floor(Unary):
     evaluate = np.floor
+    jumps_at = ("x",)
 
 
 class Round(Unary):
     evaluate = np.rint
+    jumps_at = ("x",)
 
 
 class Sign(Unary):
     evaluate = np.sign
+    jumps_at = ("x",)
 
 
 class Sqrt(Unary):
     evaluate = np.sqrt
+    poles_at = ("x",)
 
 
 class Exp(Unary):
@@ -313,10 +322,12 @@ class Exp(Unary):
 
 class Log(Unary):
     evaluate = np.log
+    poles_at = ("x",)
 
 
 class Reciprocal(Unary):
     evaluate = np.reciprocal
+    poles_at = ("x",)
 
 
 class Sin(Unary):
@@ -333,14 +344,17 @@ class Tanh(Unary):
 
 class Tan(Unary):
     evaluate = np.tan
+    poles_at = ("x",)
 
 
 class Asin(Unary):
     evaluate = np.arcsin
+    poles_at = ("x",)
 
 
 class Acos(Unary):
     evaluate = np.arccos
+    poles_at = ("x",)
 
 
 class Atan(Unary):
@@ -361,10 +375,12 @@ class Asinh(Unary):
 
 class Acosh(Unary):
     evaluate = np.arccosh
+    poles_at = ("x",)
 
 
 class Atanh(Unary):
     evaluate = np.arctanh
+    poles_at = ("x",)
 
 
 class Expm1(Unary):
@@ -373,6 +389,7 @@ class Expm1(Unary):
 
 class Log1p(Unary):
     evaluate = np.log1p
+    poles_at = ("x",)
 
 
 class IsNaN(Unary):

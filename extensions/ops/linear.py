@@ -39,6 +39,7 @@ class MatMul(OnnxOp):
     inputs = same_dtype = "a", "b"
     attributes = {"transpose_a": False, "transpose_b": False}
     evaluate = staticmethod(_product)
+    blends = True
 
     @staticmethod
     def shape(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> Shape:
@@ -56,6 +57,7 @@ class Gemm(OnnxOp):
     inputs, same_dtype = ("a", "b", "c?"), ("a", "b", "c")
     attributes = {"alpha": 1.0, "beta": 1.0, "transA": False, "transB": False}
     ignored = ("broadcast",)
+    blends = True
 
     @staticmethod
     def first_opset(node: Node, a: Tensor) -> int:

@@ -47,6 +47,7 @@ class MVN(Op):
 
     inputs = "data", "axes"
     attributes = {"eps": 1e-9, "normalize_variance": True, "eps_mode": "inside_sqrt"}
+    blends = True
 
     @staticmethod
     def shape(data: Tensor, eps_mode: str) -> Shape:
@@ -67,6 +68,7 @@ class MeanVarianceNormalization(OnnxOp):
 
     inputs = ("x",)
     attributes = {"axes": (0, 2, 3), "epsilon": 1e-9}
+    blends = True
 
     @staticmethod
     def shape(x: Tensor, axes: Sequence[int]) -> Shape:
@@ -87,6 +89,7 @@ class LayerNormalization(OnnxOp):
     outputs = "y", "mean?", "invstddev?"
     attributes = {"axis": -1, "epsilon": 1e-5, "stash_type": FLOAT32}
     type_attributes = ("stash_type",)
+    blends = True
 
     @staticmethod
     def dtype(x: Tensor, stash_type: DType) -> list[DType]:
@@ -120,6 +123,7 @@ class RMSNormalization(OnnxOp):
     inputs = "x", "scale"
     attributes = LayerNormalization.attributes
     type_attributes = ("stash_type",)
+    blends = True
 
     @staticmethod
     def dtype(scale: Tensor) -> DType:
@@ -142,6 +146,7 @@ class InstanceNormalization(OnnxOp):
     since = 1
     inputs = same_dtype = "x", "scale", "b"
     attributes = {"epsilon": 1e-5}
+    blends = True
 
     @staticmethod
     def shape(x: Tensor, scale: Tensor, b: Tensor) -> Shape:
@@ -158,6 +163,7 @@ class GroupNormalization(OnnxOp):
 
     inputs = same_dtype = "x", "scale", "bias"
     attributes = {"epsilon": 1e-5, "num_groups": None, "stash_type": FLOAT32, "per_group": False}
+    blends = True
 
     @staticmethod
     def shape(x: Tensor, scale: Tensor, bias: Tensor, num_groups: int, per_group: bool) -> Shape:

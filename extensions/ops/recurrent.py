@@ -91,6 +91,7 @@ class Recurrent(OnnxOp):
         "layout": 0,
     }
     ignored = ("output_sequence",)
+    blends = True
     gates: ClassVar[int]
     default_activations: ClassVar[tuple[str, ...]]
     step: ClassVar[Callable[..., list[Any]]]  # From a Cell, the input's share of the gates and the states to the next.

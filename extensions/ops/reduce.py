@@ -100,6 +100,7 @@ class ReduceL2(Reduce):
 
 class ReduceLogSum(Reduce):
     evaluate = _reducing(lambda data, **over: np.log(np.sum(data, **over)))
+    poles_at = ("data",)
 
 
 class ReduceLogSumExp(Reduce):

@@ -85,6 +85,7 @@ class Resize(OnnxOp):
         "mode": "nearest",
         "nearest_mode": "round_prefer_floor",
     }
+    jumps_at = "roi", "scales"
 
     @staticmethod
     def first_opset(node: Node, coordinate_transformation_mode: str, nearest_mode: str) -> int:

@@ -27,6 +27,7 @@ class NonZero(OnnxOp):
     """The coordinates of the elements that are not zero, a row for each axis. As in runtimes, a scalar has one."""
 
     since = 9
+    jumps_at = ("data",)
 
     @staticmethod
     def dtype() -> DType:
@@ -69,6 +70,7 @@ class Unique(OnnxOp):
     since = 11
     outputs = "output", "indices?", "inverse_indices?", "counts?"
     attributes = {"axis": None, "sorted": True}
+    jumps_at = ("data",)
 
     @staticmethod
     def dtype(data: Tensor) -> list[DType]:

@@ -47,6 +47,7 @@ class DFT(OnnxOp):
     since = 20
     inputs = "signal", "dft_length?", "axis?"
     attributes = {"inverse": False, "onesided": False}
+    blends = True
 
     @staticmethod
     def shape(
@@ -97,6 +98,7 @@ class STFT(OnnxOp):
     since = 17
     inputs = "signal", "frame_step", "window?", "frame_length?"
     attributes = {"onesided": True}
+    blends = True
 
     @staticmethod
     def shape(

@@ -32,6 +32,8 @@ def _shifted(array: Array, axis: int) -> Any:
 
 
 class Softmax(AlongAxis):
+    blends = True
+
     @staticmethod
     def evaluate(input: Array, axis: int) -> Any:
         powers = np.exp(_shifted(input, axis))
@@ -39,6 +41,8 @@ class Softmax(AlongAxis):
 
 
 class LogSoftmax(AlongAxis):
+    blends = True
+
     @staticmethod
     def evaluate(input: Array, axis: int) -> Any:
         shifted = _shifted(input, axis)
@@ -72,10 +76,12 @@ class Flattening(Op):
 
 class FlatSoftmax(Flattening):
     plain = Softmax
+    blends = True
 
 
 class FlatLogSoftmax(Flattening):
     plain = LogSoftmax
+    blends = True
 
 
 class FlatHardmax(Flattening):

@@ -48,6 +48,10 @@ class Op:
     random: ClassVar[bool] = False  # Never folded, and never merged with a twin.
     keeps_twins: ClassVar[bool] = False  # Never merged with a twin, as runtimes look for one at each use.
     only_reshapes: ClassVar[bool] = False  # The output is the first input's elements, in their order.
+    elementwise: ClassVar[bool] = False  # Each element of the output comes from the same place in the inputs.
+    blends: ClassVar[bool] = False  # It forms weighted sums, which each runtime rounds in its own way.
+    jumps_at: ClassVar[tuple[str, ...]] = ()  # Float inputs whose last digit can change the result by a whole step.
+    poles_at: ClassVar[tuple[str, ...]] = ()  # Inputs for which it has a pole, or is not defined everywhere.
     fold_limit: ClassVar[int] = MAX_FOLD_BYTES  # No value is computed from or to more bytes. 0 never folds.
 
     dtype: ClassVar[Callable[..., Any] | None] = None

@@ -1,0 +1,97 @@
+"""Where a difference of rounding would not stay one.
+
+A rewrite that reorders arithmetic changes last digits. Behind it, a step such as Floor or a comparison can turn that
+into a whole unit, and a pole such as Log's into an infinity or a NaN. The search for those ends at an op that blends,
+as no runtime promises the last digits of a weighted sum.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from extensions.ops.elementwise import Add, Pow, Sub, Sum
+from mo.graph.dtypes import is_float
+from mo.graph.facts import Unknown
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+
+_STEPS, _POLES, _POLES_BEHIND_SUMS = range(3)  # What counts. Each includes those before it.
+_Question = tuple[Tensor, int]
+
+
+def reaches_step(tensor: Tensor) -> bool:
+    """Whether its last digit can decide a comparison, a rounding or a Cast to an integer."""
+    return _answer((tensor, _STEPS))
+
+
+def is_delicate(tensor: Tensor) -> bool:
+    """Whether it reaches a step or a pole, and so must be computed as the source does."""
+    return _answer((tensor, _POLES))
+
+
+def shows_sign_of_zero(tensor: Tensor) -> bool:
+    """Whether -0 in place of 0 may change more than the sign of a zero."""
+    return is_float(tensor.dtype) and _answer((tensor, _POLES_BEHIND_SUMS))
+
+
+def tolerate_rounding(node: Node) -> None:
+    """Declines the rule that calls it, if the node's result is delicate."""
+    if is_delicate(node.outputs[0]):
+        raise Unknown
+
+
+def _answer(question: _Question) -> bool:
+    # An answer holds while the tensor has the same readers, since rewrites further down keep what is computed.
+    known: dict[_Question, tuple[object, bool]] = question[0].node.graph.context.memo.setdefault(_answer, {})
+
+    def recalled(asked: _Question) -> bool | None:
+        readers, answer = known.get(asked, (None, None))
+        return answer if readers == asked[0].consumers else None
+
+    path: list[tuple[_Question | None, Iterator[_Question]]] = [(None, iter([question]))]
+    while path:
+        if (asked := next(path[-1][1], None)) is None:
+            if done := path.pop()[0]:
+                known[done] = dict(done[0].consumers), False
+        elif (found := recalled(asked)) is None and not _is_read_sensitively(*asked):
+            path.append((asked, _onward(*asked)))
+        elif found is not False:
+            known.update((each, (dict(each[0].consumers), True)) for each, _ in path if each)
+            return True
+    return False
+
+
+def _is_read_sensitively(tensor: Tensor, concern: int) -> bool:
+    for reader, port in tensor.consumers:
+        if reader.bodies() or (not reader.outputs and reader.graph.graph.get("is_body")):
+            return True
+        if (op := reader.definition) is not None and op.input_names:
+            role = op.input_names[min(port, len(op.input_names) - 1)]
+            if role in op.jumps_at or (op.elementwise and not _float_results(reader)):
+                return True
+            if concern >= _POLES and role in op.poles_at and not _is_polynomial(reader):
+                return True
+    return False
+
+
+def _onward(tensor: Tensor, concern: int) -> Iterator[_Question]:
+    for reader, _ in tensor.consumers:
+        if reader.definition is None or not reader.definition.blends:
+            left = _STEPS if concern == _POLES and _adds_data(reader) else concern
+            yield from ((result, left) for result in _float_results(reader))
+
+
+def _float_results(node: Node) -> list[Tensor]:
+    return [result for result in node.outputs if result.facts.dtype is None or is_float(result.dtype)]
+
+
+def _is_polynomial(node: Node) -> bool:
+    exponent = node.input(1)
+    if node.definition is not Pow or exponent is None or not exponent.is_constant:
+        return False
+    return bool(((exponent.value >= 0) & (exponent.value % 1 == 0)).all())
+
+
+def _adds_data(node: Node) -> bool:
+    """A sum of two computed tensors has no exact value at which a model could have aimed its epsilon."""
+    return node.definition in (Add, Sub, Sum) and sum(bool(x and not x.is_constant) for x in node.inputs) > 1

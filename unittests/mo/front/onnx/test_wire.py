@@ -17,7 +17,7 @@ DATA_FIELDS = {"raw_data": None, "float_data": "f4", "double_data": "f8"}
 
 
 def header(number, length):
-    return wire._encode_varint(number << 3 | 2) + wire._encode_varint(length)
+    return wire.encode_varint(number << 3 | 2) + wire.encode_varint(length)
 
 
 def field(number, payload):

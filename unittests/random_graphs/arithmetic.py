@@ -26,7 +26,6 @@ def combine(g, op, a, b, **options):
     elif op in ("Div", "Pow", "Mean"):
         facts |= {"bound": 2 * a.bound, "unit": 0}
     elif op in COMPARISONS:
-        need(facts["unit"])
         facts["dtype"] = BOOL
     return g.op(op, a, b, **facts | options)
 
@@ -92,9 +91,8 @@ def unary(g, x):
     if x.dtype == BOOL:
         return g.op("Not", x)
     op = g.pick("Relu", "Neg", "Abs", "Identity", "Dropout", "Floor", "Ceil", "Round", "Sign")
-    need(x.unit or op not in ("Floor", "Ceil", "Round", "Sign"))
     for _ in range(g.pick(1, 1, 2)):
-        x = g.op(op, x, bound=math.ceil(x.bound))
+        x = g.op(op, x, bound=math.ceil(x.bound), unit=1 if op in ("Floor", "Ceil", "Round", "Sign") else x.unit)
     return x
 
 
@@ -109,6 +107,9 @@ def activation(g, x):
     if g.chance(25):
         positive = combine(g, "Add", g.op("Abs", x), 1)
         return g.op(g.pick("Sqrt", "Log", "Reciprocal"), positive, unit=0)
+    if g.chance(15):
+        need(x.bound <= 4)
+        return g.op(g.pick("Exp", "Sinh", "Cosh", "Asinh", "ThresholdedRelu", "Shrink"), x, bound=3**x.bound, unit=0)
     op = g.pick("LeakyRelu", "Elu", "Selu", "Celu", "Softplus", "Gelu", "HardSwish", "Mish")
     return g.op(op, x, unit=0, alpha=g.pick(None, 0.5) if op.endswith("elu") or op == "Elu" else None)
 
@@ -117,6 +118,8 @@ def clip(g, x):
     need(x.dtype.kind in "fi")
     for _ in range(g.pick(1, 2)):
         low, high = g.pick(None, -1.0, 0.0, 1.0), g.pick(None, -1.0, 1.0, 6.0)
+        if x.dtype == F32 and g.chance(20):
+            low, high, x = -0.33, 0.72, x._replace(unit=0)
         if x.is_float and g.chance(10):
             low, high = -math.inf, math.inf
         need(g.opset > 10 or None in (low, high) or low <= high)
@@ -125,7 +128,6 @@ def clip(g, x):
 
 
 def cast_to(g, x, dtype):
-    need(x.unit or dtype in (F32, F64))
     need(dtype != U8 or not x.is_float)
     facts = {"dtype": dtype, "bound": 255 if dtype == U8 and x.dtype.kind == "i" else x.bound}
     if g.opset >= 15 and g.chance(10):
@@ -150,17 +152,21 @@ def select(g, condition, a, b):
 
 
 def where(g, x):
-    condition = compare(g, x) if x.unit and g.chance(40) else partner(g, x, BOOL)
+    condition = compare(g, x) if g.chance(40) else partner(g, x, BOOL)
     condition, other = g.op("Not", condition) if g.chance(30) else condition, partner(g, x)
     return select(g, condition, *g.pick((x, other), (other, x)))
 
 
 def reduced(g, op, x, axes, keep=1, **options):
     count = math.prod(x.shape[axis] for axis in axes)
-    need(op == "ReduceSum" or least(count))
+    need(op in ("ReduceSum", "ReduceL1", "ReduceL2", "ReduceSumSquare", "ReduceProd") or least(count))
     shape = [1 if axis in axes else dim for axis, dim in enumerate(x.shape) if keep or axis not in axes]
     if op in ("ReduceSum", "ReduceL1", "ReduceL2"):
         options.setdefault("bound", x.bound * most(count))
+    if op in ("ReduceSumSquare", "ReduceProd"):
+        power = 2 if op == "ReduceSumSquare" else most(count)
+        need(power <= 8)
+        options |= {"bound": max(x.bound, 1) ** power * (most(count) if power == 2 else 1), "unit": x.unit**power}
     if op in ("ReduceMean", "ReduceL2", "ReduceLogSumExp"):
         need(x.is_float)
         options["unit"] = 0
@@ -172,6 +178,7 @@ def reduced(g, op, x, axes, keep=1, **options):
 
 def reduce(g, x):
     op = g.pick("ReduceSum", "ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceL1", "ReduceL2")
+    op = g.near(op, "ReduceProd", "ReduceSumSquare", "ReduceLogSumExp")
     if g.chance(5):
         need(op in ("ReduceSum", "ReduceMax"))
         return g.op(op, x, noop_with_empty_axes=1)
@@ -181,20 +188,23 @@ def reduce(g, x):
 def softmax(g, x):
     need(x.dtype == F32)
     op = g.pick("Softmax", "Softmax", "LogSoftmax", "Hardmax")
-    need(op != "Hardmax" or (x.unit and x.is_filled))  # IR has no Hardmax over an empty axis.
     bound = 2 * x.bound + 2 if op == "LogSoftmax" else 1
     return g.op(op, x, axis=g.spelled(g.axis(x.rank), x.rank), bound=bound, unit=0)
 
 
 def order_statistic(g, x):
     axis, keep = g.axis(x.rank), g.pick(0, 1)
-    need(x.unit and x.is_filled)
+    need(least(x.shape[axis]))
     if g.chance(30):
         k = g.pick(1, least(x.shape[axis]))
-        values, _ = g.op("TopK", x, k=k, axis=g.spelled(axis, x.rank), shapes=[replaced(x.shape, axis, k)] * 2)
-        g.values[-1] = g.values[-1]._replace(dtype=I64, bound=most(x.shape[axis]), unit=1)
+        values, places = g.op("TopK", x, k=k, axis=g.spelled(axis, x.rank), shapes=[replaced(x.shape, axis, k)] * 2)
+        g.retyped(places, dtype=I64, bound=most(x.shape[axis]), unit=1)
         return values
-    options = {"axis": g.spelled(axis, x.rank), "keepdims": keep, "select_last_index": g.pick(None, None, 1)}
+    options = {
+        "axis": g.spelled(axis, x.rank) if x.is_filled else axis,
+        "keepdims": keep,
+        "select_last_index": g.pick(None, None, 1),
+    }
     shape = replaced(x.shape, axis, *[1] * keep)
     return g.op(g.pick("ArgMax", "ArgMin"), x, shape=shape, dtype=I64, bound=most(x.shape[axis]), **options)
 
@@ -205,15 +215,5 @@ def cumulative_sum(g, x):
     return g.op("CumSum", x, g.constant(g.spelled(axis, x.rank)), **options)
 
 
-def quantize(g, x):
-    need(x.dtype == F32 and x.unit)
-    scale, zero = g.constant(g.pick(0.5, 0.25), F32), g.constant(g.pick(0, 3), g.pick(U8, I8))
-    if g.chance(25):
-        stored = g.weight(static(x.shape), zero.dtype)
-    else:
-        stored = g.op("QuantizeLinear", x, scale, zero, dtype=zero.dtype, bound=4 * x.bound + 4)
-    return g.op("DequantizeLinear", stored, scale, zero, dtype=F32, bound=x.bound + 4, unit=0.25)
-
-
 ELEMENTWISE = [binary, binary, binary, unary, unary, activation, clip, where, divide, power, variadic, cast, compare]
-STEPS = [*ELEMENTWISE, reduce, reduce, softmax, order_statistic, cumulative_sum, quantize]
+STEPS = [*ELEMENTWISE, reduce, reduce, softmax, order_statistic, cumulative_sum]

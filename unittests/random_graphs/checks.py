@@ -10,15 +10,21 @@ import onnx
 import onnxruntime
 
 import mo
-from extensions.ops.elementwise import Binary, Variadic
 from mo import pipeline
 from mo.back.onnx.files import to_proto
 from mo.context import Context, Observer
 from mo.options import make_options
-from unittests.conversion import op_counts, openvino_core
+from unittests.conversion import openvino_core
 from unittests.random_graphs.facts import evaluate_and_check_facts
+from unittests.random_graphs.rounding import Noisy, allowance, distance
+from unittests.random_graphs.sizes import at
 
-TOLERANCE = 5e-5  # Of the largest element, or of 1, which is the size of the numbers that went in.
+# Without the last, the plugin rounds the data of a product with quantized weights to 8 bits.
+OPENVINO_SETTINGS = {
+    "INFERENCE_PRECISION_HINT": "f32",
+    "INFERENCE_NUM_THREADS": 1,
+    "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
+}
 
 
 @cache
@@ -36,32 +42,20 @@ def _session(model):
     return lambda feed: dict(zip(names, session.run(None, feed), strict=True))
 
 
-def _compare(got, wanted, where):
-    for name, right in wanted.items():
-        value, problem = np.asarray(got[name]), f"{where}: {name}"
-        assert (value.dtype, value.shape) == (right.dtype, right.shape), (
-            f"{problem} is {value.dtype}{list(value.shape)}, not {right.dtype}{list(right.shape)}"
-        )
-        allowed = TOLERANCE * float(np.abs(right).max(initial=1)) if right.dtype.kind == "f" else 0
-        error = np.abs(value.astype(float) - right.astype(float)).max(initial=0)
-        assert error <= allowed, f"{problem} is off by {error:.3g}"
-
-
-def _fails_if_empty_in_openvino(node):
-    """See "Empty tensors" in docs/operators.md."""
-    if node.op == "Broadcast":
-        return any(issubclass(reader.definition, Binary | Variadic) for reader in node.consumers())
-    return node.op in ("MaxPool", "AveragePool")
-
-
 class Checker(Observer):
     """Checks one case, and counts the rules that fired and the comparisons that were made."""
 
     def __init__(self, case):
         self.case, self.rules, self.counts = case, Counter(), Counter()
         self._evaluated_after = None
-        run = _session(case.model)
-        self.runs = [(feed, run(feed)) for feed in case.feeds]
+        self.runs, self._spreads, run = {}, {}, _session(case.model)
+        for idx, feed in enumerate(case.feeds):
+            try:
+                self.runs[idx] = feed, run(feed)
+            except Exception:
+                if all(at(dim, idx) for value in (case.values or {}).values() for dim in value.shape):
+                    raise
+                self.counts["empty runs that the source refuses"] += 1
 
     def on_rewrite(self, rule, node, replacement):
         self.rules[rule.__name__] += 1
@@ -70,12 +64,27 @@ class Checker(Observer):
         if step.__name__ == self._evaluated_after:
             self._compare(lambda feed: evaluate_and_check_facts(graph, feed), f"evaluated after {step.__name__}")
 
-    def _compare(self, run, where, empty=True):
-        for idx, (feed, wanted) in enumerate(self.runs):
-            if empty or all(array.size for array in feed.values()):
-                _compare(run(feed), wanted, f"{where}, run {idx}")
-            else:
-                self.counts["empty runs left out"] += 1
+    def _compare(self, run, where):
+        for idx, (feed, wanted) in self.runs.items():
+            got = run(feed)
+            for name, right in wanted.items():
+                value, problem = np.asarray(got[name]), f"{where}, run {idx}: {name}"
+                assert (value.dtype, value.shape) == (right.dtype, right.shape), (
+                    f"{problem} is {value.dtype}{list(value.shape)}, not {right.dtype}{list(right.shape)}"
+                )
+                errors, allowed = distance(value, right), allowance(right)
+                if (errors > allowed).any():
+                    wrong = errors > allowed + 2 * self._spread(idx)[name]
+                    assert not wrong.any(), (
+                        f"{problem} is off by {errors[wrong].max():.3g} in {wrong.sum()} of {wrong.size}"
+                    )
+
+    def _spread(self, idx):
+        if idx not in self._spreads:
+            noisy, (feed, wanted) = Noisy(self.case), self.runs[idx]
+            self._spreads[idx] = noisy.spreads(_session(noisy.model), feed, idx, wanted)
+            self.counts["runs that needed a second look"] += 1
+        return self._spreads[idx]
 
     def optimized(self, **options):
         context = pipeline.new_context(make_options(**options), first_context())
@@ -108,30 +117,28 @@ class Checker(Observer):
 
     def _check_written(self, written, where):
         onnx.checker.check_model(written, full_check=True)
-        # ONNX Runtime's Attention refuses an empty batch: see "Empty tensors" in docs/operators.md.
-        self._compare(_session(written), where, empty="Attention" not in op_counts(written))
+        self._compare(_session(written), where)
 
     def check_ir(self):
+        self._evaluated_after = "Tune"
+        try:
+            graph, target = self._lowered_to_ir()
+        except mo.Error as error:
+            if "--allow_32_bits" not in str(error):
+                raise
+            self.counts["converted with --allow_32_bits"] += 1
+            graph, target = self._lowered_to_ir(allow_32_bits=True)
         with tempfile.TemporaryDirectory() as folder:
-            self._evaluated_after = "Tune"
-            graph = self.optimized(output_format="ir", check_graph=True)
-            xml = pipeline.write(graph, pipeline.lower(graph, "ir"), folder, "model")[0]
-            nodes = [node for part in graph.with_bodies() for node in part.ordered()]
-            if any(0 in (x.facts.shape or ()) for node in nodes if node.op != "Const" for x in node.outputs):
-                self.counts["not run for a fixed size of 0"] += 1  # See "Empty tensors" in docs/operators.md.
-                return
-            settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
-            try:
-                compiled = openvino_core().compile_model(xml, "CPU", settings)
-            except RuntimeError as error:
-                # It fails so on two Gemms with results of one element, also where it reads the source itself.
-                if "Layout rank can't be larger than tensor rank" not in str(error):
-                    raise
-                self.counts["not compiled by OpenVINO"] += 1
-                return
+            compiled = openvino_core().compile_model(
+                pipeline.write(graph, target, folder, "model")[0], "CPU", OPENVINO_SETTINGS
+            )
 
             def run(feed):
                 answer = compiled(feed)
                 return {name: answer[port] for port in compiled.outputs for name in port.names}
 
-            self._compare(run, "in OpenVINO", empty=not any(map(_fails_if_empty_in_openvino, nodes)))
+            self._compare(run, "in OpenVINO")
+
+    def _lowered_to_ir(self, **options):
+        graph = self.optimized(output_format="ir", check_graph=True, **options)
+        return graph, pipeline.lower(graph, "ir")

@@ -2,7 +2,7 @@
 
 from onnx import helper
 
-from unittests.random_graphs import arithmetic, indices, layers, movement
+from unittests.random_graphs import arithmetic, idioms, indices, layers, movement
 from unittests.random_graphs.arithmetic import combine, operand
 from unittests.random_graphs.draft import BOOL, F32, I64, Value, declared
 from unittests.random_graphs.sizes import is_static, least, need, replaced
@@ -14,7 +14,7 @@ def _continued(g, x):
     """A value like `x`, a few steps later."""
     y, count = x, len(g.values)
     for _ in range(g.pick(1, 2, 3, 0)):
-        family = g.pick(arithmetic.ELEMENTWISE, arithmetic.STEPS, movement.STEPS, layers.STEPS, STEPS)
+        family = g.pick(arithmetic.ELEMENTWISE, arithmetic.STEPS, movement.STEPS, layers.STEPS, idioms.STEPS, STEPS)
         y = g.attempt(g.among(family), y) or y
     alike = [z for z in g.values[count:] if (z.dtype, z.shape) == (x.dtype, x.shape)]
     return alike[-1] if alike else x
@@ -26,7 +26,7 @@ def _graph(g, nodes, inputs, results):
 
 
 def _owner(g, op, inputs, results, **attributes):
-    results = [result._replace(name=g.name()) for result in results]
+    results = [g.noted(result._replace(name=g.name())) for result in results]
     g.add(op, inputs, [result.name for result in results], **attributes)
     kept = [result for result in results if g.chance(75)] or results[:1]
     g.values += kept
@@ -67,7 +67,7 @@ def squeeze_if_one(g, x):
 
 
 def _formal(g, like):
-    return like._replace(name=g.name(), unit=0)
+    return g.noted(like._replace(name=g.name(), unit=0))
 
 
 def _next_state(g, state):

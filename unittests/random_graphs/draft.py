@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import NamedTuple
 
+import ml_dtypes
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
@@ -14,7 +15,7 @@ from unittests.random_graphs.sizes import RUNS, Open, Skip, at, is_static, least
 
 F16, F32, F64, I8, U8, I32, I64, BOOL = map(np.dtype, ("f2", "f4", "f8", "i1", "u1", "i4", "i8", "?"))
 MAX_ELEMENTS, MAX_RANK = 4000, 5
-MAX_ROUNDED = 16  # Beyond this, cancellation could bring rounding errors near the tolerance.
+MAX_ROUNDED = 256  # Beyond this, rounding would excuse too much.
 # From these opsets on, the attributes are inputs.
 _INPUTS_SINCE = {
     "Squeeze": (13, "axes"),
@@ -30,10 +31,7 @@ _INPUTS_SINCE = {
 
 
 class Value(NamedTuple):
-    """`bound` is about its largest element. All are multiples of `unit`, unless that is 0: then they are rounded.
-
-    Only exact values may reach a step function, where the last digit could change the whole result.
-    """
+    """`bound` is about its largest element. All are multiples of `unit`, unless that is 0: then they are rounded."""
 
     name: str
     dtype: np.dtype
@@ -113,8 +111,11 @@ class Draft:
         n = Open((self.pick(2, 3, 4), 1, self.pick(0, 0, 2)))
         self.open_dims = [n, Open((self.pick(3, 4, 5, 6), self.pick(1, 2, 3), 0 if n[2] else self.pick(0, 1, 4)))]
         self.dynamism = self.pick(0, 20, 40, 60)
+        self.quantization = self.pick(0, 0, 0, 0, 0, 70, 100)
+        self.denominator = self.pick(4, 4, 4, 10, 255, 2**20)  # Of the elements of float32 inputs and weights.
+        self.careless_names = self.chance(25)
         self.nodes, self.values, self.inputs, self.initializers, self.weights = [], [], [], [], []
-        self.has_float64 = False
+        self.finals, self.grids, self.known = [], [], {}
         self.depth, self._count, self._dim_names = 0, 0, {}
 
     def pick(self, *choices):
@@ -138,7 +139,11 @@ class Draft:
         return axis - rank if self.opset >= 11 and self.chance(40) else axis
 
     def dim(self):
-        return self.among(self.open_dims) if self.chance(self.dynamism) else self.pick(2, 1, 3, 4, 4, 6)
+        return (
+            self.among(self.open_dims)
+            if self.chance(self.dynamism)
+            else self.near(self.pick(2, 1, 3, 4, 4, 6), 5, 8, 8, 16, 17, 0)
+        )
 
     def shape(self, *ranks):
         return tuple(self.dim() for _ in range(self.among(ranks)))
@@ -147,22 +152,30 @@ class Draft:
         self._count += 1
         return f"v{self._count}"
 
-    def _elements(self, shape, dtype):
+    def _elements(self, shape, dtype, specials=()):
         if dtype.kind == "f":
-            return np.asarray(self.numbers.integers(-8, 9, shape) / 4, dtype)
+            denominator = self.denominator if dtype == F32 else 4
+            drawn = self.numbers.integers(-2 * denominator, 2 * denominator + 1, shape) / denominator
+            for special in specials:
+                drawn = np.where(self.numbers.random(shape) < 0.15, special, drawn)
+            return np.asarray(drawn, dtype)
         return np.asarray(self.numbers.integers(*{"b": (0, 2), "u": (0, 5), "i": (-4, 5)}[dtype.kind], shape), dtype)
 
-    def input(self, shape, dtype=F32):
+    def input(self, shape, dtype=F32, specials=()):
         need(most(math.prod(shape)) <= MAX_ELEMENTS)
-        value = Value(self.name(), dtype, tuple(shape), *((2, 0.25) if dtype.kind == "f" else (4, 1)))
+        unit = 0.25 if dtype != F32 or self.denominator == 4 else 0
+        value = self.noted(Value(self.name(), dtype, tuple(shape), *((2, unit) if dtype.kind == "f" else (4, 1))))
         info = helper.make_tensor_value_info(value.name, element_type(dtype), [self._dim_name(dim) for dim in shape])
-        self.inputs.append((info, [self._elements([at(dim, run) for dim in shape], dtype) for run in range(RUNS)]))
+        arrays = [self._elements([at(dim, run) for dim in shape], dtype, specials) for run in range(RUNS)]
+        self.inputs.append((info, arrays))
         self.values.append(value)
         return value
 
     def _dim_name(self, dim):
         if is_static(dim) and not self.chance(self.dynamism // 8):
             return dim
+        if self.careless_names:  # As exporters call the new tokens, the cache and the mask all "sequence".
+            return self.pick("d", "d", "e")
         return None if self.chance(20) else self._dim_names.setdefault(dim, f"d{len(self._dim_names)}")
 
     def constant(self, elements, dtype=I64):
@@ -173,7 +186,20 @@ class Draft:
             self.initializers.append(numpy_helper.from_array(array, name))
         floats = array.astype(F64)
         unit = next((unit for unit in (1, 0.5, 0.25) if all(x % unit == 0 for x in floats.ravel().tolist())), 0)
-        return Value(name, array.dtype, array.shape, float(np.abs(floats).max(initial=0)), unit)
+        return self.noted(Value(name, array.dtype, array.shape, float(np.abs(floats).max(initial=0)), unit))
+
+    def noted(self, value):
+        self.known[value.name] = value
+        return value
+
+    def retyped(self, value, **facts):
+        """For an output that is unlike the node's first."""
+        self.values[self.values.index(value)] = value = self.noted(value._replace(**facts))
+        return value
+
+    def is_visible(self, *constants):
+        names = {entry.name for entry in self.initializers} | {node.output[0] for node in self.nodes}
+        return all(value is None or value.name in names for value in constants)
 
     def weight(self, shape, dtype=F32, scale=1, positive=False):
         """Random constants, which are often those of an earlier call."""
@@ -197,6 +223,8 @@ class Draft:
         need(_runs(op, self.opset, tuple(x and x.dtype for x in inputs), tuple(attributes)))
         need(not any(isinstance(value, Value) or value == [] for value in attributes.values()))
         results = [self._result(like, tuple(shape)) for shape in shapes or [like.shape]]
+        # ONNX Runtime computes float16 as float32, and does not round between such ops.
+        need(like.dtype != F16 or results[0].unit or op == "Cast")
         self.add(op, inputs, [result.name for result in results], **attributes)
         self.values += results
         return results if shapes else results[0]
@@ -219,20 +247,19 @@ class Draft:
     def _result(self, like, shape):
         need(len(shape) <= MAX_RANK and most(math.prod(shape)) <= MAX_ELEMENTS and min(map(least, (0, *shape))) == 0)
         bound, unit = like.bound, like.unit
-        self.has_float64 |= like.dtype == F64
         if like.dtype == BOOL:
             bound = unit = 1
         elif not like.is_float:
-            need(bound <= min(np.iinfo(like.dtype).max, 2**20))
+            need(bound <= min(ml_dtypes.iinfo(like.dtype).max, 2**20))
             unit = 1
         elif not unit or bound / unit > 1024:  # float16 holds no more exactly.
-            need(like.dtype != F16 and bound <= MAX_ROUNDED)
+            need(bound <= MAX_ROUNDED)
             unit = 0
-        return Value(self.name(), like.dtype, shape, bound, unit)
+        return self.noted(Value(self.name(), like.dtype, shape, bound, unit))
 
     def attempt(self, step, *arguments):
         """The step's result, or None if it had to be taken back."""
-        lists = self.nodes, self.values, self.inputs, self.initializers, self.weights
+        lists = self.nodes, self.values, self.inputs, self.initializers, self.weights, self.finals
         lengths = [len(entries) for entries in lists]
         try:
             return step(self, *arguments)
@@ -240,6 +267,24 @@ class Draft:
             for entries, length in zip(lists, lengths, strict=True):
                 del entries[length:]
             return None
+
+    @contextmanager
+    def hidden(self):
+        """No other step gets the values made here, but for one that is `offered`. They may be huge, or not finite."""
+        count, self._offered = len(self.values), []
+        yield
+        self.values[count:], self._offered = self._offered, []
+
+    def offered(self, value):
+        self._offered.append(value)
+        return value
+
+    def final(self, value, other):
+        """Make it an output that no step reads. The graph goes on from the other."""
+        need(not self.depth)
+        self.values.remove(value)
+        self.finals.append(value)
+        return other
 
     @contextmanager
     def body(self, *formal):

@@ -47,7 +47,7 @@ def holds(facts, value, symbols):
         if not low <= size <= high or _size(dim, symbols) not in (size, None):
             return False
         symbols[dim] = size
-    return facts.value is None or np.array_equal(load(facts.value), value)
+    return facts.value is None or np.array_equal(load(facts.value), value, equal_nan=value.dtype.kind == "f")
 
 
 def _size(dim, symbols):

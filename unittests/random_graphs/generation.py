@@ -6,18 +6,20 @@ import onnx
 from onnx import helper
 
 from unittests.conversion import op_counts
-from unittests.random_graphs import arithmetic, control, indices, layers, movement
+from unittests.random_graphs import arithmetic, control, extremes, idioms, indices, layers, movement, quantized
 from unittests.random_graphs.draft import BOOL, F16, F32, F64, I32, I64, Draft, declared
 from unittests.random_graphs.sizes import RUNS
 
 NEWEST_OPSET = 28  # That ONNX Runtime runs.
 STEPS = [*arithmetic.STEPS, *movement.STEPS * 2, *indices.STEPS * 2, *layers.STEPS * 2, *control.STEPS]
+STEPS += [*idioms.STEPS, *extremes.STEPS, *quantized.STEPS]
 
 
 class Case(NamedTuple):
     model: onnx.ModelProto
     feeds: list
     target_opset: int
+    values: dict | None = None  # What the draft knew of each tensor, by name.
 
     def __repr__(self):
         return f"to opset {self.target_opset}:\n{onnx.printer.to_text(self.model)}"
@@ -26,13 +28,15 @@ class Case(NamedTuple):
 def generate(random):
     opset = random.choice([13, 17, 18, 11, 23, *range(7, NEWEST_OPSET + 1)])
     g = Draft(random, opset)
-    x = g.input(g.shape(2, 3, 3, 4, 2, 1, 0), g.pick(*[F32] * 10, I64, I64, I32, F16, F64, BOOL))
+    dtype = g.pick(*[F32] * 12, I64, I64, I32, F16, F64, BOOL)
+    x = g.attempt(Draft.input, g.shape(2, 3, 3, 4, 2, 1, 3, 1, 4, 0), dtype) or g.input([2], dtype)
+    x = quantized.maybe(g, x)
     # A few kinds of step in each graph meet each other more often than all kinds would.
     steps, wanted = [g.among(STEPS) for _ in range(g.pick(1, 2, 3, 4, 6))], g.pick(1, 2, 3, 4, 6, 8)
     for attempt in range(4 * wanted):
         step = g.among(steps if attempt < 2 * wanted else STEPS)
         if made := g.attempt(step, g.among(g.values) if g.chance(20) else x):
-            x, wanted = made, wanted - 1
+            x, wanted = quantized.maybe(g, made), wanted - 1
         if not wanted or len(g.nodes) > 40:
             break
     return _finished(g, x)
@@ -43,13 +47,13 @@ def _finished(g, last):
     computed = {name for node in g.nodes if node.op_type != "Constant" for name in node.output}
     extra = g.pick(0, 0, 5, 20)
     outputs = [x for x in g.values if x.name in computed and (x is last or x.name not in read or g.chance(extra))]
+    outputs += g.finals
     if not outputs or g.chance(5):
         outputs.append(g.op("Identity", g.among(g.values)))
     graph = helper.make_graph(g.nodes, "random", [info for info, _ in g.inputs], map(declared, outputs), g.initializers)
     imports = [helper.make_opsetid("", g.opset)]
     model = helper.make_model(graph, opset_imports=imports, ir_version=max(4, helper.find_min_ir_version_for(imports)))
     feeds = [{info.name: arrays[run] for info, arrays in g.inputs} for run in range(RUNS)]
-    # ONNX Runtime has no Clip of float64 at opset 11, and no quantization at the newest.
-    ops = op_counts(model)
-    lowest = 12 if "Clip" in ops and g.has_float64 else 11
-    return Case(model, feeds, g.among(range(lowest, NEWEST_OPSET + ("DequantizeLinear" not in ops))))
+    # ONNX Runtime cannot quantize at the newest opset.
+    highest = NEWEST_OPSET - any("uantizeLinear" in op for op in op_counts(model))
+    return Case(model, feeds, g.among(range(11, highest + 1)), g.known)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from unittests.random_graphs import quantized
 from unittests.random_graphs.arithmetic import cast_to, combine, narrower, operand, reduced, select, static
 from unittests.random_graphs.draft import BOOL, F16, F32, F64, I64, element_type
 from unittests.random_graphs.movement import joined, padded, reshaped, sizes, transposed
@@ -12,12 +13,14 @@ from unittests.random_graphs.sizes import broadcast, each, is_static, least, mos
 
 def _suited(g, x, fits, shape):
     """The value if a layer can take it, and else a new input."""
-    return x if x.dtype in (F32, F64) and x.bound <= 4 and fits else g.input(shape)
+    return x if x.dtype in (F32, F64) and x.bound <= 4 and fits else quantized.maybe(g, g.input(shape))
 
 
 def _mixing(g, shape, dtype, terms):
     """Weights that keep a sum of so many products about as large as its inputs."""
-    return g.weight(shape, dtype, 0.5 / math.sqrt(max(terms, 1)))
+    scale = 0.5 / math.sqrt(max(terms, 1))
+    stored = dtype == F32 and g.chance(max(g.quantization, 10)) and g.attempt(quantized.stored, shape, 2 * scale)
+    return stored or g.weight(shape, dtype, scale)
 
 
 def batch_normalization(g, x):
@@ -42,19 +45,19 @@ def affine(g, x, axis=1):
 
 
 def _image(g, x):
-    fits = x.rank in (3, 4) and is_static(x.shape[1]) and all(map(least, x.shape[1:]))
-    spatial = [g.pick(4, 5, 3, g.dim() + 3) for _ in range(g.pick(2, 2, 1))]
-    x = _suited(g, x, fits and x.dtype == F32, (g.dim(), g.pick(2, 4, 1, 3), *spatial))
+    fits = x.rank in (3, 4, 5) and is_static(x.shape[1]) and all(map(least, x.shape[1:]))
+    spatial = [g.pick(4, 5, 3, g.dim() + 3) for _ in range(g.near(g.pick(2, 1), 3))]
+    x = _suited(g, x, fits and x.dtype == F32, (g.dim(), g.pick(2, 4, 1, 3, 8, 16), *spatial))
     return g.op("Relu", x) if g.chance(20) else x
 
 
 def _with_border(g, x):
     pads = [g.pick(0, 1, 1, 2) if axis > 1 else g.near(0, 0, 0, 1) for _ in range(2) for axis in range(x.rank)]
     pads[-1] = g.near(pads[-1], -1)
-    return padded(g, x, pads, g.near("constant", "edge"), g.near(g.pick(None, 0.0), 1.0, -1.0))
+    return quantized.maybe(g, padded(g, x, pads, g.near("constant", "edge"), g.near(g.pick(None, 0.0), 1.0, -1.0)))
 
 
-def _window(g, x, dilates):
+def _window(g, x, dilates, rounds_up=False):
     """The attributes of a sliding window, and the spatial shape that it gives."""
     kernel, strides = ([g.among(choices) for _ in x.shape[2:]] for choices in ((1, 2, 3), (1, 1, 2)))
     dilations = [g.near(1, 2) if dilates else 1 for _ in kernel]
@@ -66,25 +69,27 @@ def _window(g, x, dilates):
     for axis, dim in enumerate(x.shape[2:]):
         room = dim + (pads[axis] + pads[axis + len(kernel)] - (kernel[axis] - 1) * dilations[axis] - 1)
         need(least(room) >= 0 and least(dim) >= dilations[axis])
-        shape.append(room // strides[axis] + 1)
-    return options | {"pads": pads}, shape
+        shape.append((room + (strides[axis] - 1) * rounds_up) // strides[axis] + 1)
+        need(not rounds_up or least(dim + pads[axis] - (shape[-1] - 1) * strides[axis]) > 0)
+    return options | {"pads": pads, "ceil_mode": 1 if rounds_up else None}, shape
 
 
 def convolution(g, x):
     x = _image(g, x)
     x = g.pick(affine, _with_border)(g, x) if g.chance(60) else x
-    need(x.rank in (3, 4) and is_static(channels := x.shape[1]))
+    need(x.rank > 2 and is_static(channels := x.shape[1]) and channels)
     group = g.among([count for count in (1, 1, 2, channels) if channels % count == 0])
-    (options, spatial), filters, op = _window(g, x, True), group * g.pick(1, 2), g.pick("Conv", "Conv", "ConvTranspose")
+    (options, spatial), filters, op = _window(g, x, True), group * g.pick(1, 2, 1, 8), g.near("Conv", "ConvTranspose")
+    op = g.pick(op, op, op, "ConvTranspose")
     kernel, shape = options["kernel_shape"], (filters, channels // group)
     if op == "ConvTranspose":
         need("pads" in options)
-        shape, pads, dilations = (channels, filters // group), options["pads"], options["dilations"] or (1, 1)
+        shape, pads, dilations = (channels, filters // group), options["pads"], options["dilations"] or (1, 1, 1)
         spatial = [
             (dim - 1) * options["strides"][a] + ((kernel[a] - 1) * dilations[a] + 1 - pads[a] - pads[a + len(kernel)])
             for a, dim in enumerate(x.shape[2:])
         ]
-        need(min(map(least, spatial)) > 0 and x.is_filled)
+        need(min(map(least, spatial)) > 0)
     w = _mixing(g, (*shape, *kernel), F32, channels // group * math.prod(kernel))
     bias = operand(g, [filters], F32) if g.chance(60) else None
     y = g.op(op, x, w, bias, group=group, shape=(x.shape[0], filters, *spatial), unit=0, **options)
@@ -93,18 +98,19 @@ def convolution(g, x):
 
 def pool(g, x):
     x = _image(g, x)
-    if g.chance(15):
-        need(x.is_filled)
-        return g.op(g.pick("GlobalAveragePool", "GlobalMaxPool"), x, shape=(*x.shape[:2], *[1] * (x.rank - 2)), unit=0)
-    x, op = _with_border(g, x) if g.chance(60) else x, g.pick("MaxPool", "AveragePool", "LpPool")
-    options, spatial = _window(g, x, op == "MaxPool")
-    options["count_include_pad"] = g.pick(0, 1) if op == "AveragePool" else None
-    return g.op(op, x, shape=(*x.shape[:2], *spatial), unit=0, **options)
+    if g.chance(25):
+        op, options, spatial = g.pick("GlobalAveragePool", "GlobalMaxPool"), {}, [1] * (x.rank - 2)
+    else:
+        x, op = _with_border(g, x) if g.chance(40) else x, g.pick("MaxPool", "AveragePool", "AveragePool", "LpPool")
+        options, spatial = _window(g, x, op == "MaxPool", op != "LpPool" and g.chance(20))
+        options["count_include_pad"] = g.pick(0, 1) if op == "AveragePool" else None
+    y = g.op(op, x, shape=(*x.shape[:2], *spatial), unit=0, **options)
+    return affine(g, y) if g.chance(40) else y
 
 
 def resize(g, x):
     x = _image(g, x)
-    need(x.rank == 4 and x.is_filled)
+    need(x.rank == 4)
     scales, mode = [1, 1, g.pick(1, 2, 1.25), g.pick(1, 2, 1.25)], g.pick("nearest", "linear")
     shape = [each(lambda size, scale=scale: size * scale, dim) for dim, scale in zip(x.shape, scales, strict=True)]
     options = {"shape": shape, "unit": 0, "mode": mode}
@@ -161,9 +167,9 @@ def gemm(g, x):
 
 def dense(g, x):
     fits = x.rank > 1 and is_static(x.shape[-1]) and x.shape[-1]
-    x = _suited(g, x, fits, (*g.shape(1, 1, 2), g.pick(2, 3, 4)))
+    x = _suited(g, x, fits, (*g.shape(1, 1, 2), g.pick(2, 3, 4, 16, 40, 64)))
     if g.chance(50):
-        y = product(g, x, _mixing(g, (x.shape[-1], g.pick(2, 3, 4, 1)), x.dtype, x.shape[-1]))
+        y = product(g, x, _mixing(g, (x.shape[-1], g.pick(2, 3, 4, 1, 16, 32)), x.dtype, x.shape[-1]))
     elif x.rank == 2:
         y = gemm(g, x)
     else:
@@ -208,11 +214,11 @@ def spelled_normalization(g, x):
     axes = g.near([x.rank - 1], [0], list(range(x.rank))[-2:])
     mean = reduced(g, "ReduceMean", x, axes, g.near(1, 1, 0)) if g.chance(65) else None
     centered = combine(g, "Sub", *g.near((x, mean), (mean, x)), bound=x.bound) if mean else x
-    other = g.near(centered, x)
+    other, keep = g.near(centered, x), g.near(1, 0)
     square = (
         combine(g, "Pow", other, g.near(2, 4), bound=4) if g.chance(50) else combine(g, "Mul", other, other, bound=4)
     )
-    power = combine(g, "Add", reduced(g, "ReduceMean", square, g.near(axes, [0])), g.pick(0.25, 0.5))
+    power = combine(g, "Add", reduced(g, "ReduceMean", square, g.near(axes, [0]), keep), g.pick(0.25, 0.5))
     root = g.op("Sqrt", power, bound=2) if g.chance(70) else combine(g, "Pow", power, g.near(0.5, 1), bound=2)
     inverse = g.op("Reciprocal", root) if g.chance(50) else None
 
@@ -242,7 +248,7 @@ def normalization(g, x):
     x = _suited(g, x, x.rank > 1 and x.dtype == F32 and all(map(least, x.shape[1:])), (g.dim(), 4, g.pick(2, 3)))
     op, facts = g.pick("Layer", "Layer", "RMS", "Instance", "Group"), {"epsilon": 0.25, "bound": 4, "unit": 0}
     if op in ("Instance", "Group"):
-        need(x.rank > 2 and x.is_filled and (op == "Instance" or (g.opset >= 21 and x.shape[1] in (2, 4, 6))))
+        need(x.rank > 2 and (op == "Instance" or (g.opset >= 21 and x.shape[1] in (2, 4, 6))))
         parameters = [g.weight(x.shape[1:2]) for _ in range(2)]
         return g.op(f"{op}Normalization", x, *parameters, num_groups=2 if op == "Group" else None, **facts)
     axis = g.near(x.rank - 1, 1)
@@ -250,22 +256,25 @@ def normalization(g, x):
     return affine(g, g.op(f"{op}Normalization", x, *parameters, axis=g.spelled(axis, x.rank), **facts), -1)
 
 
-def _masked(g, scores):
+def _masked(g, scores, may_hide_rows):
     batch, _, rows, columns = scores.shape
     shape, kind = g.pick((batch, 1, 1, columns), (rows, columns), (batch, 1, rows, columns), (columns,)), g.axis(5)
     if kind == 0:
         return combine(g, "Add", scores, operand(g, shape, F32))
     if kind == 1:
         return scores
-    # Each row keeps its first key. What follows the large numbers here is never offered to other steps.
-    need(least(columns))
-    flags = joined(
-        g, [_all_true(g, replaced(shape, -1, 1)), g.input(replaced(shape, -1, columns - 1), BOOL)], len(shape) - 1
-    )
+    # What follows the large numbers here is never offered to other steps.
+    if may_hide_rows and kind > 2:
+        flags = g.input(shape, BOOL)
+    else:
+        need(least(columns))
+        parts = [_all_true(g, replaced(shape, -1, 1)), g.input(replaced(shape, -1, columns - 1), BOOL)]
+        flags = joined(g, parts, len(shape) - 1)
     low = g.pick(-1e4, float(np.finfo(F32).min), -math.inf)
     low, count = g.constant(-1e4 if kind == 2 and low == -math.inf else low, F32)._replace(bound=0), None
     if kind == 2:
-        hidden = combine(g, "Sub", 1, cast_to(g, cast_to(g, flags, I64) if g.chance(50) else flags, F32))
+        flags = g.near(g.pick(flags, cast_to(g, flags, I64)), combine(g, "Mul", cast_to(g, flags, F32), 0.5))
+        hidden = combine(g, "Sub", 1, cast_to(g, flags, F32))
         count, mask = len(g.values), combine(g, "Mul", hidden, low)
     else:
         count, mask = len(g.values), select(g, flags, g.constant(0, F32) if kind == 3 else scores, low)
@@ -284,7 +293,6 @@ def attention(g, x):
     x = _suited(
         g, x, x.rank == 3 and x.dtype == F32 and x.shape[2] in (2, 4, 6), (g.dim(), g.pick(3, 2, g.dim() + 1), 4)
     )
-    need(least(x.shape[1]))
     memory = x if g.chance(70) else g.input(replaced(x.shape, 1, g.dim() + 1))
 
     def projected(y, width):
@@ -307,13 +315,35 @@ def attention(g, x):
     k = by_head(k, (0, 2, 3, 1)) if g.chance(70) else _swapped(g, by_head(k, (0, 2, 1, 3)))
     scores = product(g, combine(g, "Mul", q, g.near(0.5, -0.5)) if g.chance(40) else q, k, bound=3)
     scores = combine(g, *g.pick(("Div", scores, 2), ("Mul", scores, 0.35)), bound=3) if g.chance(60) else scores
-    logits = _masked(g, scores)
+    is_guarded = g.opset >= 9 and g.chance(30)
+    logits = _masked(g, scores, is_guarded)
     axis = g.near(g.spelled(3, 4), 2) if logits in g.values else 3
     shares = g.op("Softmax", logits, axis=axis, bound=1, unit=0)
-    if g.opset >= 9 and g.chance(20):
+    if is_guarded:
+        g.values.pop()
         shares = select(g, g.op("IsNaN", shares, dtype=BOOL), g.constant(0, F32), shares)
     y = transposed(g, product(g, shares, v, bound=2), g.near((0, 2, 1, 3), (0, 1, 2, 3), (0, 2, 3, 1)))
     return projected(reshaped(g, y, replaced(x.shape, 2, heads * size)), 4)
+
+
+def bare_attention(g, x):
+    """On inputs, of which some keys may be NaN if a Where hides them, and some queries if a guard follows."""
+    lead, rows, columns, size = (g.dim(), *g.pick([2], [2], [1], [])), g.dim(), g.dim() + 1, g.pick(2, 4, 16)
+    is_guarded, is_masked = g.chance(40), g.chance(60)
+    with g.hidden():
+        q = g.input((*lead, rows, size), specials=[math.nan] * (is_guarded and g.chance(50)))
+        k, v = g.input((*lead, size, columns)), g.input((*lead, columns, size))
+        if is_masked:
+            flags = joined(g, [g.constant([True], BOOL), g.input([columns - 1], BOOL)], 0)
+            k = select(g, flags, k, g.constant(math.nan, F32)._replace(bound=1)) if g.chance(50) else k
+        scores = product(g, q, k, bound=3)
+        scores = combine(g, "Mul", scores, g.pick(0.25, 0.35)) if g.chance(60) else scores
+        if is_masked:
+            scores = select(g, flags, scores, g.constant(g.pick(-math.inf, -1e4, -1), F32)._replace(bound=1))
+        shares = g.op("Softmax", scores, axis=g.spelled(scores.rank - 1, scores.rank), bound=1, unit=0)
+        if is_guarded:
+            shares = select(g, g.op("IsNaN", shares, dtype=BOOL), g.constant(0, F32), shares)
+    return product(g, shares, v, bound=2)
 
 
 def attention_op(g, x):
@@ -330,6 +360,6 @@ def attention_op(g, x):
     return g.op("Attention", *map(g.input, shapes), mask, unit=0, **options)
 
 
-STEPS = [affine, convolution, convolution, pool, resize, matmul, dense, dense, gated_activation, gated_activation]
+STEPS = [affine, convolution, convolution, pool, pool, resize, matmul, dense, dense, gated_activation, gated_activation]
 STEPS += [spelled_normalization, spelled_normalization, normalization, half_precision_normalization]
-STEPS += [attention, attention_op]
+STEPS += [attention, bare_attention, attention_op]

@@ -64,8 +64,11 @@ def reshaped(g, x, shape):
     target = [0 if copies and g.chance(40) else dim for dim, copies in zip(shape, copied, strict=True)]
     if shape and g.chance(50) and all(map(least, replaced(shape, axis := g.axis(len(shape))))):
         target[axis] = -1
-    # A computed 0 must not copy another size by accident: see the limits in docs/optimizations.md.
-    pairs = zip(target, shape, (*x.shape, *[1] * len(shape)), strict=False)
+    pairs = list(zip(target, shape, (*x.shape, *[-1] * len(shape)), strict=False))
+    # A computed 0 copies a size too, and the source runs if that leaves the tensor empty.
+    got = [each(lambda asked, meant, had: meant if asked else had, *dims) for dims in pairs]
+    if -1 not in target and min(map(least, (0, *got))) == 0 and math.prod(got) == math.prod(shape) and g.chance(70):
+        return g.op("Reshape", x, sizes(g, target), shape=got)
     if all(always(lambda asked, meant, had: asked or meant == had, *dims) for dims in pairs) and not g.chance(10):
         return g.op("Reshape", x, sizes(g, target), shape=shape)
     return g.op(
@@ -101,7 +104,8 @@ def unsqueeze(g, x):
 def squeeze(g, x):
     axis = g.among([axis for axis, dim in enumerate(x.shape) if dim == 1])
     if not g.dynamism and g.chance(25):
-        return g.op("Squeeze", x, shape=[dim for dim in x.shape if dim != 1])
+        axes = [] if g.opset >= 13 and g.chance(30) else None
+        return g.op("Squeeze", x, axes=axes, shape=[dim for dim in x.shape if dim != 1])
     return g.op("Squeeze", x, axes=[g.spelled(axis, x.rank)], shape=replaced(x.shape, axis))
 
 
@@ -160,7 +164,7 @@ def gather(g, x):
 
 def elements(g, x):
     axis = g.axis(x.rank)
-    need(is_static(*x.shape) and x.is_filled)
+    need(is_static(*x.shape) and x.shape[axis])
     indices = g.constant(g.numbers.integers(-x.shape[axis], x.shape[axis], replaced(x.shape, axis, 1)))
     if g.chance(50):
         return g.op("GatherElements", x, indices, axis=g.spelled(axis, x.rank), shape=indices.shape)

@@ -62,9 +62,9 @@ class Checker(Observer):
 
     def after_pass(self, step, graph, changed):
         if step.__name__ == self._evaluated_after:
-            self._compare(lambda feed: evaluate_and_check_facts(graph, feed), f"evaluated after {step.__name__}")
+            self.compare(lambda feed: evaluate_and_check_facts(graph, feed), f"evaluated after {step.__name__}")
 
-    def _compare(self, run, where):
+    def compare(self, run, where):
         for idx, (feed, wanted) in self.runs.items():
             got = run(feed)
             for name, right in wanted.items():
@@ -117,7 +117,7 @@ class Checker(Observer):
 
     def _check_written(self, written, where):
         onnx.checker.check_model(written, full_check=True)
-        self._compare(_session(written), where)
+        self.compare(_session(written), where)
 
     def check_ir(self):
         self._evaluated_after = "Tune"
@@ -137,7 +137,7 @@ class Checker(Observer):
                 answer = compiled(feed)
                 return {name: answer[port] for port in compiled.outputs for name in port.names}
 
-            self._compare(run, "in OpenVINO")
+            self.compare(run, "in OpenVINO")
 
     def _lowered_to_ir(self, **options):
         graph = self.optimized(output_format="ir", check_graph=True, **options)

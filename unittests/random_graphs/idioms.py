@@ -106,10 +106,7 @@ def repeated(g, x):
     """Each element twice or thrice, as in upsampling, and in attention's shared heads."""
     axis, count = g.axis(x.rank), g.pick(2, 3)
     y = unsqueezed(g, x, [spot := axis + g.near(1, 0)])
-    if g.chance(50):
-        y = joined(g, [y] * count, spot)
-    else:
-        y = movement.expanded(g, y, replaced(y.shape, spot, count))
+    y = joined(g, [y] * count, spot) if g.chance(50) else movement.expanded(g, y, replaced(y.shape, spot, count))
     return reshaped(g, y, replaced(x.shape, axis, x.shape[axis] * count))
 
 

@@ -4,6 +4,7 @@ import os
 import random
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from extensions.ops.elementwise import Add
 from mo.graph import dims
 from mo.graph.facts import Facts
 from unittests.random_graphs import __main__ as long_run
 from unittests.random_graphs.checks import Checker
+from unittests.random_graphs.draft import F32, Value
 from unittests.random_graphs.facts import holds
-from unittests.random_graphs.generation import generate
+from unittests.random_graphs.generation import Case, generate
 
 ROOT = Path(__file__).parents[2]
 cases = st.randoms(use_true_random=False).map(generate)
@@ -71,16 +72,33 @@ def test_the_bytes_do_not_depend_on_the_hash_seed(tmp_path):
     assert digests("2") == first
 
 
-def _case_with_add():
-    cases = (generate(random.Random(seed)) for seed in range(100))
-    return next(case for case in cases if case.model.graph.node[-1].op_type == Add.op and case.feeds[0]["v1"].ndim)
+def _checker(text, x):
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 17]> g (float[4] x) => (float[4] y) {text}')
+    values = {name: Value(name, F32, (4,)) for name in "xty"}
+    return Checker(Case(model, [{"x": np.array(x, F32)}], 17, values))
 
 
 def test_a_wrong_result_is_noticed():
-    checker = Checker(_case_with_add())
+    checker = _checker("{ y = Add(x, x) }", [1, 2, 3, 4])
     checker.case.model.graph.node[-1].op_type = "Sub"
     with pytest.raises(AssertionError, match="is off by"):
         checker.check_onnx()
+
+
+@pytest.mark.parametrize(
+    ("text", "x", "result", "is_right"),
+    [
+        ("{ y = Abs(x) }", [1e6, 1, 1, 1], [1e6, 1.01, 1, 1], False),
+        ("{ y = Abs(x) }", [1e6, 1, 1, 1], [1e6, np.nan, 1, 1], False),
+        ("{ t = Add(x, x) y = Floor(t) }", [0.5, 0.7, 0, 0], [0, 1, 0, 0], False),
+        ("{ t = Softmax(x) y = Sign(t) }", [0, 0, 0, 0], [0, 1, 1, 1], False),
+        ("{ t = Exp(x) y = Floor(t) }", [0, 0.5, 0.5, 0.5], [0, 1, 1, 1], True),
+        ("{ t = Exp(x) y = Floor(t) }", [0, 0.5, 0.5, 0.5], [1, 0, 1, 1], False),
+    ],
+)
+def test_only_what_rounding_explains_is_excused(text, x, result, is_right):
+    with nullcontext() if is_right else pytest.raises(AssertionError, match="is off by"):
+        _checker(text, x).compare(lambda feed: {"y": np.array(result, F32)}, "here")
 
 
 def test_a_false_equality_of_dimensions_is_noticed():

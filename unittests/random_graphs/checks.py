@@ -81,8 +81,8 @@ class Checker(Observer):
 
     def _spread(self, idx):
         if idx not in self._spreads:
-            noisy, (feed, wanted) = Noisy(self.case), self.runs[idx]
-            self._spreads[idx] = noisy.spreads(_session(noisy.model), feed, idx, wanted)
+            noisy = Noisy(self.case)
+            self._spreads[idx] = noisy.spreads(_session(noisy.model), self.case.feeds[idx], idx)
             self.counts["runs that needed a second look"] += 1
         return self._spreads[idx]
 

@@ -121,15 +121,17 @@ class Noisy:
         self.model.graph.input.append(declared(noise))
         return helper.make_node(op, [source, noise.name], [result])
 
-    def spreads(self, session, feed, run, wanted):
+    def spreads(self, session, feed, run):
         """How far the noise moves each element of each output."""
-        numbers, spreads = np.random.default_rng(0), dict.fromkeys(wanted, 0)
-        for _ in range(TRIALS):
+        numbers = np.random.default_rng(0)
+
+        def results(strength):
             noises = {}
             for noise, center in self._noises:
-                size = HALF_NOISE if noise.dtype == F16 else NOISE
+                size = strength * (HALF_NOISE if noise.dtype == F16 else NOISE)
                 drawn = numbers.uniform(center - size, center + size, [at(dim, run) for dim in noise.shape])
                 noises[noise.name] = np.asarray(drawn, noise.dtype)
-            for name, value in session(feed | noises).items():
-                spreads[name] = np.maximum(spreads[name], distance(value, wanted[name]))
-        return spreads
+            return session(feed | noises)
+
+        calm, trials = results(0), [results(1) for _ in range(TRIALS)]
+        return {name: np.max([distance(trial[name], calm[name]) for trial in trials], axis=0) for name in calm}

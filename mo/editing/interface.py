@@ -155,7 +155,7 @@ def _input_at(graph: BaseGraph, entry: Entry, place: Place, inferred: Facts | No
         graph.remove_node(parameter.id)
         return None
     if entry.dtype is not None and entry.dtype != dtype:
-        parameter["data_type"], parameter["declared"] = entry.dtype, None
+        parameter["data_type"] = entry.dtype
         reroute(parameter, lambda source: build.named("Cast", source, dst_type=dtype, name=f"{name}/cast"))
     return parameter
 

@@ -141,7 +141,8 @@ class Preprocessing:
         transposed = Build(self.graph, infer=False).named("Transpose", source, order, name=f"{name}/layout")
         source.names = tuple(each for each in source.names if each != name)
         result.set_input(0, transposed)
-        result["declared"], self.edits.output_orders[name] = None, order
+        self.edits.output_orders[name] = order
+        _reorder_declared_axes(result, order)
 
     def _add_to_input(self, name: str, parameter: Node, feeding: Feeding) -> None:
         # Where --input gave the input another type, the Cast to the model's own comes first.
@@ -150,6 +151,17 @@ class Preprocessing:
         for key in "shape", "dim_names", "dim_bounds":
             if feeding.order and parameter[key]:
                 parameter[key] = tuple(parameter[key][axis] for axis in np.argsort(feeding.order))
+        if feeding.order:
+            _reorder_declared_axes(parameter, np.argsort(feeding.order).tolist())
+
+
+def _reorder_declared_axes(node: Node, order: list[int]) -> None:
+    """The names and denotations that the source gave them move with them."""
+    if (declared := node.attributes.get("declared")) is not None:
+        node["declared"] = moved = type(declared).FromString(declared.SerializeToString())
+        if len(stated := declared.type.tensor_type.shape.dim) == len(order):
+            for dim, axis in zip(moved.type.tensor_type.shape.dim, order, strict=True):
+                dim.CopyFrom(stated[axis])
 
 
 def _preprocess(build: Build, feeding: Feeding, x: Tensor) -> Tensor:

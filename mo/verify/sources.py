@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, helper
 
-from mo.front.onnx.loader import load_model
+from mo.front.onnx.loader import load_model, tensors_in
 from mo.front.onnx.tensors import array_to_tensor, tensor_to_array
 from mo.graph import arrays
 from mo.graph.base import BaseGraph
@@ -107,7 +107,7 @@ def graphs_in(graph: GraphProto) -> Iterator[GraphProto]:
 def _tensors(graph: GraphProto) -> Iterator[TensorProto]:
     for part in graphs_in(graph):
         yield from part.initializer
-        yield from (attribute.t for node in part.node for attribute in node.attribute if attribute.HasField("t"))
+        yield from (tensor for node in part.node for tensor in tensors_in(node, in_subgraphs=False))
 
 
 def reads_of(node: Any) -> list[str]:

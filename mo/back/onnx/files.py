@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from onnx import GraphProto, ModelProto, TensorProto
 
 from mo.back.marks import mark_onnx
+from mo.back.onnx.notes import copy_notes
 from mo.back.onnx.target import OnnxTarget
 from mo.back.onnx.writer import ModelWriter
 from mo.back.weights import write_weights
@@ -26,8 +27,8 @@ _STREAMED_FROM = 1024
 
 def to_proto(graph: BaseGraph, target: OnnxTarget) -> ModelProto:
     writer = ModelWriter(graph, target)
-    for name, value in writer.weights.items():
-        writer.model.graph.initializer.append(array_to_tensor(arrays.load(value), name))
+    for name in writer.weights:
+        writer.model.graph.initializer.append(_whole(writer, name))
     return writer.model
 
 
@@ -36,14 +37,14 @@ def write_model(graph: BaseGraph, target: OnnxTarget, staging: Staging, name: st
     model, large = writer.model, {}
     for key, value in writer.weights.items():
         if value.dtype == dtypes.STRING or arrays.stored_bytes(value) < _STREAMED_FROM:
-            model.graph.initializer.append(array_to_tensor(arrays.load(value), key))
+            model.graph.initializer.append(_whole(writer, key))
         else:
             large[key] = value
-    embedded = [(_embedded_head(key, value), value) for key, value in large.items()]
+    embedded = [(_embedded_head(_shell(writer, key), value), value) for key, value in large.items()]
     body = model.graph.SerializeToString()
     size = len(body) + sum(len(head) + arrays.stored_bytes(value) for head, value in embedded)
     if large and (graph.context.options.external_data or size + (1 << 20) > PROTOBUF_LIMIT):
-        external = _declare_external(model.graph, large, f"{name}.onnx.data")
+        external = _declare_external(writer, large, f"{name}.onnx.data")
         write_weights(data := staging.open(f"{name}.onnx.data"), external, graph.context)
         write_proto(staging.open(f"{name}.onnx"), model, data)
         return
@@ -61,29 +62,40 @@ def write_proto(file: BinaryIO, model: ModelProto, companion: BinaryIO | None = 
     mark_onnx(file, model.ir_version, companion)
 
 
-def _declare_external(proto: GraphProto, large: dict[str, Constant], location: str) -> list[tuple[bytes, Constant]]:
+def _declare_external(writer: ModelWriter, large: dict[str, Constant], location: str) -> list[tuple[bytes, Constant]]:
     """Add initializers that point into a file. Returns its content: each value after its padding."""
     content, end = [], 0
     for key, value in large.items():
         offset, length = end + -end % ALIGNMENT, arrays.stored_bytes(value)
-        tensor = _shell(key, value)
+        tensor = _shell(writer, key)
         tensor.data_location = TensorProto.EXTERNAL
         for field, text in ("location", location), ("offset", offset), ("length", length):
             tensor.external_data.add(key=field, value=str(text))
-        proto.initializer.append(tensor)
+        writer.model.graph.initializer.append(tensor)
         content.append((bytes(offset - end), value))
         end = offset + length
     return content
 
 
-def _shell(name: str, value: Constant) -> TensorProto:
-    return TensorProto(name=name, dims=value.shape, data_type=dtypes.to_onnx(value.dtype))
+def _whole(writer: ModelWriter, name: str) -> TensorProto:
+    return _with_notes(writer, array_to_tensor(arrays.load(writer.weights[name]), name))
 
 
-def _embedded_head(name: str, value: Constant) -> bytes:
+def _shell(writer: ModelWriter, name: str) -> TensorProto:
+    value = writer.weights[name]
+    return _with_notes(writer, TensorProto(name=name, dims=value.shape, data_type=dtypes.to_onnx(value.dtype)))
+
+
+def _with_notes(writer: ModelWriter, tensor: TensorProto) -> TensorProto:
+    if writer.weight_notes and tensor.name in writer.weight_notes:
+        copy_notes(writer.weight_notes[tensor.name], tensor)
+    return tensor
+
+
+def _embedded_head(shell: TensorProto, value: Constant) -> bytes:
     """The bytes of an initializer field, up to where its raw data starts."""
     size = arrays.stored_bytes(value)
-    tensor = _shell(name, value).SerializeToString() + _field_head(TensorProto.RAW_DATA_FIELD_NUMBER, size)
+    tensor = shell.SerializeToString() + _field_head(TensorProto.RAW_DATA_FIELD_NUMBER, size)
     return _field_head(GraphProto.INITIALIZER_FIELD_NUMBER, len(tensor) + size) + tensor
 
 

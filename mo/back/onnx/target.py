@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 from mo.back.onnx.forms import Form, form_by_row, wrong_types
 from mo.back.target import Target
 from mo.front.onnx.mapping import Row, Table
-from mo.front.onnx.schemas import newest_opset, schema_of, type_string
+from mo.front.onnx.schemas import newest_opset, opset_of, schema_of, type_string
 from mo.graph.base import BaseGraph
 from mo.graph.dtypes import DType
 from mo.graph.facts import Facts
 from mo.graph.node import Node
+from mo.graph.port import Tensor
 from mo.ops.op import Op
 from mo.utils.error import UsageError
 
@@ -70,32 +71,40 @@ class OnnxTarget(Target):
         if node.op in ("Const", "Parameter", "Result"):
             tensor = node.outputs[0] if node.outputs else node.input(0)
             dtype = None if tensor is None else tensor.facts.dtype
-            return node.op if dtype is None or self.has_type(dtype) else None
+            return node.op if dtype is None or self.has_type(dtype) or self._keeps_type(tensor) else None
         for form in self.forms(node):
             if not wrong_types(form):
                 return form
         return AS_IN_SOURCE if self._passes_through(node) else None
 
+    def _keeps_type(self, tensor: Tensor | None) -> bool:
+        """An opset says nothing of the types that ops of other domains take and give."""
+        nodes = [] if tensor is None else [tensor.node, *(consumer for consumer, _ in tensor.consumers)]
+        return any(node.op not in ("Const", "Parameter", "Result") and self._passes_through(node) for node in nodes)
+
     def _passes_through(self, node: Node) -> bool:
-        """An op that mo does not know, a user's own, or one of another domain is written back as it was read."""
+        """An op that mo does not know, a user's own, or one that ONNX does not define is written as it was read."""
         op, pb = node.definition, node.attributes.get("pb")
         if pb is None:
             return False
-        if not node.attributes.get("foreign"):
-            if op is None or self._rows_for(node):
-                return False
-            if op.__module__.startswith(("mo.", "extensions.")) and not self._table.reads_from(pb.domain, op):
-                return False
-        if pb.domain not in ("", "ai.onnx"):
-            return True
-        before, after = schema_of(pb.op_type, self.source_opset or 0), schema_of(pb.op_type, self.opset)
-        return before is not None and after is not None and before.since == after.since
+        is_foreign, in_onnx = node.attributes.get("foreign"), pb.domain in ("", "ai.onnx")
+        if not is_foreign and (op is None or self._rows_for(node)):
+            return False
+        source_opset = opset_of(pb, self.source_opset or 0)
+        if in_onnx and _is_nonstandard(pb.op_type, source_opset):
+            return self.opset == max(source_opset, 7)  # Runtimes have such ops at some opsets only.
+        if op is not None and not is_foreign and op.__module__.startswith(("mo.", "extensions.")):
+            return self._table.reads_from(pb.domain, op)
+        before, after = schema_of(pb.op_type, source_opset), schema_of(pb.op_type, self.opset)
+        return not in_onnx or (before is not None and after is not None and before.since == after.since)
 
     def explain(self, node: Node) -> str:
         if node.attributes.get("foreign"):
-            if schema_of(node.pb.op_type, self.source_opset or 0) is None:
-                return f"ONNX has no operator {node.pb.op_type} at opset {self.source_opset}. Add it with --extensions."
-            return f"mo cannot move {node.pb.op_type} to another opset. Leave out --target_opset."
+            op_type, opset = node.pb.op_type, opset_of(node.pb, self.source_opset or 0)
+            if schema_of(op_type, opset) is None and not _is_nonstandard(op_type, opset):
+                return f"ONNX has no operator {op_type} at opset {opset}. Add it with --extensions."
+            remedy = "Leave out --target_opset" if opset == self.source_opset else f"Pass --target_opset {opset}"
+            return f"mo cannot move {op_type} to another opset. {remedy}."
         cause = "it has no exact form at this opset"
         if node.op in ("Const", "Parameter", "Result"):
             cause = f"this opset has no type {next(filter(None, (*node.outputs, *node.inputs))).dtype}"
@@ -116,3 +125,10 @@ class OnnxTarget(Target):
         from mo.back.onnx.files import write_model
 
         write_model(graph, self, staging, name)
+
+
+def _is_nonstandard(op_type: str, opset: int) -> bool:
+    """Whether a name in ONNX's domain is a runtime's own, and not an operator that is used before its opset."""
+    if op_type == "MeanVarianceNormalization":  # ONNX Runtime has an older one, with other attributes.
+        return opset < 9
+    return schema_of(op_type, newest_opset()) is None

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto
+from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, ValueInfoProto
 
 from mo import __version__
 from mo.back.names import Names
 from mo.back.onnx.forms import Form
+from mo.back.onnx.notes import NotesInScope, copy_denotations, copy_notes
 from mo.back.onnx.target import AS_IN_SOURCE, OnnxTarget
+from mo.front.onnx.notes import Notes
 from mo.front.onnx.op import set_attribute
+from mo.front.onnx.schemas import OWN_OPSET, newest_opset, schema_of, subgraphs_in
 from mo.front.onnx.types import facts_of, type_proto
 from mo.graph import dims
 from mo.graph.arrays import Constant, ConstantPool
@@ -30,31 +33,36 @@ class ModelWriter:
         self.target = target
         self.model = ModelProto()
         self.weights: dict[str, Constant] = {}  # All go in the main graph, so that bodies share them.
+        self.weight_notes: dict[str, TensorProto] = {}
         self._pool = ConstantPool()
+        self._notes = NotesInScope(graph.graph.get("onnx_notes"))
         self._weight_names: dict[int, str] = {}
         self._names: dict[Tensor, str] = {}
         self._tensor_names, self._node_names = Names(), Names()
         self._types: dict[Any, TypeProto] = {}
         self._inner_dim_name = (lambda dim: None) if graph.graph.get("unnamed_inner_dims") else dims.name_of
         self._domains: dict[str, None] = {}
-        self._write_header(graph)
+        self._write_header(graph, header := graph.graph.get("onnx_header"))
         self._name_interface(graph)
         self._write_graph(graph, self.model.graph, None)
+        self._restore_graph_notes(graph, self.model.graph)
+        self.model.graph.name = self.model.graph.name or graph.graph.get("name") or "main"
+        if header and not all(map(target.has_type, {value.dtype for value in self.weights.values()})):
+            self.model.ir_version = max(self.model.ir_version, header.ir_version)  # It is what brings new types.
         imports = graph.graph.get("opset_imports", {})
         self.model.opset_import.add(domain="", version=target.opset)
         for domain in self._domains:
             self.model.opset_import.add(domain=domain, version=imports.get(domain, 1))
 
-    def _write_header(self, graph: BaseGraph) -> None:
+    def _write_header(self, graph: BaseGraph, header: ModelProto | None) -> None:
         model = self.model
-        if header := graph.graph.get("onnx_header"):
+        if header:
             model.CopyFrom(header)
         else:
             model.producer_name, model.producer_version = "mo", __version__
         needed = max(version for opset, version in _IR_VERSIONS.items() if opset <= self.target.opset)
         keeps_version = graph.context.options.target_opset is None and model.ir_version
         model.ir_version = max(model.ir_version, 4) if keeps_version else needed
-        model.graph.name = model.graph.name or graph.graph.get("name") or "main"
 
     def _name_interface(self, graph: BaseGraph) -> None:
         for parameter in graph.inputs:
@@ -82,6 +90,8 @@ class ModelWriter:
             name = name or self._fresh_name(tensor)
             self._weight_names.setdefault(id(value), name)
             self.weights[name] = value
+            if (notes := self._notes.tensor(tensor.names)) is not None:
+                self.weight_notes[name] = notes
         else:
             name = self._weight_names[id(value)]
         self._names[tensor] = name
@@ -117,7 +127,8 @@ class ModelWriter:
                     facts = tensor.facts
                     if facts.dtype is not None and tensor in self._names and tensor not in results:
                         if "map" not in facts.container:
-                            proto.value_info.add(name=self._names[tensor], type=self._type(facts))
+                            info = proto.value_info.add(name=self._names[tensor], type=self._type(facts))
+                            self._notes.restore_value(info, tensor.names)
         written: set[str] = set()
         for result in graph.outputs:
             source = _source(result)
@@ -129,7 +140,9 @@ class ModelWriter:
             if name != inner and name not in written:
                 proto.node.add(op_type="Identity", name=self._node_names.claim(name), input=[inner], output=[name])
             written.add(name)
-            self._describe_output(proto.output.add(name=name), result, is_main=owner is None)
+            # Nothing infers the shapes of an unknown op's bodies, and its kernel may go by those that they declare.
+            is_interface = owner is None or bool(owner.attributes.get("foreign"))
+            self._describe_output(proto.output.add(name=name), result, is_interface)
 
     def _write_node(self, node: Node, graph: GraphProto) -> None:
         form, pb = self.target.final_forms[node], node.attributes.get("pb")
@@ -138,11 +151,7 @@ class ModelWriter:
             self._write_as_in_source(node, pb, proto)
         else:
             self._write_form(node, form, proto)
-        if pb is not None:
-            if pb.doc_string:
-                proto.doc_string = pb.doc_string
-            if pb.metadata_props and self.model.ir_version >= 10:
-                proto.metadata_props.extend(pb.metadata_props)
+        self._notes.restore_node(proto, node.name, pb)
 
     def _write_form(self, node: Node, form: Form, proto: NodeProto) -> None:
         proto.op_type = form.op_type
@@ -159,21 +168,55 @@ class ModelWriter:
         if pb.domain not in ("", "ai.onnx"):
             proto.domain = pb.domain
             self._domains[pb.domain] = None
+        elif node.attributes.get("foreign") and not schema_of(pb.op_type, newest_opset()):
+            node.graph.context.notice(f"ONNX defines no operator {pb.op_type}, so {node.describe()} is kept as it is")
         sources = [x for port, x in enumerate(node.inputs) if port not in node.attributes.get("attribute_ports", ())]
         proto.input.extend([self._name(source) for source in sources[: len(pb.input)]])
         proto.output.extend(
             [self._name(tensor) if old else "" for tensor, old in zip(node.outputs, pb.output, strict=False)]
         )
         for attribute in pb.attribute:
-            if attribute.HasField("g"):
-                body = proto.attribute.add(name=attribute.name, type=AttributeProto.GRAPH).g
-                self._write_body(node[attribute.name], body, node, attribute.name)
-            else:
+            if keys := subgraphs_in(attribute):
+                written = proto.attribute.add(name=attribute.name, type=attribute.type)
+                for key in keys:
+                    self._write_body(node[key], written.graphs.add() if attribute.graphs else written.g, node, key)
+            elif attribute.name != OWN_OPSET:
                 proto.attribute.append(attribute)
 
     def _write_body(self, body: BaseGraph, proto: GraphProto, owner: Node, role: str) -> None:
-        proto.name = body.graph.get("name") or role
+        outer, notes = self._notes, body.graph.get("onnx_notes")
+        is_from_source = notes is not owner.graph.graph.get("onnx_notes")  # One that mo made inherits its owner's.
+        if is_from_source:
+            self._notes = NotesInScope(notes, outer)
         self._write_graph(body, proto, owner)
+        if is_from_source:
+            self._restore_graph_notes(body, proto)
+        self._notes, proto.name = outer, body.graph.get("name") or role
+
+    def _restore_graph_notes(self, graph: BaseGraph, proto: GraphProto) -> None:
+        if (notes := self._notes.notes) is None:
+            return
+        proto.name = notes.graph.name
+        copy_notes(notes.graph, proto)
+        if notes.graph.quantization_annotation:
+            tensors = [tensor for node in graph.ordered() for tensor in node.outputs if tensor in self._names]
+            self._write_annotations(notes, {old: self._names[x] for x in tensors for old in x.names}, proto)
+
+    def _write_annotations(self, notes: Notes, new_names: dict[str, str], proto: GraphProto) -> None:
+        """Those of the tensors that are left, with the constants that they name."""
+        annotated = set()
+        for stated in notes.graph.quantization_annotation:
+            name, parameters = new_names.get(stated.tensor_name), stated.quant_parameter_tensor_names
+            is_whole = all(entry.value in new_names or entry.value in notes.constants for entry in parameters)
+            if name is None or name in annotated or not is_whole:
+                continue
+            annotated.add(name)
+            annotation = proto.quantization_annotation.add(tensor_name=name)
+            for entry in parameters:
+                if entry.value not in new_names:
+                    new_names[entry.value] = self._tensor_names.claim(entry.value)
+                    self.weights[new_names[entry.value]] = notes.constants[entry.value]
+                annotation.quant_parameter_tensor_names.add(key=entry.key, value=new_names[entry.value])
 
     def _type(self, facts: Facts) -> TypeProto:
         key = facts.dtype, facts.shape, facts.container
@@ -193,7 +236,12 @@ class ModelWriter:
         _describe(info, facts, parameter.attributes.get("declared"))
 
     def _describe_output(self, info: ValueInfoProto, result: Node, is_main: bool) -> None:
-        facts, declared = _source(result).facts, result.attributes.get("declared")
+        source = _source(result)
+        facts, declared = source.facts, result.attributes.get("declared")
+        if declared is None:
+            declared = self._notes.value(source.names)
+            if is_main and facts.dtype is None and (declared is None or not declared.HasField("type")):
+                raise Error(_untyped(result))
         if declared is not None:
             stated = facts_of(declared.type, lambda name: name or None)  # type: ignore[arg-type,return-value]
             if facts.dtype is None:
@@ -230,11 +278,20 @@ def _describe(info: ValueInfoProto, facts: Facts, declared: ValueInfoProto | Non
     elif declared is not None and declared.HasField("type"):
         info.type.CopyFrom(declared.type)
     if declared is not None:
-        if declared.doc_string:
-            info.doc_string = declared.doc_string
-        if declared.type.denotation:
-            info.type.denotation = declared.type.denotation
-        info.metadata_props.extend(declared.metadata_props)
+        copy_notes(declared, info)
+        copy_denotations(declared.type, info.type)
+
+
+def _untyped(result: Node) -> str:
+    cause = _source(result)
+    while not cause.node.attributes.get("foreign"):
+        if (earlier := next((x for x in cause.node.inputs if x and x.facts.dtype is None), None)) is None:
+            break
+        cause = earlier
+    return (
+        f"the output {interface_name(result)!r} would have no type, as mo cannot infer that of "
+        f"{cause.node.describe()}. State it in the model's value_info, or add the op with --extensions."
+    )
 
 
 def _source(result: Node) -> Tensor:

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from onnx import AttributeProto, NodeProto, TensorProto
+from onnx import AttributeProto, NodeProto
 
 from mo.front.extractor import FrontExtractorOp
 from mo.front.onnx.loader import LoadedModel
 from mo.front.onnx.mapping import Attribute, Extractor, Row, Table
-from mo.front.onnx.schemas import Schema, newest_opset, plain_value, schema_of
-from mo.front.onnx.tensors import array_to_tensor
+from mo.front.onnx.schemas import Schema, newest_opset, opset_of, plain_value, schema_of
 from mo.graph.arrays import load
 from mo.graph.base import BaseGraph
 from mo.graph.node import Node
@@ -23,19 +22,24 @@ from mo.ops.op import Op
 from mo.registry import Registry, classes_in
 from mo.utils.error import Error, blame
 
-# ONNX Runtime's optimizer writes these into models of older opsets, with the meaning that they have here.
-_ACCEPTED_EARLY = {"LayerNormalization": 17}
+# ONNX Runtime takes these in models of older opsets, with the meaning that they have here.
+_ACCEPTED_EARLY = {"LayerNormalization": 17, "ThresholdedRelu": 10}
+_TENSOR_FIELDS: dict[int, str] = {
+    AttributeProto.TENSOR: "t",
+    AttributeProto.TENSORS: "tensors",
+    AttributeProto.SPARSE_TENSOR: "sparse_tensor",
+    AttributeProto.SPARSE_TENSORS: "sparse_tensors",
+}
 
 
 class Extraction:
     def __init__(self, model: LoadedModel, registry: Registry, opsets: dict[str, int]) -> None:
         self.model, self.registry, self.opsets = model, registry, opsets
         self.table = Table(registry)
-        self._candidates: dict[tuple[str, str], tuple[list[Extractor], Schema | None]] = {}
+        self._candidates: dict[tuple[str, str, int], tuple[list[Extractor], Schema | None]] = {}
 
-    def candidates(self, op_type: str, domain: str) -> tuple[list[Extractor], Schema | None]:
-        if (found := self._candidates.get((op_type, domain))) is None:
-            opset = self.opsets.get(domain, 1)
+    def candidates(self, op_type: str, domain: str, opset: int) -> tuple[list[Extractor], Schema | None]:
+        if (found := self._candidates.get(key := (op_type, domain, opset))) is None:
             if not domain:
                 opset = max(opset, _ACCEPTED_EARLY.get(op_type, opset))
             schema = None if domain else schema_of(op_type, opset)
@@ -43,15 +47,21 @@ class Extraction:
             if not domain and schema is None and schema_of(op_type, newest_opset()):
                 # Before ONNX defined it, a name may have meant something else.
                 extractors = [entry for entry in extractors if not isinstance(entry, Row) and entry.domain is None]
-            found = self._candidates[op_type, domain] = extractors, schema
+            found = self._candidates[key] = extractors, schema
         return found
+
+    def opset(self, pb: NodeProto, domain: str = "") -> int:
+        opset = self.opsets.get(domain, 1)
+        return opset_of(pb, opset) if self.model.has_own_opsets else opset
 
     def add(
         self, graph: BaseGraph, pb: NodeProto, name: str, inputs: list[Tensor | None], bodies: dict[str, BaseGraph]
     ) -> Node:
         """`inputs` are the node's own. The reader connects what its bodies capture."""
         domain = "" if pb.domain == "ai.onnx" else pb.domain
-        extractors, schema = self.candidates(pb.op_type, domain)
+        extractors, schema = self.candidates(pb.op_type, domain, self.opset(pb, domain))
+        if schema is None:  # It may be written back as it is.
+            self.model.embed(pb, in_subgraphs=False)
         outputs = len(pb.output)
         while outputs > 1 and not pb.output[outputs - 1]:
             outputs -= 1
@@ -81,18 +91,23 @@ class Extraction:
                 if (expected := schema.attributes.get(name)) is None:
                     if name.startswith("__"):  # ONNX reserves these for tools' private notes.
                         continue
-                    raise Error(f"it has no attribute {name!r} at opset {self.opsets['']}")
+                    raise Error(f"it has no attribute {name!r} at opset {self.opset(pb)}")
                 if kind and kind != expected.kind:
                     found, wanted = map(AttributeProto.AttributeType.Name, (kind, expected.kind))
                     raise Error(f"its attribute {name!r} is of type {found}, not {wanted}")
                 kind = expected.kind  # type: ignore[assignment]
-            if kind == AttributeProto.TENSOR:
-                given[name] = load(self.model.constant(attribute.t, name))
-            elif kind != AttributeProto.GRAPH:
-                given[name] = plain_value(attribute, kind)
+            if kind not in (AttributeProto.GRAPH, AttributeProto.GRAPHS):
+                given[name] = self._value(attribute, kind)
         if schema is not None:
             _check_arity(pb, schema, inputs, outputs)
         return given
+
+    def _value(self, attribute: AttributeProto, kind: int) -> Any:
+        if (field := _TENSOR_FIELDS.get(kind)) is None:
+            return plain_value(attribute, kind)
+        if field.endswith("s"):
+            return tuple(load(self.model.constant(tensor, attribute.name)) for tensor in getattr(attribute, field))
+        return load(self.model.constant(getattr(attribute, field), attribute.name))
 
     def _by_row(
         self,
@@ -137,7 +152,7 @@ class Extraction:
         inputs: list[Tensor | None],
         outputs: int,
     ) -> Node | None:
-        self._embed_tensors(attrs["pb"])
+        self.model.embed(attrs["pb"], in_subgraphs=True)
         node = graph.new_node({**attrs, "kind": "op", "op": attrs["pb"].op_type}, None, inputs, outputs)
         with blame(f"extracting {node.describe()}"):
             if extractor().extract(node) is not False:
@@ -149,22 +164,15 @@ class Extraction:
         self, graph: BaseGraph, domain: str, attrs: dict[str, Any], inputs: list[Tensor | None], outputs: int
     ) -> Node:
         pb = attrs["pb"]
-        self._embed_tensors(pb)
+        self.model.embed(pb, in_subgraphs=False)
         own = [op for rank, op in classes_in(self.registry.about(pb.op_type), Op) if rank and op.op == pb.op_type]
         if own:
-            stated = {x.name: plain_value(x, x.type) for x in pb.attribute if x.name in own[-1].attributes}
+            stated = {x.name: self._value(x, x.type) for x in pb.attribute if x.name in own[-1].attributes}
             attrs = {**stated, **attrs}
             return own[-1].add_to(graph, inputs, attrs, outputs)
         # Rules must not take it for the internal op of the same name.
         op = f"{domain or 'ai.onnx'}::{pb.op_type}" if self.registry.op(pb.op_type) else pb.op_type
         return graph.new_node({**attrs, "kind": "op", "op": op, "foreign": True}, None, inputs, outputs)
-
-    def _embed_tensors(self, pb: NodeProto) -> None:
-        """Whoever reads `pb` itself must find the data there."""
-        for attribute in pb.attribute:
-            for tensor in [attribute.t] if attribute.HasField("t") else attribute.tensors:
-                if tensor.data_location == TensorProto.EXTERNAL or pb.op_type == "Constant":
-                    tensor.CopyFrom(array_to_tensor(load(self.model.constant(tensor, attribute.name)), tensor.name))
 
 
 def _check_arity(pb: NodeProto, schema: Schema, inputs: Sequence[Tensor | None], outputs: int) -> None:

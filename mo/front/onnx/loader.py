@@ -6,15 +6,18 @@ import io
 import math
 import os
 import stat
+from collections.abc import Iterator
 from typing import BinaryIO
 
+import numpy as np
 from google.protobuf.message import DecodeError
-from onnx import ModelProto, SparseTensorProto, TensorProto
+from onnx import ModelProto, NodeProto, SparseTensorProto, TensorProto
 
 from mo.front.onnx import wire
 from mo.front.onnx.external_data import ExternalData
+from mo.front.onnx.schemas import subgraphs_in
 from mo.front.onnx.tensors import TensorError, check_length, decode, decode_strings, dtype_and_shape, typed_bytes
-from mo.graph.arrays import Constant, FileArray, SourceFile
+from mo.graph.arrays import Constant, FileArray, SourceFile, load, pack
 from mo.graph.dtypes import STRING, DType, byte_size
 from mo.utils.error import Error
 
@@ -30,6 +33,7 @@ class LoadedModel:
     def __init__(self, proto: ModelProto, path: str | None = None, source: SourceFile | None = None) -> None:
         self.proto = proto
         self.files: list[str] = [] if path is None else [path]
+        self.has_own_opsets = False  # Whether nodes from local functions are at other opsets than the model.
         self._source = source
         self._external = ExternalData(path, self.files)
 
@@ -49,6 +53,21 @@ class LoadedModel:
             return decode(data, dtype, shape)
         except TensorError as error:
             raise error.about(tensor.name or name) from None
+
+    def embed(self, node: NodeProto, in_subgraphs: bool) -> None:
+        """Put the data into the tensors of a node's attributes, for whoever reads or writes the message itself."""
+        for tensor in tensors_in(node, in_subgraphs):
+            if tensor.data_location == _EXTERNAL:
+                tensor.raw_data = bytes(pack(load(self.constant(tensor))))
+                tensor.ClearField("external_data")
+                tensor.ClearField("data_location")
+            elif tensor.raw_data:
+                if wire.has_marker(tensor.raw_data):
+                    tensor.raw_data = bytes(pack(load(self.constant(tensor))))
+            else:
+                for entries, kind in (tensor.float_data, np.float32), (tensor.double_data, np.float64):
+                    if wire.has_marker(np.array(entries, kind).tobytes()):
+                        entries[:] = np.frombuffer(pack(load(self.constant(tensor))), kind).tolist()
 
     def _from_external_data(self, tensor: TensorProto, dtype: DType, shape: list[int]) -> Constant:
         if dtype == STRING:
@@ -70,6 +89,18 @@ class LoadedModel:
             raise error.about(name) from None
 
 
+def tensors_in(node: NodeProto, in_subgraphs: bool) -> Iterator[TensorProto]:
+    """Those in a node's attributes."""
+    for attribute in node.attribute:
+        dense, sparse = [attribute.t, *attribute.tensors], [attribute.sparse_tensor, *attribute.sparse_tensors]
+        for graph in subgraphs_in(attribute).values() if in_subgraphs else ():
+            dense += graph.initializer
+            sparse += graph.sparse_initializer
+            dense += (tensor for inner in graph.node for tensor in tensors_in(inner, True))
+        dense += (part for tensor in sparse for part in (tensor.values, tensor.indices))
+        yield from (tensor for tensor in dense if tensor.data_type)
+
+
 def load_model(source: str | os.PathLike[str] | bytes | ModelProto) -> LoadedModel:
     """Read a model in the binary format or any text format, which is told by content. `source` is left unchanged."""
     if isinstance(source, ModelProto):
@@ -89,7 +120,7 @@ def load_model(source: str | os.PathLike[str] | bytes | ModelProto) -> LoadedMod
     if model.proto.functions:
         from mo.front.onnx.local_functions import inline_functions
 
-        inline_functions(model.proto)
+        model.has_own_opsets = inline_functions(model.proto)
     return model
 
 

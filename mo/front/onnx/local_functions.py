@@ -1,6 +1,9 @@
 """Replaces each call of a model's own functions by the function's body.
 
 onnx.inliner sets no bounds on the result.
+
+A function may import another opset than the model. ONNX Runtime reads its nodes at the model's opset all the same, and
+so does mo if they are valid there. If any is not, the runtime has no answer, and each is read at its function's opset.
 """
 
 from __future__ import annotations
@@ -9,8 +12,9 @@ from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator, MutableMapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, defs
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
 
+from mo.front.onnx.schemas import OWN_OPSET, newest_opset, schema_of
 from mo.limits import MAX_FUNCTION_DEPTH, MAX_INLINED_NODES, MAX_SUBGRAPH_DEPTH
 from mo.utils.error import Error
 
@@ -23,8 +27,8 @@ _NODE_BYTES = 1024
 _LONGEST_PREFIX = 200
 
 
-def inline_functions(model: ModelProto) -> None:
-    """Inline all calls in place, and drop the functions."""
+def inline_functions(model: ModelProto) -> bool:
+    """Inline all calls in place, and drop the functions. Returns whether some nodes have an `OWN_OPSET`."""
     functions: dict[_Key, FunctionProto] = {}
     for function in model.functions:
         key = _domain(function.domain), function.name, function.overload
@@ -32,12 +36,19 @@ def inline_functions(model: ModelProto) -> None:
             raise Error(f"the model has two different local functions called '{function.name}'. Rename one of them.")
     graphs = list(_graphs_within(model.graph))
     calls = [node for graph in graphs for node in graph.node if _callee(node) in functions]
+    inliner = _Inliner(model, functions, graphs)
     if calls:
         _Estimate(functions).check(calls)
-        _Inliner(model, functions, graphs).expand_graph(model.graph, None, 0)
-        for _ in _graphs_within(model.graph):
-            pass  # Inlining may have nested them deeper.
+        inliner.expand_graph(model.graph, None, 0)
+        graphs = list(_graphs_within(model.graph))  # Inlining may have nested them too deeply.
     del model.functions[:]
+    if inliner.fits_model_opsets:
+        for node in (node for graph in graphs for node in graph.node):
+            if node.attribute and node.attribute[-1].name == OWN_OPSET:
+                del node.attribute[-1]
+    elif inliner.foreign_clash:
+        raise Error(inliner.foreign_clash)
+    return not inliner.fits_model_opsets
 
 
 def _domain(name: str) -> str:
@@ -148,7 +159,7 @@ class _Inliner:
     def __init__(self, model: ModelProto, functions: dict[_Key, FunctionProto], graphs: list[GraphProto]) -> None:
         self._model, self._functions = model, functions
         self._opsets = {opset.domain: opset.version for opset in model.opset_import}
-        self._checked_ops: set[tuple[_Key, str, str]] = set()
+        self.fits_model_opsets, self.foreign_clash = True, ""
         self._repeats: Counter[str] = Counter()
         self._taken: set[str] = set()
         for graph in graphs:
@@ -187,7 +198,7 @@ class _Inliner:
                 self._expand_call(node, function, depth + 1, expanded)
                 continue
             if scope is not None:
-                self._check_opset(node, scope.function)
+                self._note_opset(node, scope.function)
             expanded.append(node)
 
     def _resolve(self, attribute: AttributeProto, scope: _Scope | None, depth: int) -> bool:
@@ -234,7 +245,7 @@ class _Inliner:
         self._expand_nodes(function.node, scope, depth, expanded)
         for source, target in repeated:
             if "" not in self._opsets:
-                self._import("", _imported_version(function, "") or defs.onnx_opset_version())
+                self._import("", _imported_version(function, "") or newest_opset())
             expanded.append(NodeProto(op_type="Identity", name=prefix + "Identity", input=[source], output=[target]))
 
     def _rename(self, name: str, scope: _Scope) -> str:
@@ -257,32 +268,29 @@ class _Inliner:
         self._opsets[domain] = version
         self._model.opset_import.add(domain=domain, version=version)
 
-    def _check_opset(self, node: NodeProto, function: FunctionProto) -> None:
-        """A function may import another opset than the model only if its ops are the same in both."""
+    def _note_opset(self, node: NodeProto, function: FunctionProto) -> None:
         domain = _domain(node.domain)
-        key = (function.domain, function.name, function.overload), domain, node.op_type
-        if key in self._checked_ops or (version := _imported_version(function, domain)) is None:
+        if (version := _imported_version(function, domain)) is None:
             return
-        self._checked_ops.add(key)
         if domain not in self._opsets:
             self._import(domain, version)
         if version == (model_version := self._opsets[domain]):
             return
-        since = _since_version(node.op_type, version, domain)
-        if since is None or since != _since_version(node.op_type, model_version, domain):
-            raise Error(
-                f"local function '{function.name}' uses {node.op_type} of opset {version}, but the model imports opset "
-                f"{model_version} of '{domain or 'ai.onnx'}', where that op is not the same. Export both with one "
-                "opset, or apply onnx.inliner.inline_local_functions(model, convert_version=True)."
+        if not domain and version > newest_opset():
+            raise Error(f"local function '{function.name}' uses opset {version}, which onnx does not know. Upgrade it.")
+        own, other = (schema_of(node.op_type, each, domain) for each in (version, model_version))
+        if own is not None and other is not None and own.since == other.since:
+            return
+        if own is not None and (other is None or not other.admits(node)):
+            self.fits_model_opsets = False
+        if not domain:
+            node.attribute.add(name=OWN_OPSET, type=AttributeProto.INT, i=version)
+        else:  # It would be written as it is, and a model has one version of a domain.
+            self.foreign_clash = (
+                f"local function '{function.name}' uses {node.op_type} of version {version} of '{domain}', but the "
+                f"model imports version {model_version}, where that op may not be the same. Export both with one."
             )
 
 
 def _imported_version(function: FunctionProto, domain: str) -> int | None:
     return next((opset.version for opset in function.opset_import if _domain(opset.domain) == domain), None)
-
-
-def _since_version(op_type: str, version: int, domain: str) -> int | None:
-    try:
-        return defs.get_schema(op_type, version, domain).since_version
-    except (defs.SchemaError, TypeError):  # The second is for a version beyond 32 bits.
-        return None

@@ -60,9 +60,9 @@ def set_attribute(proto: NodeProto, name: str, kind: int, value: Any) -> None:
     elif kind == AttributeProto.FLOATS:
         attribute.floats.extend(map(float, value))
     elif kind == AttributeProto.STRING:
-        attribute.s = value.encode()
+        attribute.s = value.encode(errors="surrogateescape")
     elif kind == AttributeProto.STRINGS:
-        attribute.strings.extend(text.encode() for text in value)
+        attribute.strings.extend(text.encode(errors="surrogateescape") for text in value)
     elif kind == AttributeProto.TENSOR:
         attribute.t.CopyFrom(array_to_tensor(value))
     else:

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto
+from onnx import GraphProto, NodeProto, ValueInfoProto
 
 from mo.front.onnx.extraction import Extraction
 from mo.front.onnx.loader import LoadedModel, load_model
-from mo.front.onnx.schemas import newest_opset, plain_value
+from mo.front.onnx.notes import as_text, header_of, node_name, notes_of
+from mo.front.onnx.schemas import newest_opset, plain_value, subgraphs_in
 from mo.front.onnx.types import facts_of
 from mo.graph import dims, dtypes
 from mo.graph.arrays import Constant
@@ -26,6 +27,7 @@ from mo.options import has_edits
 from mo.utils.error import Error
 
 _CONSTANT_DTYPES: dict[str, dtypes.DType] = {"int": dtypes.INT64, "float": dtypes.FLOAT32, "string": dtypes.STRING}
+_OPAQUE_TYPES = "sparse_tensor_type", "opaque_type"  # Only ops of other domains take them.
 
 
 def read(source: Any, graph: BaseGraph) -> None:
@@ -42,28 +44,11 @@ def read(source: Any, graph: BaseGraph) -> None:
             f"the model uses opset {opset}, but the installed onnx package knows opsets 1 to {newest_opset()}. "
             "Upgrade onnx, or export the model at an earlier opset."
         )
-    graph.graph.update(fw_opset_version=opset, opset_imports=opsets, onnx_header=_header(proto))
+    graph.graph.update(fw_opset_version=opset, opset_imports=opsets, onnx_header=header_of(proto))
     _Scope(model, Extraction(model, graph.context.registry, opsets), proto.graph, graph, None).read()
     graph.graph["source_files"] = list(model.files)
-
-
-def _header(proto: ModelProto) -> ModelProto:
-    """The model's metadata, and nothing else."""
-    header = ModelProto()
-    for source, target, fields in (
-        (proto, header, ("ir_version", "producer_name", "producer_version", "domain", "model_version", "doc_string")),
-        (proto.graph, header.graph, ("name", "doc_string")),
-    ):
-        for field in fields:
-            if source.HasField(field):
-                setattr(target, field, _text(getattr(source, field)))
-        target.metadata_props.extend(source.metadata_props)
-    return header
-
-
-def _text(value: Any) -> Any:
-    """Protobuf hands out bytes for a name that is not valid UTF-8."""
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
+    if proto.training_info:
+        graph.context.notice("the model's training_info is left out, as the weights that it updates may be folded")
 
 
 class _Scope:
@@ -102,14 +87,15 @@ class _Scope:
         for info in self.proto.output:
             if not self._can_see(info.name):
                 raise Error(f"nothing produces the output {info.name!r}. Remove it from the outputs, or add its node.")
-            attrs = {"name": f"{_text(info.name)}/result", "tensor_name": _text(info.name), "declared": info}
+            attrs = {"name": f"{as_text(info.name)}/result", "tensor_name": as_text(info.name), "declared": info}
             Result.add_to(self.graph, [self._tensor(info.name)], attrs)
+        self.graph.graph["onnx_notes"] = notes_of(self.proto, self.constants)
 
     def _read_inputs(self) -> None:
         frozen = []
         for info in self.proto.input:
             if info.name in self.constants and not self.outer:
-                frozen.append(_text(info.name))
+                frozen.append(as_text(info.name))
                 continue
             if info.name in self.constants:
                 if self.model.proto.ir_version < 4:
@@ -118,11 +104,11 @@ class _Scope:
             if info.name in self.tensors:
                 raise Error(f"the input {info.name!r} is listed twice. Remove one.")
             facts = facts_of(info.type)
-            if facts.dtype is None and not self.outer:
+            if facts.dtype is None and not self.outer and info.type.WhichOneof("value") not in _OPAQUE_TYPES:
                 raise Error(f"the input {info.name!r} has no element type. Give it one in the model.")
             attrs = {
-                "name": _text(info.name),
-                "tensor_name": _text(info.name),
+                "name": as_text(info.name),
+                "tensor_name": as_text(info.name),
                 "declared": info,
                 **_input_attrs(info, facts),
             }
@@ -140,9 +126,10 @@ class _Scope:
                 pb = ready.pop()
                 needed, subgraphs = pb.input[:], {}
                 for entry in pb.attribute[:]:
-                    if entry.HasField("g"):
-                        subgraphs[entry.name] = entry.g
-                        needed += _free_names(entry.g)
+                    if entry.HasField("g") or entry.graphs:
+                        for key, body in subgraphs_in(entry).items():
+                            subgraphs[key] = body
+                            needed += _free_names(body)
                 for name in needed:
                     if name and name not in tensors and name not in constants and not self._can_see(name):
                         waiting.setdefault(name, []).append(pb)
@@ -169,7 +156,7 @@ class _Scope:
         return Error(f"the graph has a cycle: {_label(self.producers[name])} depends on its own output {name!r}.")
 
     def _read_node(self, pb: NodeProto, subgraphs: dict[str, GraphProto]) -> None:
-        name = _text(pb.name or next(filter(None, pb.output), pb.op_type))
+        name = node_name(pb)
         if pb.op_type == "Constant" and self._read_constant(pb, name):
             return
         scopes = {key: self._read_body(body) for key, body in subgraphs.items()} if subgraphs else {}
@@ -188,7 +175,7 @@ class _Scope:
                 self._define(output, tensor)
 
     def _read_constant(self, pb: NodeProto, name: str) -> bool:
-        if pb.domain not in ("", "ai.onnx") or self.extraction.candidates("Constant", "")[0]:
+        if pb.domain not in ("", "ai.onnx") or self.extraction.candidates("Constant", "", self.extraction.opset(pb))[0]:
             return False
         if len(pb.attribute) != 1 or len(pb.output) != 1:
             raise Error(f"{_label(pb)} must have one value attribute and one output. Check how it was exported.")
@@ -204,7 +191,7 @@ class _Scope:
 
     def _read_body(self, proto: GraphProto) -> _Scope:
         scope = _Scope(self.model, self.extraction, proto, self.graph.new_body(), self)
-        scope.graph.graph.update(is_body=True, name=_text(proto.name))
+        scope.graph.graph.update(is_body=True, name=as_text(proto.name))
         scope.read()
         return scope
 
@@ -218,7 +205,7 @@ class _Scope:
         return facts._replace(shape=None if facts.shape is None else (None,) * len(facts.shape))  # type: ignore[arg-type]
 
     def _define(self, name: str, tensor: Tensor) -> Tensor:
-        self.tensors[name], tensor.names = tensor, (_text(name),)
+        self.tensors[name], tensor.names = tensor, (as_text(name),)
         return tensor
 
     def _can_see(self, name: str) -> bool:
@@ -236,9 +223,9 @@ class _Scope:
         if (tensor := self.tensors.get(name)) is not None:
             return tensor
         if constant := self._constant(name):  # A body gets a Const of its own, over the same data.
-            return self._define(name, add_constant(self.graph, constant[0], _text(constant[1])))
+            return self._define(name, add_constant(self.graph, constant[0], as_text(constant[1])))
         assert self.outer is not None
-        parameter = Parameter.add_to(self.graph, (), {"name": _text(name)})
+        parameter = Parameter.add_to(self.graph, (), {"name": as_text(name)})
         self.captured[parameter] = self.outer._tensor(name)
         self.tensors[name] = parameter.outputs[0]
         return parameter.outputs[0]
@@ -277,7 +264,7 @@ def _free_names(proto: GraphProto) -> Iterator[str]:
     for pb in proto.node:
         own.update(pb.output)
         used += pb.input
-        used += [name for entry in pb.attribute if entry.HasField("g") for name in _free_names(entry.g)]
+        used += [name for entry in pb.attribute for body in subgraphs_in(entry).values() for name in _free_names(body)]
     return (name for name in used if name not in own)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-from onnx import AttributeProto, defs
+from onnx import AttributeProto, GraphProto, NodeProto, defs
 
 from mo.graph import dtypes
 from mo.graph.facts import Facts
@@ -14,17 +14,36 @@ from mo.graph.facts import Facts
 _PLAIN_VALUE: dict[int, Callable[[AttributeProto], Any]] = {
     AttributeProto.INT: lambda attribute: attribute.i,
     AttributeProto.FLOAT: lambda attribute: attribute.f,
-    AttributeProto.STRING: lambda attribute: attribute.s.decode(errors="replace"),
+    AttributeProto.STRING: lambda attribute: _decoded(attribute.s),
     AttributeProto.INTS: lambda attribute: tuple(attribute.ints[:]),
     AttributeProto.FLOATS: lambda attribute: tuple(attribute.floats),
-    AttributeProto.STRINGS: lambda attribute: tuple(text.decode(errors="replace") for text in attribute.strings),
+    AttributeProto.STRINGS: lambda attribute: tuple(map(_decoded, attribute.strings)),
     AttributeProto.TYPE_PROTO: lambda attribute: attribute.tp,
+    AttributeProto.TYPE_PROTOS: lambda attribute: tuple(attribute.type_protos),
 }
+
+# The attribute that gives a node from a local function an opset of its own. ONNX reserves such names for tools.
+OWN_OPSET = "__opset"
+
+
+def _decoded(text: bytes) -> str:
+    return text.decode(errors="surrogateescape")
 
 
 def plain_value(attribute: AttributeProto, kind: int) -> Any:
     """None for tensors and graphs, which only a reader can make sense of."""
     return read(attribute) if (read := _PLAIN_VALUE.get(kind)) else None
+
+
+def subgraphs_in(attribute: AttributeProto) -> dict[str, GraphProto]:
+    """By the keys under which a node holds them as bodies."""
+    if attribute.HasField("g"):
+        return {attribute.name: attribute.g}
+    return {f"{attribute.name}[{index}]": graph for index, graph in enumerate(attribute.graphs)}
+
+
+def opset_of(pb: NodeProto, default: int) -> int:
+    return next((attribute.i for attribute in pb.attribute[:] if attribute.name == OWN_OPSET), default)
 
 
 class AttributeSchema(NamedTuple):
@@ -55,6 +74,16 @@ class Schema:
         self.required = [name for name, attribute in self.attributes.items() if attribute.required]
         self.inputs, self.outputs = [_port(entry) for entry in source.inputs], [_port(x) for x in source.outputs]
 
+    def admits(self, pb: NodeProto) -> bool:
+        """Whether the node has the attributes and the numbers of inputs and outputs that this version takes."""
+        names = {attribute.name for attribute in pb.attribute if not attribute.name.startswith("__")}
+        return bool(
+            not self.source.deprecated
+            and set(self.required) <= names <= self.attributes.keys()
+            and self.min_inputs <= len(pb.input) <= self.max_inputs
+            and self.min_outputs <= len(pb.output) <= self.max_outputs
+        )
+
     def input(self, idx: int) -> PortSchema:
         return self.inputs[min(idx, len(self.inputs) - 1)]
 
@@ -69,7 +98,7 @@ def _port(formal: Any) -> PortSchema:
 
 @cache
 def schema_of(op_type: str, opset: int, domain: str = "") -> Schema | None:
-    if not defs.has(op_type, opset, domain):
+    if not 0 <= opset < 2**31 or not defs.has(op_type, opset, domain):
         return None
     return Schema(defs.get_schema(op_type, opset, domain))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from mo.front.onnx.schemas import opset_of
 from mo.graph import dtypes
 from mo.graph.node import Node
 from mo.utils.error import Error
@@ -33,7 +34,8 @@ def onnx_node_has_attr(node: Node, name: str) -> bool:
 
 
 def get_onnx_opset_version(node: Node) -> int:
-    return int(node.graph.graph.get("fw_opset_version", 0))
+    opset, pb = int(node.graph.graph.get("fw_opset_version", 0)), node.attributes.get("pb")
+    return opset if pb is None else opset_of(pb, opset)
 
 
 def get_onnx_autopad(auto_pad: bytes) -> str | None:

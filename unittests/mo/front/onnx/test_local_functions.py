@@ -5,6 +5,7 @@ from onnx.reference import ReferenceEvaluator
 
 from mo.front.onnx.loader import load_model
 from mo.utils.error import Error
+from unittests.conversion import check_both, run_onnxruntime
 
 
 def model(body, *functions, opset=16):
@@ -63,10 +64,39 @@ def test_calls_in_subgraphs_and_graphs_as_attributes():
     assert result(model("y = f.G (c, x)", outer, BRANCH, LEAK)) == [-2, 4]
 
 
-def test_other_opset_only_if_the_ops_are_the_same():
-    assert result(model("y = f.F (x)", "F (a) => (b) { b = Neg(a) }", opset=13)) == [4, -4]
-    with pytest.raises(Error, match="'F' uses Softmax of opset 11"):
-        load_model(model("y = f.F (x)", "F (a) => (b) { b = Softmax(a) }", opset=11))
+SOFTMAX = "u = Constant <value = float[2,1,1] {1, 2}> () t = Mul(u, a) b = Softmax <axis = 0> (t)"
+
+
+@pytest.mark.parametrize("body", ["b = Neg(a)", "b = Cast <to = 1> (a)", SOFTMAX])
+def test_a_function_at_another_opset_gives_what_onnx_runtime_gives(body):
+    source = model("z = f.F (x) y = ReduceMax <keepdims = 0> (z)", f"F (a) => (b) {{ {body} }}", opset=11)
+    source.graph.output[0].type.tensor_type.shape.ClearField("dim")
+    check_both(source, opsets=(None, 11))
+
+
+@pytest.mark.parametrize(
+    ("opset", "body"),
+    [
+        (9, "p = Pad <pads = [1, 0]> (a) s = Slice <starts = [0], ends = [2]> (p) b = Clip <min = -1.0> (s)"),
+        (11, "u = Unsqueeze <axes = [0, 1]> (a) t = Transpose <perm = [0, 2, 1]> (u) s = Softmax(t) b = Squeeze(s)"),
+        (20, "b = Gelu(a)"),
+    ],
+)
+def test_a_function_that_is_not_valid_at_the_models_opset_is_read_at_its_own(opset, body):
+    plain = onnx.parser.parse_model(
+        f'<ir_version: 9, opset_import: ["": {opset}]> net (float[2] a) => (float[2] b) {{ {body} }}'
+    )
+    x = np.float32([-4, 0.5])
+    source = model("y = f.F (x)", f"F (a) => (b) {{ {body} }}", opset=opset)
+    check_both(source, {"x": x, "c": np.array(True)}, wanted={"y": run_onnxruntime(plain, {"a": x})["b"]})
+
+
+def test_two_versions_of_another_domain_are_refused():
+    source = model("y = f.F (x)", "F (a) => (b) { b = ai.onnx.ml.LabelEncoder <keys_floats = [1.0]> (a) }")
+    source.functions[0].opset_import.add(domain="ai.onnx.ml", version=2)
+    source.opset_import.add(domain="ai.onnx.ml", version=1)
+    with pytest.raises(Error, match="'F' uses LabelEncoder of version 2"):
+        load_model(source)
 
 
 def chain(count, body, last="(a) => (b) { b = Neg(a) }"):

@@ -20,7 +20,6 @@ def model(body, opset=13, outputs="float[2,4] y"):
         (model("y = Add(x, ghost)"), "'ghost'"),
         (model("a = Relu(x)  a = Tanh(x)  y = Neg(a)"), "'a' is defined more than once"),
         (model("y = Relu(x)", outputs="float[2,4] y, float[1] lost"), "'lost'"),
-        (model("y = Frobnicate(x)"), "Frobnicate"),
         (model("y = Gelu(x)"), "Gelu"),
         (model("y = Relu(x)", opset=999), "opset 999"),
         (model("y = Relu<slope = 2>(x)"), "'slope'"),

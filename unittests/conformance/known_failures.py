@@ -1,12 +1,13 @@
-"""The cases that do not come out right, by name pattern, each with its cause."""
+"""The cases that do not come out right, by name pattern, each with its cause. One that no longer fails is an error."""
 
 # The published numbers count what ceil_mode adds, and ONNX Runtime does not. mo takes neither side.
 _DISPUTED_POOL = "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 _DISPUTED = "ONNX's test and ONNX Runtime disagree"
 _FLOAT_BITS = "arithmetic cannot reach the bits of a NaN"
+_WITH_OPTIONALS = "optional_get_element_optional_tensor", "optional_has_element_[ot]*_input"
 
-# The CPU plugin computes float64 as float32, and its conversion turns an infinity into the largest float32.
-WRONG_IN_OPENVINO = {
+# Refused, and wrong with --allow_32_bits. The CPU plugin turns a float64 infinity into the largest float32.
+WRONG_IN_32_BITS = {
     "expm1_special_values_float64": "a float64 infinity",
     "log1p_special_values_float64": "a float64 infinity",
     "mod_float_edge_cases_fmod_0_float64": "a float64 infinity",
@@ -17,14 +18,14 @@ WRONG_IN_OPENVINO = {
 REFUSED_TO_IR = {
     _DISPUTED_POOL: _DISPUTED,
     "bitcast_*float*": _FLOAT_BITS,
-    "optional_*": "IR has no optional inputs",
+    **dict.fromkeys(_WITH_OPTIONALS, "IR has no optional inputs"),
 }
 
 # With the lowest opset that the case reaches.
 REFUSED_BELOW = {
     _DISPUTED_POOL: (19, _DISPUTED),
     "bitcast_*float*": (26, _FLOAT_BITS),
-    "optional_*": (15, "an input is an optional"),
+    **dict.fromkeys(_WITH_OPTIONALS, (15, "an input is an optional")),
 }
 
 NOT_FOLDED = {

@@ -1,7 +1,7 @@
 """Every case to IR, to ONNX at its own and at older opsets, and through constant folding and `mo.evaluate`."""
 
 import tempfile
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -24,7 +24,8 @@ def _cases(config):
 
 
 def pytest_generate_tests(metafunc):
-    metafunc.parametrize("name", list(_cases(metafunc.config)))
+    if "name" in metafunc.fixturenames:
+        metafunc.parametrize("name", list(_cases(metafunc.config)))
 
 
 @pytest.fixture
@@ -51,24 +52,29 @@ def assert_right(written, feed, wanted):
 
 
 def check_ir(graph, name, feed, wanted, folder):
+    xml = folder / "model.xml"
     if listed(known.REFUSED_TO_IR, name):
-        with suppress(mo.Error):  # A pattern may cover some cases that do convert, and those must be right.
-            mo.save_model(graph, folder / "model.xml")
-        if not (folder / "model.xml").exists():
-            return
-    else:
-        mo.save_model(graph, folder / "model.xml")
-    with suppress(AssertionError) if listed(known.WRONG_IN_OPENVINO, name) else nullcontext():
-        assert_close(run_openvino(folder / "model.xml", feed), wanted, TOLERANCE)
+        with pytest.raises(mo.Error, match="unsupported operations"):
+            mo.save_model(graph, xml, allow_32_bits=True)
+        return
+    try:
+        mo.save_model(graph, xml)
+        is_wrong = False
+    except mo.Error as error:
+        assert "--allow_32_bits" in str(error)
+        assert any(value.dtype.itemsize == 8 for value in (*feed.values(), *wanted.values()))
+        mo.save_model(graph, xml, allow_32_bits=True)
+        is_wrong = listed(known.WRONG_IN_32_BITS, name)
+    with pytest.raises(AssertionError) if is_wrong else nullcontext():
+        assert_close(run_openvino(xml, feed), wanted, TOLERANCE)
 
 
 def check_older_opset(graph, name, feed, wanted, opset):
-    try:
-        written = mo.to_onnx(graph, target_opset=opset)
-    except mo.Error:
-        if opset < (listed(known.REFUSED_BELOW, name) or [0])[0]:
-            return
-        raise
+    if opset < (listed(known.REFUSED_BELOW, name) or [0])[0]:
+        with pytest.raises(mo.Error):
+            mo.to_onnx(graph, target_opset=opset)
+        return
+    written = mo.to_onnx(graph, target_opset=opset)
     assert [(entry.domain, entry.version) for entry in written.opset_import] == [("", opset)]
     assert_right(written, feed, wanted)
 
@@ -79,12 +85,18 @@ def folder():
         yield Path(path)
 
 
+def test_every_known_failure_is_a_case(request):
+    tables = known.WRONG_IN_32_BITS, known.REFUSED_TO_IR, known.REFUSED_BELOW, known.NOT_FOLDED, known.NOT_EVALUATED
+    names = _cases(request.config)
+    assert [x for table in tables for x in table if not any(fnmatchcase(name, x) for name in names)] == []
+
+
 def test_as_published(case, name, folder):
     model, feed, wanted = case("published")
     graph = convert(model)
     assert_right(mo.to_onnx(graph), feed, wanted)
     check_ir(graph, name, feed, wanted, folder)
-    if not listed(known.NOT_EVALUATED, name):
+    with pytest.raises(AssertionError) if listed(known.NOT_EVALUATED, name) else nullcontext():
         assert_close(mo.evaluate(graph, feed), wanted, TOLERANCE)
 
 

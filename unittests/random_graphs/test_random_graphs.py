@@ -56,7 +56,7 @@ from unittests.random_graphs.generation import generate
 
 for seed in range(25):
     model = generate(random.Random(seed)).model
-    graph = mo.convert_model(model)
+    graph = mo.convert_model(model, allow_32_bits=True)
     paths = [path for name in ("m.xml", "m.onnx") for path in mo.save_model(graph, f"{sys.argv[1]}/{seed}/{name}")]
     print(seed, *(hashlib.sha256(pathlib.Path(path).read_bytes()).hexdigest() for path in paths))
 """

@@ -49,4 +49,4 @@ def check_node(op, *inputs, opsets=(11,), wanted=None, **options):
     assert op_counts(written).total() <= len(model.graph.output)
     for opset in opsets:
         check_onnx(model, feed, opset=opset, wanted=wanted)
-    return check_ir(model, feed, wanted=wanted)
+    return check_ir(model, feed, wanted=wanted, allow_32_bits=True)

@@ -17,7 +17,7 @@ def run(request, tmp_path):
             return mo.evaluate(graph, feed)
         if request.param == "onnx":
             return run_onnxruntime(mo.to_onnx(graph, target_opset=11), feed)
-        mo.save_model(graph, tmp_path / "model.xml")
+        mo.save_model(graph, tmp_path / "model.xml", allow_32_bits=True)
         return run_openvino(tmp_path / "model.xml", feed)
 
     return run

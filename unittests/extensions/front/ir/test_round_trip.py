@@ -36,7 +36,7 @@ def test_through_ir_and_back_to_onnx(tmp_path, case, variant):
     if variant == "exported":
         feed = with_constants(model, feed, 1)
     try:
-        mo.save_model(mo.convert_model(model), tmp_path / "model.xml")
+        mo.save_model(mo.convert_model(model), tmp_path / "model.xml", allow_32_bits=True)
     except mo.Error:
         pytest.skip("it has no form in IR")
     written = mo.to_onnx(convert(tmp_path / "model.xml"))

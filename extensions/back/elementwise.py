@@ -112,7 +112,7 @@ def unroll_integer_power(build: Build, a: Tensor, b: Tensor) -> Tensor | None:
 @lowering(ops.Pow)
 def pow_in_one_float_type(build: Build, a: Tensor, b: Tensor) -> Tensor | None:
     """The base and the exponent get the same float type."""
-    if a.dtype == b.dtype and is_float(a.dtype):
+    if (a.dtype == b.dtype and is_float(a.dtype)) or (is_integer(a.dtype) and build.target.format == "ir"):
         return None
     dtype = FLOAT64 if is_integer(a.dtype) else working_float(a.dtype, b.dtype)
     return cast(build, build(ops.Pow, cast(build, a, dtype), cast(build, b, dtype)), a.dtype)

@@ -120,7 +120,7 @@ def expand_lp_pool(build: Build, node: Node, x: Tensor, p: int) -> Tensor:
     """LpPool is the root of a sum of powers."""
     window, xp = Window.of(node), TensorMath(build, x.dtype)
     powers = _power(build, build(Abs, xp.astype(x)), p)
-    if max(window.dilations) > 1 and build.target.format != "ir":
+    if max(window.dilations) > 1:
         sums = _window_sums(build, window, powers, window.pads(x.shape, overhang=True))
     else:
         geometry = {name: node[name] for name in LpPool.attributes if name != "p"} | _explicit(window, x)

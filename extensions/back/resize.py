@@ -112,7 +112,7 @@ def _computed_stretches(math: TensorMath, node: Node, x: Tensor, wanted: list[in
         new = math.floor(old * scales)
     else:
         new = math.astype(sizes)
-        scales = new / old
+        scales = math.divide(new, old)
         if policy != "stretch":
             scales = math.build(ReduceMin if policy == "not_larger" else ReduceMax, scales, [0]) + [0] * len(axes)
             new = math.floor(old * scales + 0.5)

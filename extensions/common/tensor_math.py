@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from extensions.common.casts import cast, working_float
+from extensions.common.exact_floats import exact_quotient
 from extensions.common.sizes import Extent, vector
 from extensions.ops import elementwise as ops
 from extensions.ops.creation import Range
@@ -40,6 +41,9 @@ class TensorMath:
 
     def astype(self, tensor: Tensor, dtype: Any = None) -> Tensor:
         return cast(self.build, tensor, self.dtype if dtype is None else dtype)
+
+    def divide(self, a: Tensor, b: Tensor) -> Tensor:
+        return exact_quotient(self.build, a, b)
 
     def arange(self, start: Any, stop: Any, dtype: Any = None) -> Tensor:
         return self.build(Range, self.asarray(start), self.asarray(stop), self.asarray(1))

@@ -124,8 +124,6 @@ def _converted(output_type: Any, *arrays: Array) -> list[Array]:
 def _count(start: Array, limit: Array, delta: Array) -> int:
     if is_integer(start.dtype):
         return len(range(start.item(), limit.item(), delta.item()))
-    # As in ONNX Runtime, the distance is rounded to at least float32 and the quotient is not.
-    distance = np.subtract(limit.item(), start.item(), dtype=start.dtype if start.itemsize > 4 else FLOAT32)
-    if not np.isfinite(count := float(distance) / delta.item()):
+    if not np.isfinite(count := (limit.item() - start.item()) / delta.item()):  # In float64, as ONNX Runtime does.
         raise Error("it has no end")
     return max(int(np.ceil(count)), 0)

@@ -89,17 +89,17 @@ class Filter(NamedTuple):
         old, new, scale, start, end = axis
         steps, mode = xp.arange(0, new, dtype=np.float32), self.coordinate_transformation_mode
         if mode == "asymmetric":
-            return steps / scale
+            return xp.divide(steps, scale)
         if mode == "align_corners":
-            return steps * (old - 1) / xp.maximum(new - 1, 1)
+            return xp.divide(steps * (old - 1), xp.maximum(new - 1, 1))
         if mode == "tf_half_pixel_for_nn":
-            return (steps + 0.5) / scale
+            return xp.divide(steps + 0.5, scale)
         if self.crops:
-            spread = start * (old - 1) + steps * (end - start) * (old - 1) / xp.maximum(new - 1, 1)
+            spread = start * (old - 1) + xp.divide(steps * (end - start) * (old - 1), xp.maximum(new - 1, 1))
             return xp.where(xp.less(1, new), spread, (start + end) * 0.5 * (old - 1))
         if mode == "half_pixel_symmetric":
-            return old / 2 * (1 - new / (scale * old)) + (steps + 0.5) / scale - 0.5
-        centres = (steps + 0.5) / scale - 0.5
+            return old / 2 * (1 - xp.divide(new, scale * old)) + xp.divide(steps + 0.5, scale) - 0.5
+        centres = xp.divide(steps + 0.5, scale) - 0.5
         return centres * xp.minimum(new - 1, 1) if mode == "pytorch_half_pixel" else centres
 
     def _rounded(self, xp: Any, centres: Any, scale: Any) -> Any:

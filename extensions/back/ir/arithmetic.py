@@ -5,30 +5,34 @@ It divides and reduces integers as float32, saturates 8-bit results, and keeps 1
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from extensions.back.reduce import reduce_as
 from extensions.common.casts import as_wide_float, cast
-from extensions.common.ranges import lies_within
+from extensions.common.exact_floats import halves, upper_digits
+from extensions.common.ranges import lies_within, value_range
 from extensions.ops import elementwise as ops
 from extensions.ops.cast import Cast, largest_finite, saturates, type_range
-from extensions.ops.elementwise import And, BitShift, BitwiseAnd, BitwiseNot, Equal, IsInf, Less, Not, Select, Sign
-from extensions.ops.movement import Slice
+from extensions.ops.elementwise import And, BitShift, BitwiseAnd, BitwiseNot, Equal, Less, Not, Select, Sign
+from extensions.ops.movement import Concat, Slice
 from extensions.ops.reduce import (
     REDUCTIONS,
+    CumProd,
     CumSum,
     ReduceMax,
     ReduceMin,
+    ReduceProd,
     ReduceSum,
     TopK,
     extremes,
     reduced_axes,
 )
-from extensions.ops.shapes import Reshape, Squeeze
+from extensions.ops.shapes import Reshape, Shape, Squeeze
 from mo.graph import dims
-from mo.graph.dtypes import BOOL, INT32, Array, describe, is_float, is_integer
+from mo.graph.dtypes import BOOL, FLOAT32, INT32, INT64, Array, describe, is_float, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -36,6 +40,8 @@ from mo.middle.rules import lowering
 from mo.ops.pad import Pad
 
 EXACT_IN_FLOAT = 2**24
+_MOST_FACTORS = 8
+_LONG_DIVISION_STEPS = 4  # Each takes 11 bits off a quotient.
 
 
 class RoughDiv(ops.Binary):
@@ -68,13 +74,8 @@ def can_convert_to(dtype: Any) -> bool:
     return element_type.ir_name is not None and element_type.name != "float8_e8m0fnu"
 
 
-def is_size(x: Tensor) -> bool:
-    """Arithmetic on dimensions stays plain, so that OpenVINO can follow it when it infers shapes."""
-    return x.facts.symbolic is not None and all(dims.bounds(size)[0] > -(2**63) for size in x.elements())
-
-
 def survives_float(x: Tensor) -> bool:
-    return not is_integer(x.dtype) or is_size(x) or lies_within(x, -EXACT_IN_FLOAT, EXACT_IN_FLOAT)
+    return not is_integer(x.dtype) or lies_within(x, -EXACT_IN_FLOAT, EXACT_IN_FLOAT)
 
 
 @lowering(ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Mod, ops.Neg, ops.Abs, BitwiseNot, BitShift, priority=2)
@@ -122,21 +123,51 @@ def refine_integer_division(build: Build, a: Tensor, b: Tensor) -> Tensor | None
     """A quotient that went through float32 is corrected by dividing its remainder too."""
     if not is_integer(a.dtype):
         return None
-    dtype, a, b = a.dtype, cast(build, a, INT32), cast(build, b, INT32)
+    dtype, is_natural = a.dtype, min(value_range(a)[0], value_range(b)[0]) >= 0
+    if dtype != INT64:
+        a, b = cast(build, a, INT32), cast(build, b, INT32)
     quotient = build(RoughDiv, a, b)
     quotient = quotient + build(RoughDiv, a - quotient * b, b)
-    overshot = build(Less, build(Sign, a - quotient * b) * build(Sign, a), 0)
-    return cast(build, build(Select, overshot, quotient - build(Sign, a) * build(Sign, b), quotient), dtype)
+    rest = a - quotient * b
+    overshot = cast(build, build(Less, rest if is_natural else build(Sign, rest) * build(Sign, a), 0), a.dtype)
+    return cast(build, quotient - (overshot if is_natural else overshot * build(Sign, a) * build(Sign, b)), dtype)
+
+
+@lowering(ops.Pow)
+def power_by_squaring(build: Build, a: Tensor, b: Tensor) -> Tensor | None:
+    """OpenVINO's Power is one of floats. Beyond the exponent 31 only the powers of -1, 0 and 1 are left to tell."""
+    if not is_integer(a.dtype):
+        return None
+    square, exponent = cast(build, a, INT32), cast(build, b, INT32)
+    odd = build(BitwiseAnd, exponent, 1)
+    bits = build(Select, build(Less, exponent, 0), odd, build(ops.Min, exponent, odd + 30))
+    vanishes = build(And, build(Less, exponent, 0), build(Not, build(Equal, build(ops.Abs, square), 1)))
+    power = cast(build, build(Not, vanishes), INT32)
+    for place in range(5):
+        power = power * build(Select, build(Equal, build(BitwiseAnd, bits, 1 << place), 0), 1, square)
+        square = square * square
+    if is_float(b.dtype):
+        rough = cast(build, build(ops.Pow, cast(build, a, FLOAT32), cast(build, b, FLOAT32)), INT32)
+        power = build(Select, build(Equal, build(ops.Floor, b), b), power, rough)
+    return cast(build, power, a.dtype)
 
 
 @lowering(ops.Mod)
 def mend_remainder(build: Build, a: Tensor, b: Tensor, fmod: bool) -> Tensor | None:
-    """The remainder of integers comes from their exact quotient, and an infinite divisor leaves a float as it is."""
+    """The remainder of integers comes from their exact quotient, and that of floats from a long division."""
     if not fmod:
         return None
     if is_integer(a.dtype):
         return a - a / b * b
-    return build(Select, build(And, build(IsInf, b), build(Not, build(IsInf, a))), a, build(FiniteMod, a, b))
+    dtype, a, b = a.dtype, cast(build, a, FLOAT32), cast(build, b, FLOAT32)
+    dividend, divisor = build(ops.Abs, a), build(ops.Abs, b)
+    rest, (upper, lower) = dividend, halves(divisor)
+    for _ in range(_LONG_DIVISION_STEPS):
+        digits = build(ops.Round, upper_digits(rest / divisor, 11))
+        rest = rest - digits * upper - digits * lower
+    rest = build(FiniteMod, build(Select, build(ops.IsNaN, rest), dividend, rest), divisor)
+    rest = build(ops.Abs, build(Select, build(Less, rest, 0), rest + divisor, rest))
+    return cast(build, build(Select, build(Less, dividend, divisor), a, rest * build(Sign, a)), dtype)
 
 
 @lowering(*REDUCTIONS, priority=1)
@@ -172,20 +203,36 @@ def reduce_integers_by_halves(build: Build, node: Node, data: Tensor) -> Tensor 
     return cast(build, result if node.op == ReduceMax.op else build(BitwiseNot, result), data.dtype)
 
 
-@lowering(ReduceSum)
-def sum_integers_cumulatively(
-    build: Build, data: Tensor, axes: Tensor | None, keepdims: bool, noop_with_empty_axes: bool
+@lowering(ReduceSum, ReduceProd)
+def accumulate_integers(
+    build: Build, node: Node, data: Tensor, axes: Tensor | None, keepdims: bool, noop_with_empty_axes: bool
 ) -> Tensor | None:
-    """A sum of integers is the end of a running sum, which stays in integers."""
+    """A sum or a product of integers is the end of a running one, which stays in integers."""
     if is_float(data.dtype):
         return None
-    total, reduced = data, reduced_axes(data, axes, noop_with_empty_axes)
-    may_be_empty = [int(axis in reduced and not dims.differ(size, 0)) for axis, size in enumerate(data.shape)]
-    if any(may_be_empty):
-        total = build(Pad, total, may_be_empty, [0] * data.rank)
-    for axis in reduced:
-        total = build(Slice, build(CumSum, total, axis, reverse=True), [0], [1], [axis])
-    return total if keepdims else build(Squeeze, total, reduced)
+    if axes is None or axes.is_constant:
+        reduced = reduced_axes(data, axes, noop_with_empty_axes)
+        for axis in reduced:
+            data = _accumulated(build, node, data, axis)
+        return data if keepdims else build(Squeeze, data, reduced)
+    for axis in range(data.rank):  # The result is put before the elements, and one or the other is sliced out.
+        named = build(ReduceSum, cast(build, build(Equal, build(ops.Mod, axes, data.rank), axis), INT64), [0])
+        if not noop_with_empty_axes:
+            named = named + cast(build, build(Equal, build(Shape, axes), 0), INT64)
+        is_reduced, both = build(Less, 0, named), build(Concat, _accumulated(build, node, data, axis), data, axis=axis)
+        start, end = build(Select, is_reduced, [0], [1]), build(Select, is_reduced, [1], [dims.LARGEST])
+        data = build(Slice, both, start, end, [axis])
+    return data
+
+
+def _accumulated(build: Build, node: Node, x: Tensor, axis: int) -> Tensor:
+    size, multiplies = x.shape[axis], node.definition is ReduceProd
+    if multiplies and isinstance(size, int) and 0 < size <= _MOST_FACTORS:
+        return reduce(Tensor.__mul__, (build(Slice, x, [idx], [idx + 1], [axis]) for idx in range(size)))
+    if not dims.differ(size, 0):
+        before = [int(other == axis) for other in range(x.rank)]
+        x = build(Pad, x, before, [0] * x.rank, np.ones((), x.dtype) if multiplies else None)
+    return build(Slice, build(CumProd if multiplies else CumSum, x, axis, reverse=True), [0], [1], [axis])
 
 
 @lowering(TopK, CumSum)

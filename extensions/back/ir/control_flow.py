@@ -23,6 +23,7 @@ from mo.middle.rules import lowering
 from mo.ops.op import Op
 
 _NO_LIMIT = -1
+_FAR, _LESS_FAR = 2**31 - 2**7, 2**31 - 2**8  # Ends that are still int32 if the plugin takes them through float32.
 
 
 class JoiningLoop(Op):
@@ -81,7 +82,7 @@ def loop_to_joining_loop(build: Build, node: Node, body: BaseGraph) -> list[Tens
     inputs = [build(Max, trips, 0) if trips else _NO_LIMIT, starts, *initial]
     outputs = build_owner(build, JoiningLoop, inputs, {"body": new}, len(results))
     if not is_true(starts):  # After no runs the plugin gives the rows of the inference before.
-        end = build(Select, starts, [dims.LARGEST], [0])
+        end = build(Select, starts, [_FAR], [0])
         outputs[len(states) :] = [build(Slice, stack, [0], end) for stack in outputs[len(states) :]]
     return outputs
 
@@ -117,5 +118,5 @@ def fence_if_results(build: Build, node: Node, condition: Tensor) -> list[Tensor
         return None
     attributes = {name: node[name] for name in (*If.attributes, "sub_graphs", "own_inputs")}
     results = build.all(FencedIf, *node.inputs, outputs=len(node.outputs), **attributes)
-    end = build(Select, as_scalar(build, condition), [dims.LARGEST], [dims.LARGEST - 1])
+    end = build(Select, as_scalar(build, condition), [_FAR], [_LESS_FAR])
     return [build(Slice, x, [0], end) if _is_exposed(old) else x for x, old in zip(results, node.outputs, strict=True)]

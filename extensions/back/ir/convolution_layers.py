@@ -79,11 +79,6 @@ def _counts_alike(node: Node, x: Tensor, count_include_pad: bool) -> bool:
     return not count_include_pad or all(axis.overhang(size) == 0 for axis, size in window.spatial(x.shape))
 
 
-def _has_one_divisor(node: Node, x: Tensor, count_include_pad: bool) -> bool:
-    """With dilations, the plugin miscounts the elements of a window that are not padding."""
-    return _counts_alike(node, x, True) and (count_include_pad or not any(_window(node, x).pads(x.shape)))
-
-
 _POOL: dict[str, Any] = {"kernel": "kernel_shape", "rounding_type": literal("floor")}
 _AVERAGE: dict[str, Any] = {**_POOL, "exclude-pad": lambda count_include_pad: not count_include_pad}
 
@@ -106,7 +101,6 @@ layer(
     **_geometry(),
     when=lambda node: len(node.outputs) == 2,
 )
-layer(AveragePool, "opset16", "AvgPool", when=_has_one_divisor, **_AVERAGE, **_geometry())
 
 layer(
     LRN,

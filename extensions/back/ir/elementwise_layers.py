@@ -8,6 +8,7 @@ import numpy as np
 
 from extensions.back.bitwise import shift_width
 from extensions.back.ir.arithmetic import FiniteMod, RoughDiv, can_convert_to, is_short_integer, survives_float
+from extensions.common.exact_floats import is_power_of_two
 from extensions.common.ranges import lies_within
 from extensions.ops import elementwise as ops
 from extensions.ops.cast import Cast, saturates, type_range
@@ -31,11 +32,11 @@ def _has_plain_quotient(a: Tensor, b: Tensor) -> bool:
 def _has_plain_remainder(a: Tensor, b: Tensor) -> bool:
     if is_integer(a.dtype):
         return _has_plain_quotient(a, b)
-    return b.is_constant and bool(np.isfinite(b.value).all())
+    return is_power_of_two(b) and bool((np.abs(b.value) >= 1).all())
 
 
 def _has_plain_power(a: Tensor, b: Tensor) -> bool:
-    return a.dtype == b.dtype and (is_float(a.dtype) or not (b.is_constant and b.size == 1))
+    return a.dtype == b.dtype and is_float(a.dtype)
 
 
 def _has_finite_bounds(x: Tensor, low: Tensor | None, high: Tensor | None) -> bool:
@@ -64,7 +65,8 @@ for _op in ops.Acosh, ops.Asinh, ops.Atanh:
 layer(ops.Abs, "opset1", when=lambda x: is_float(x.dtype))
 layer(ops.Neg, "opset1", when=_wraps_rightly)
 layer(ops.Round, "opset5", mode=literal("half_to_even"))
-layer(ops.IsNaN, "opset10")
+# OpenVINO's own IsNaN corrupts the ops that it is fused with.
+layer(ops.IsNaN, "opset1", "NotEqual", inputs=["x", "x"], auto_broadcast=_NUMPY)
 
 for _binary in ops.Add, ops.Sub, ops.Mul:
     layer(_binary, "opset1", auto_broadcast="auto_broadcast", when=_wraps_rightly)

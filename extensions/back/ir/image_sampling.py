@@ -1,13 +1,19 @@
-"""RoiAlign in the form that IR has."""
+"""RoiAlign and Resize in the forms that IR has."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from extensions.ops.elementwise import Less, Select
+from extensions.back.ir.image_sampling_layers import RoomyResize, interpolates_alike
+from extensions.common.casts import cast
+from extensions.ops.elementwise import Floor, Less, Select
 from extensions.ops.image_sampling import RoiAlign, SampledRoiAlign
+from extensions.ops.indexing import Gather
 from extensions.ops.movement import Slice
 from extensions.ops.reduce import ReduceMin
+from extensions.ops.resize import Resize, given, resized_axes
+from extensions.ops.shapes import Shape
+from mo.graph.dtypes import FLOAT32, INT64
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -30,3 +36,16 @@ def give_every_region_samples(
         beside = (np.array([-4, -4, -3, -3]) / spatial_scale).astype(rois.dtype)
         rois = build(Select, build(Less, 0, build(ReduceMin, sides, [1])), rois, beside)
     return build(SampledRoiAlign, x, rois, batch_indices, **{name: node[name] for name in RoiAlign.attributes})
+
+
+@lowering(Resize.of(antialias=False, exclude_outside=False))
+def trim_resized(build: Build, node: Node, x: Tensor, scales: Tensor | None) -> Tensor | None:
+    """OpenVINO rounds a scaled size up if it is all but whole, so that element is sliced off."""
+    if (scales := given(scales)) is None or not interpolates_alike(node, x):
+        return None
+    if node["coordinate_transformation_mode"] in ("align_corners", "pytorch_half_pixel"):  # They depend on the size.
+        return None
+    axes = resized_axes(x.rank, node["axes"])
+    sizes = build(Floor, cast(build, build(Gather, build(Shape, x), axes, 0), FLOAT32) * scales)
+    roomy = build(RoomyResize, *node.inputs, **{name: node[name] for name in Resize.attributes})
+    return build(Slice, roomy, [0] * len(axes), cast(build, sizes, INT64), axes)

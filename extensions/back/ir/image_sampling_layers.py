@@ -2,13 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from extensions.ops.image_sampling import GridSample, MaxRoiPool, SampledRoiAlign
 from extensions.ops.resize import Resize, changed_axes, given, known_stretches, resized_axes
 from extensions.ops.resize_taps import Filter
 from mo.back.ir.layers import layer, literal
+from mo.graph import dims
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+
+
+class RoomyResize(Resize):
+    """A Resize by scales that may give one more element along each axis."""
+
+    since = 0  # It is not an ONNX operator.
+
+    @staticmethod
+    def shape(node: Node, x: Tensor, axes: Sequence[int] | None) -> list[dims.Dim | None]:  # type: ignore[override]
+        changed = changed_axes(node, x)
+        return [None if axis in changed else size for axis, size in enumerate(x.shape)]
 
 
 def _rounds_alike(node: Node, x: Tensor) -> bool:
@@ -16,15 +32,33 @@ def _rounds_alike(node: Node, x: Tensor) -> bool:
     how = Filter.of(node)
     if how.coordinate_transformation_mode == "align_corners":
         return False
+    changed, y = changed_axes(node, x), node.outputs[0]
     try:
-        return not any(map(how.has_disturbed_ties, known_stretches(node, x, changed_axes(node, x))))
+        return not any(map(how.has_disturbed_ties, known_stretches(node, x, changed)))
     except Unknown:
+        if not how.nearest_mode.startswith("round"):
+            return True
+    if scales := given(node.input(2)):  # Only a scale that was rounded disturbs a tie.
+        return not (scales.value * 256 % 1).any()
+    return all(isinstance(dims.divide_exactly(y.shape[axis], x.shape[axis]), int) for axis in changed)
+
+
+def _sizes_alike(x: Tensor, scales: Tensor | None, axes: Sequence[int] | None) -> bool:
+    """The plugin adds a little before it rounds a scaled size down, which tells as long as that is small."""
+    if (scales := given(scales)) is None:
         return True
+    for axis, scale in zip(resized_axes(x.rank, axes), scales.value.astype(np.float32), strict=True):
+        size = x.shape[axis]
+        scaled = np.array([size] if isinstance(size, int) else range(1, 2**12), np.float32) * scale
+        if (np.floor(scaled) != np.floor(scaled + np.float32(1e-5))).any():
+            return False
+    return True
 
 
-def _interpolates_alike(node: Node, x: Tensor, mode: str, coordinate_transformation_mode: str) -> bool:
+def interpolates_alike(node: Node, x: Tensor) -> bool:
     """Unless it takes the nearest element, the plugin only resizes the spatial axes of certain ranks."""
-    if coordinate_transformation_mode in ("tf_crop_and_resize", "half_pixel_symmetric") or not 2 <= x.rank <= 5:
+    mode = node["mode"]
+    if node["coordinate_transformation_mode"] in ("tf_crop_and_resize", "half_pixel_symmetric") or not 2 <= x.rank <= 5:
         return False
     is_wide_integer = x.dtype.kind in "iu" and x.dtype.itemsize > 2  # The plugin would move it as float32.
     if mode == "nearest" and (is_wide_integer or not _rounds_alike(node, x)):
@@ -37,22 +71,27 @@ def _interpolates_alike(node: Node, x: Tensor, mode: str, coordinate_transformat
     return (mode != "cubic" or x.rank == 4) and min(changed, default=2) >= 2
 
 
-layer(
-    Resize,
-    "opset11",
-    "Interpolate",
-    inputs=["x", lambda scales, sizes: given(sizes) or scales, lambda x, axes: resized_axes(x.rank, axes)],
-    when=_interpolates_alike,
-    ignore=["roi", "extrapolation_value"],
-    mode=lambda mode: "linear_onnx" if mode == "linear" else mode,
-    shape_calculation_mode=lambda sizes: "sizes" if given(sizes) else "scales",
-    coordinate_transformation_mode="coordinate_transformation_mode",
-    nearest_mode="nearest_mode",
-    cube_coeff="cubic_coeff_a",
-    antialias=False,
-    pads_begin=lambda x: [0] * x.rank,
-    pads_end=lambda x: [0] * x.rank,
-)
+def _resizes_alike(node: Node, x: Tensor, scales: Tensor | None, axes: Sequence[int] | None) -> bool:
+    return interpolates_alike(node, x) and _sizes_alike(x, scales, axes)
+
+
+for _op, _when in (Resize, _resizes_alike), (RoomyResize, interpolates_alike):
+    layer(
+        _op,
+        "opset11",
+        "Interpolate",
+        inputs=["x", lambda scales, sizes: given(sizes) or scales, lambda x, axes: resized_axes(x.rank, axes)],
+        when=_when,
+        ignore=["roi", "extrapolation_value"],
+        mode=lambda mode: "linear_onnx" if mode == "linear" else mode,
+        shape_calculation_mode=lambda sizes: "sizes" if given(sizes) else "scales",
+        coordinate_transformation_mode="coordinate_transformation_mode",
+        nearest_mode="nearest_mode",
+        cube_coeff="cubic_coeff_a",
+        antialias=False,
+        pads_begin=lambda x: [0] * x.rank,
+        pads_end=lambda x: [0] * x.rank,
+    )
 layer(
     GridSample,
     "opset9",

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.ir.arithmetic import EXACT_IN_FLOAT, is_size, survives_float
-from extensions.common.ranges import value_range
+from extensions.back.ir.arithmetic import EXACT_IN_FLOAT, survives_float
+from extensions.common.ranges import terms_of, value_range
 from extensions.ops import reduce as ops
 from mo.back.ir.layers import layer, literal
 from mo.graph import dims
 from mo.graph.dtypes import BOOL, Array, is_float
 from mo.graph.facts import Unknown
+from mo.graph.node import Node
 from mo.graph.port import Tensor
 
 
@@ -22,12 +23,17 @@ def _axes(data: Tensor, axes: Tensor | None, keepdims: bool, noop_with_empty_axe
     return np.array(reduced, np.int64)
 
 
-def _sums_exactly(data: Tensor, axes: Tensor | None, noop_with_empty_axes: bool) -> bool:
-    if is_float(data.dtype) or is_size(data) or (axes is not None and not axes.is_constant):
+def _sums_exactly(node: Node, data: Tensor) -> bool:
+    if is_float(data.dtype):
         return True
     largest = max(map(abs, value_range(data)))
-    count = dims.product(data.shape[axis] for axis in ops.reduced_axes(data, axes, noop_with_empty_axes))
-    return largest <= 1 or largest * dims.bounds(count)[1] <= EXACT_IN_FLOAT
+    return largest <= 1 or largest * dims.bounds(terms_of(node))[1] <= EXACT_IN_FLOAT
+
+
+def _multiplies_exactly(node: Node, data: Tensor) -> bool:
+    if is_float(data.dtype) or (largest := max(map(abs, value_range(data)))) <= 1:
+        return True
+    return bool(largest ** min(dims.bounds(terms_of(node))[1], 32) <= EXACT_IN_FLOAT)
 
 
 def _compares_exactly(data: Tensor) -> bool:
@@ -44,7 +50,7 @@ def _of_booleans(data: Tensor, axes: Tensor | None) -> bool:
 
 for _op, _version, _type, _when in (
     (ops.ReduceSum, "opset1", None, _sums_exactly),
-    (ops.ReduceProd, "opset1", None, None),
+    (ops.ReduceProd, "opset1", None, _multiplies_exactly),
     (ops.ReduceMean, "opset1", None, _of_floats),
     (ops.ReduceMax, "opset1", None, _compares_exactly),
     (ops.ReduceMin, "opset1", None, _compares_exactly),

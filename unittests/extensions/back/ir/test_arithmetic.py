@@ -54,11 +54,11 @@ def test_reductions_are_exact():
     check_ir(b.model(**outputs, relu=b.Relu(x), cube=b.Pow(x, 3)), {"x": data}, wanted=wanted)
 
 
-def test_sizes_and_counts_stay_plain():
+def test_counts_stay_plain():
     b = Builder(opset=18)
     x = b.input("x", np.float32, ["n", "m"])
-    model = b.model(half=b.Div(b.Shape(x), 2), count=b.ReduceSum(b.Cast(b.Less(x, 0), to=np.int64)))
-    assert check_ir(model) == {"ShapeOf": 1, "Divide": 1, "Less": 1, "Convert": 1, "ReduceSum": 1}
+    model = b.model(count=b.ReduceSum(b.Cast(b.Less(x, 0), to=np.int64)))
+    assert check_ir(model) == {"Less": 1, "Convert": 1, "ReduceSum": 1}
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32])
@@ -100,3 +100,31 @@ def test_only_zero_is_cast_to_false(dtype):
     x = np.array([limits.min, limits.min + 1, limits.max, limits.max // 2 + 1, 0, 1, 256] * 5, dtype)
     b = Builder(13)
     check_ir(b.model(y=b.Cast(b.input("x", dtype, [x.size]), to=np.bool_)), {"x": x})
+
+
+@pytest.mark.parametrize("exponent_type", [np.int32, np.float32])
+def test_powers_with_exponents_at_run_time(exponent_type):
+    pairs = [(3, 17), (-7, 11), (2, 30), (-2, 31), (-1, 1001), (-1, -3), (1, -2), (5, -1), (0, 64), (0, 0), (46339, 2)]
+    bases, exponents = np.array(pairs, np.int32).T
+    b = Builder(opset=15)
+    model = b.model(y=b.Pow(b.input("x", np.int32, ["n"]), b.input("e", exponent_type, ["n"])))
+    check_ir(model, {"x": bases.copy(), "e": exponents.astype(exponent_type)})
+
+
+@pytest.mark.parametrize("op", ["ReduceSum", "ReduceProd"])
+@pytest.mark.parametrize("axes", [[0], [-1], [0, 1]])
+@pytest.mark.parametrize("axes_are_fed", [False, True])
+def test_sums_and_products_beyond_the_digits_of_a_float(op, axes, axes_are_fed):
+    data = np.array([[4099, 4101, 1], [3, 1, 7] if op == "ReduceProd" else [2**30, 3, 2**24]], np.int32)
+    b = Builder(opset=18)
+    given = b.input("axes", np.int64, [len(axes)]) if axes_are_fed else axes
+    y = b.declare(getattr(b, op)(b.input("x", np.int32, ["n", 3]), given), np.int32, [None, None])
+    wanted = (np.sum if op == "ReduceSum" else np.prod)(data, tuple(axes), np.int32, keepdims=True)
+    check_ir(b.model(y=y), {"x": data} | ({"axes": np.array(axes)} if axes_are_fed else {}), wanted={"y": wanted})
+
+
+def test_arithmetic_on_large_dimensions():
+    b = Builder(opset=18)
+    x = b.input("x", np.uint8, ["n", "m"])
+    model = b.model(size=b.Size(x), rest=b.Mod(b.Shape(x), 10), third=b.Div(b.Shape(x), 3))
+    check_ir(model, {"x": np.zeros((1, 2**24 + 1), np.uint8)}, {"x": np.zeros((4099, 4101), np.uint8)})

@@ -29,7 +29,7 @@ USUAL = {
     "lengths": (IDS, "int64[1,1]", "c = ReduceSum(b, second)  d = Div(c, two)  y = Add(d, one)"),
     "past and new length": ("int64 p, int64[1,n] b", "int64[1,1]", "c = ReduceSum(b, second)  y = Add(p, c)"),
     "next position": (IDS, "int64[1,n]", "y = Add(a, one)"),
-    "ids and a new one": ("int64[1,n] a, float[1,k] x", "int64[1,?]", "t = ArgMax<axis=1>(x)  y = Concat<axis=1>(a, t)"),
+    "ids and one more": ("int64[1,n] a, float[1,k] x", "int64[1,?]", "t = ArgMax<axis=1>(x)  y = Concat<axis=1>(a, t)"),
     "masked ids as indices": (IDS, "float[1,n]", "p = Mul(a, b)  d = Sub(p, two)  y = Gather(row, d)"),
     "a product as int32": (IDS, "int32[1,n]", "p = Mul(a, b)  y = Cast<to=6>(p)"),
     "distances": (IDS, "float[1,n]", "d = Sub(a, b)  m = Abs(d)  c = Min(m, seven)  y = Cast<to=1>(c)"),
@@ -53,7 +53,7 @@ USUAL = {
     ),
     "bounds beyond the data": (IDS, "int64[1,n]", "y = Clip(a, least, huge)"),
     "a comparison": (IDS, "bool[1,n]", "y = Less(a, huge)"),
-    "a masked maximum": (IDS, "bool[1,1]", "m = Less(a, b)  w = Where(m, a, least)  r = ReduceMax(w, second)  y = Less(r, one)"),
+    "masked max": (IDS, "bool[1,1]", "m = Less(a, b)  w = Where(m, a, least)  r = ReduceMax(w)  y = Less(r, one)"),
     "float64 as float32": ("double[n] x", "float[1,n]", "u = Unsqueeze(x, first)  y = Cast<to=1>(u)"),
     "float32 as float64": ("float[n] x", "double[n]", "c = Cast<to=11>(x)  y = Max(c, half)"),
 }  # fmt: skip

@@ -1,0 +1,154 @@
+"""Exact forms of the float ops that the plugin computes too roughly, or wrongly at their extremes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from extensions.common.casts import cast
+from extensions.common.exact_floats import exact_quotient, is_power_of_two, less_product, upper_digits
+from extensions.common.flow import moved_ports
+from extensions.common.sensitivity import is_delicate, reaches_step
+from extensions.ops import activations
+from extensions.ops import elementwise as ops
+from extensions.ops.cast import Cast, holds_exactly, largest_finite
+from extensions.ops.creation import Range
+from extensions.ops.elementwise import Abs, Less, Select
+from extensions.ops.quantization import DequantizeLinear
+from extensions.ops.reduce import ReduceMax, ReduceMin
+from mo.graph.dtypes import FLOAT16, FLOAT32, INT64, is_float
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.ops.op import Op
+
+_FINITE = activations.Sigmoid, activations.HardSigmoid, ops.Tanh, DequantizeLinear
+_NOT_NEGATIVE = activations.ReLU, Abs, ops.Exp
+
+
+def _singles(build: Build, node: Node) -> list[Tensor]:
+    """The plugin computes every float type as float32 anyway."""
+    return [cast(build, x, FLOAT32) for x in node.inputs if x]
+
+
+def _divide(build: Build, node: Node) -> Tensor | None:
+    """It multiplies by the reciprocal, so that Floor(41 / 41) is 0."""
+    (result,), (_, divisor) = node.outputs, filter(None, node.inputs)
+    if not is_float(result.dtype) or is_power_of_two(divisor) or not reaches_step(result):
+        return None
+    return cast(build, exact_quotient(build, *_singles(build, node)), result.dtype)
+
+
+def _count_steps(build: Build, node: Node) -> Tensor | None:
+    """It counts in float32, which adds or drops an element where the limit is all but a multiple of the step."""
+    start, limit, delta = filter(None, node.inputs)
+    if any(x.dtype != FLOAT32 for x in (start, limit, delta, *node.outputs)):
+        return None
+    if is_power_of_two(delta) and start.is_constant and start.item() == 0:
+        return None
+    distance = limit - start
+    taken = limit - distance
+    rounded_off = (limit - (distance + taken)) + (taken - start)
+    nearest = build(ops.Round, distance / delta)
+    goes_on = build(Less, 0, (less_product(distance, nearest, delta) + rounded_off) / delta)
+    count = cast(build, nearest, INT64) + cast(build, goes_on, INT64)
+    return cast(build, build(Range, 0, count, 1), FLOAT32) * delta + start
+
+
+def _is_widened_again(tensor: Tensor) -> bool:
+    waiting, seen = [tensor], {tensor}
+    while waiting:
+        for reader, port in waiting.pop().consumers:
+            if reader.definition is Cast:
+                return True
+            if port in (moved_ports(reader) or ()):
+                waiting += (output for output in reader.outputs if output not in seen)
+                seen.update(reader.outputs)
+    return False
+
+
+def _round_to_half(build: Build, node: Node) -> Tensor | None:
+    """It keeps 16-bit floats in 32 bits, so a Convert to them does not round."""
+    (x,), (result,) = filter(None, node.inputs), node.outputs
+    if not is_float(result.dtype) or result.dtype.itemsize != 2 or holds_exactly(result.dtype, x.dtype):
+        return None
+    if x.is_constant or not (_is_widened_again(result) or is_delicate(result)):
+        return None
+    x = cast(build, x, FLOAT32)
+    size = build(Abs, x)
+    if result.dtype == FLOAT16:
+        denormal = build(ops.Round, x * 2.0**24) * 2.0**-24
+        rounded, overflow = build(Select, build(Less, size, 2.0**-14), denormal, upper_digits(x, 11)), 65520.0
+    else:
+        scale = build(Select, build(Less, size, 1), np.float32(1), np.float32(2.0**-20))
+        rounded, overflow = upper_digits(x * scale, 8) / scale, largest_finite(result.dtype) + 2.0**119
+    return cast(build, build(Select, build(Less, size, overflow), rounded, x * math.inf), result.dtype)
+
+
+def _exp_by_squaring(build: Build, node: Node) -> Tensor:
+    """Its Exp overflows from 88.4 on, and is 0 below -87.3."""
+    root = build(ops.Exp, _singles(build, node)[0] * 0.5)
+    return cast(build, root * root, node.outputs[0].dtype)
+
+
+def _softplus(build: Build, x: Tensor) -> Tensor:
+    return build(Select, build(Less, x, 0), 0, x) + build(ops.Log1p, build(ops.Min, 1, build(ops.Exp, -build(Abs, x))))
+
+
+def _spell_out_softplus(build: Build, node: Node) -> Tensor:
+    """Its SoftPlus is off by 2e-6, and so may be negative. The Min keeps it from fusing one again."""
+    return cast(build, _softplus(build, *_singles(build, node)), node.outputs[0].dtype)
+
+
+def _spell_out_mish(build: Build, node: Node) -> Tensor | None:
+    """Its Mish is 0 from -17 down."""
+    if not is_delicate(node.outputs[0]):
+        return None
+    (x,) = _singles(build, node)
+    return cast(build, x * build(ops.Tanh, _softplus(build, x)), node.outputs[0].dtype)
+
+
+def _erf_by_series(build: Build, node: Node) -> Tensor | None:
+    """Its Erf is off by 1e-7 also where it is smaller than that."""
+    if not is_float(node.outputs[0].dtype) or not is_delicate(node.outputs[0]):
+        return None
+    (x,) = _singles(build, node)
+    square = x * x
+    series = x * (2 / math.sqrt(math.pi)) * (1 + square * (-1 / 3 + square * (1 / 10 - square * (1 / 42))))
+    return cast(build, build(Select, build(Less, square, 1 / 16), series, build(ops.Erf, x)), node.outputs[0].dtype)
+
+
+def _root_of_infinity(build: Build, node: Node) -> Tensor | None:
+    """It takes a square root for the power 0.5, which is NaN for -inf."""
+    x, exponent = filter(None, node.inputs)
+    if not is_float(x.dtype) or exponent.size != 1 or abs(exponent.item()) != 0.5 or not reaches_step(node.outputs[0]):
+        return None
+    return build.like(node, build(Select, build(ops.IsInf, x), math.inf, x), exponent)[0]
+
+
+def _reduce_halves(build: Build, node: Node) -> Tensor | None:
+    """Its extremes start from the largest finite number. Only that start overflows when it is doubled."""
+    data, *axes = node.inputs
+    assert data is not None
+    source = data.node.definition
+    if not is_float(data.dtype) or source in _FINITE or data.size == 0:
+        return None
+    if node.definition is ReduceMax and source in _NOT_NEGATIVE:
+        return None
+    return cast(build, build.like(node, cast(build, data, FLOAT32) * 0.5, *axes)[0] * 2, data.dtype)
+
+
+MENDS: dict[type[Op], Callable[[Build, Node], Tensor | None]] = {
+    ops.Div: _divide,
+    Range: _count_steps,
+    Cast: _round_to_half,
+    ops.Exp: _exp_by_squaring,
+    activations.Softplus: _spell_out_softplus,
+    activations.Mish: _spell_out_mish,
+    ops.Erf: _erf_by_series,
+    ops.Pow: _root_of_infinity,
+    ReduceMax: _reduce_halves,
+    ReduceMin: _reduce_halves,
+}

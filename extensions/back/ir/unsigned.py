@@ -1,0 +1,102 @@
+"""The plugin keeps a uint32 in an int32, so from 2^31 on it acts as negative, and a constant is clamped."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from extensions.common.casts import cast
+from extensions.common.ranges import lies_within
+from extensions.ops import elementwise as ops
+from extensions.ops.cast import Cast
+from extensions.ops.elementwise import BitShift, BitwiseAnd, BitwiseXor, Less, Select
+from extensions.ops.indexing import Gather, GatherElements, GatherND
+from extensions.ops.movement import Concat
+from extensions.ops.reduce import ArgMax, ArgMin, ReduceMax, ReduceMin, TopK
+from mo.graph.dtypes import FLOAT32, INT32, is_float
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.ops.op import Op
+from mo.ops.pad import Pad
+
+_UINT32 = np.dtype(np.uint32)
+_SIGN_BIT, _OTHER_BITS = -(2**31), 2**31 - 1
+_Form = Callable[[Build, Node, list[Tensor]], Tensor | list[Tensor] | None]
+
+
+def _is_large(x: Tensor | None) -> bool:
+    return x is not None and x.dtype == _UINT32 and not lies_within(x, 0, _OTHER_BITS)
+
+
+def _in_int32(form: _Form) -> Callable[[Build, Node], list[Tensor] | None]:
+    """The form gets and gives int32 of the same bits."""
+
+    def mend(build: Build, node: Node) -> list[Tensor] | None:
+        if not any(map(_is_large, node.inputs)):
+            return None
+        signed = [cast(build, x, INT32) if x and x.dtype == _UINT32 else x for x in node.inputs]
+        if (found := form(build, node, signed)) is None:  # type: ignore[arg-type]
+            return None
+        results = found if isinstance(found, list) else [found]
+        return [cast(build, new, old.dtype) for new, old in zip(results, node.outputs, strict=True)]
+
+    return mend
+
+
+def _flipped(build: Build, x: Tensor) -> Tensor:
+    """With the sign bit flipped, int32 has the order of uint32."""
+    return build(BitwiseXor, x, _SIGN_BIT)
+
+
+def _ordered(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor]:
+    pairs = zip(inputs, node.inputs, strict=True)
+    results = build.like(node, *(_flipped(build, new) if new is not old else new for new, old in pairs))
+    return [_flipped(build, x) if x.dtype == INT32 else x for x in results]
+
+
+def _with_signed_constants(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    return build.like(node, *inputs) if any(x and x.is_constant and _is_large(x) for x in node.inputs) else None
+
+
+def _shifted_right(build: Build, x: Tensor, amount: Tensor) -> Tensor:
+    top = build(BitShift, cast(build, build(Less, x, 0), INT32), 31 - amount, direction="LEFT")
+    return build(ops.BitwiseOr, build(BitShift, build(BitwiseAnd, x, _OTHER_BITS), amount, direction="RIGHT"), top)
+
+
+def _shift(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | list[Tensor]:
+    return _shifted_right(build, *inputs) if node["direction"] == "RIGHT" else build.like(node, *inputs)
+
+
+def _divide(build: Build, node: Node, inputs: list[Tensor]) -> Tensor:
+    """Half the dividend has no sign. Twice its quotient is at most 1 short."""
+    a, b = inputs
+    quotient = build(Select, build(Less, b, 0), 0, _shifted_right(build, a, build.constant(1, INT32)) / b) * 2
+    is_short = build(ops.GreaterOrEqual, _flipped(build, a - quotient * b), _flipped(build, b))
+    quotient = quotient + cast(build, is_short, INT32)
+    return quotient if node.definition is ops.Div else a - quotient * b
+
+
+def _sign(build: Build, node: Node, inputs: list[Tensor]) -> Tensor:
+    return build(ops.Not, build(ops.Equal, inputs[0], 0))
+
+
+def _to_float(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | None:
+    if not is_float(node.outputs[0].dtype):
+        return None
+    high = build(BitwiseAnd, build(BitShift, inputs[0], 16, direction="RIGHT"), 0xFFFF)
+    return cast(build, high, FLOAT32) * 65536 + cast(build, build(BitwiseAnd, inputs[0], 0xFFFF), FLOAT32)
+
+
+_ORDERING = *ops.COMPARISONS, ops.Max, ops.Min, ops.Clip, ReduceMax, ReduceMin, ArgMax, ArgMin, TopK
+_WRAPPING = ops.Add, ops.Sub, ops.Mul, BitwiseAnd, ops.BitwiseOr, BitwiseXor
+_MOVING = Select, Concat, Pad, Gather, GatherElements, GatherND
+MENDS: dict[type[Op], Callable[[Build, Node], list[Tensor] | None]] = {
+    **dict.fromkeys(_ORDERING, _in_int32(_ordered)),
+    **dict.fromkeys((*_WRAPPING, *_MOVING), _in_int32(_with_signed_constants)),
+    **dict.fromkeys((ops.Div, ops.Mod), _in_int32(_divide)),
+    BitShift: _in_int32(_shift),
+    ops.Sign: _in_int32(_sign),
+    Cast: _in_int32(_to_float),
+}

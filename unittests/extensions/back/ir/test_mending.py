@@ -1,0 +1,162 @@
+"""What the plugin would compute otherwise comes out right, and costs nothing where it does not show."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import mo
+from unittests.conversion import check_ir, convert, run_onnxruntime, run_openvino
+from unittests.extensions.back.ir.texts import parsed
+
+NAN, INF = np.nan, np.inf
+NUMBERS = "<float low = {-5}, float high = {5}, float zero = {0}, float k = {41}, int64[1] last = {-1}>"
+
+
+def floats(*values):
+    return np.array(values, np.float32)
+
+
+def of_floats(body, result="float[?]", inputs="float[n] x"):
+    return parsed(f"({inputs}) => ({result} y) {NUMBERS} {{ {body} }}")
+
+
+@pytest.fixture
+def in_ir(tmp_path):
+    def run(model, **feed):
+        mo.save_model(convert(model), tmp_path / "model.xml")
+        return run_openvino(tmp_path / "model.xml", feed)["y"]
+
+    return run
+
+
+def test_nan_to_num_behind_an_op():
+    check_ir(of_floats("t = Abs(x)  n = IsNaN(t)  y = Where(n, zero, t)"), {"x": floats(1, NAN, -2)})
+
+
+@pytest.mark.parametrize(
+    "op", ["Relu(t)", "Clip(t, low, high)", "Max(t, low)", "Min(high, t)", "Exp(t)", "HardSigmoid(t)", "Softplus(t)"]
+)
+@pytest.mark.parametrize("test", ["IsNaN(u)", "Less(u, k)", "IsInf(u)"])
+def test_a_nan_is_there_to_be_seen(op, test):
+    check_ir(of_floats(f"t = Neg(x)  u = {op}  y = {test}", "bool[?]"), {"x": floats(NAN, 1, -INF, -2)})
+
+
+@pytest.mark.parametrize("op", ["ReduceMax(x, last)", "ReduceMin(x, last)", "ReduceLogSumExp(x, last)", "Softmax(x)"])
+def test_a_nan_spoils_its_row(op, in_ir):
+    x = floats([NAN, 1, 2], [1, NAN, 2], [1, 2, NAN], [1, 2, 3])
+    found = in_ir(of_floats(f"u = {op}  y = IsNaN(u)", "bool[?,?]", "float[n,3] x"), x=x)
+    assert found[:3].all()
+    assert not found[3].any()
+
+
+def test_a_nan_is_followed_through_products_and_bodies():
+    branches = "then_branch = a () => (float[n] p) { p = Relu(x) }, else_branch = b () => (float[n] q) { q = Neg(x) }"
+    model = of_floats(f"u = If(c) <{branches}>  m = MatMul(u, u)  y = IsNaN(m)", "bool", "float[n] x, bool c")
+    check_ir(model, {"x": floats(NAN, 1), "c": np.array(True)})
+
+
+def test_a_nan_that_nothing_looks_at_costs_nothing():
+    assert check_ir(of_floats("y = Relu(x)")) == {"ReLU": 1}
+    assert check_ir(of_floats("y = Max(x, low)"), {"x": floats(NAN, -9, 1)}) == {"Maximum": 1}
+    assert "Select" not in check_ir(of_floats("r = Relu(x)  m = MatMul(r, x)  y = Less(m, k)", "bool"))
+
+
+@pytest.mark.parametrize(("op", "sign"), [("ReduceMax", -1), ("ReduceMin", 1)])
+def test_the_extreme_of_infinities(op, sign, in_ir):
+    x = floats([INF, INF], [INF, np.finfo(np.float32).max], [3, INF]) * sign
+    found = in_ir(of_floats(f"y = {op}<keepdims=0>(x, last)", inputs="float[n,2] x"), x=x)
+    np.testing.assert_array_equal(found, np.abs(x).min(1) * sign)
+
+
+@pytest.mark.parametrize("step", ["Floor", "Ceil", "Round"])
+def test_a_quotient_before_a_step(step):
+    rng = np.random.default_rng(0)
+    z = np.concatenate([np.arange(1, 500), rng.normal(size=500) * 10, [0, INF, 1e38, 3, 3, 3]]).astype(np.float32)
+    x = np.concatenate([z[:-6] * rng.integers(-999, 999, 999) / 2, [1, 1, 3e38, INF, NAN, 0]]).astype(np.float32)
+    check_ir(of_floats(f"q = Div(x, z)  y = {step}(q)", inputs="float[n] x, float[n] z"), {"x": x, "z": z}, tolerance=0)
+    check_ir(of_floats(f"q = Div(x, k)  y = {step}(q)"), {"x": np.arange(999, dtype=np.float32) * 20.5}, tolerance=0)
+
+
+def test_other_quotients_stay_plain():
+    assert check_ir(of_floats("y = Div(x, z)", inputs="float[n] x, float[n] z")) == {"Divide": 1}
+    halved = parsed("(float[n] x) => (float[n] y) <float two = {2}> { q = Div(x, two)  y = Floor(q) }")
+    assert check_ir(halved).total() == 2
+
+
+def test_a_range_has_the_same_length():
+    limits = [
+        (a / 10, b / 10, c / 10) for a, b, c in [(1, 4, 1), (0, 3, 1), (2, 11, 3), (7, 1, -2), (3, 1, 1), (1, 8, 7)]
+    ]
+    feeds = [{name: np.array(value, np.float32) for name, value in zip("abc", each, strict=True)} for each in limits]
+    check_ir(of_floats("y = Range(a, b, c)", inputs="float a, float b, float c"), *feeds)
+
+
+@pytest.mark.parametrize("fmod", [0, 1])
+def test_the_remainder_of_floats(fmod, in_ir):
+    rng = np.random.default_rng(0)
+    z = np.append(rng.normal(size=2000), [0.1, 0.1, INF, 0, 3e38, 3]).astype(np.float32)
+    x = np.append(rng.normal(size=2000) * 10 ** rng.uniform(-1, 9, 2000), [1, -0.5, 2, 2, 3.2e38, INF]).astype(z.dtype)
+    model = parsed(f"(float[n] x, float[n] z) => (float[n] y) {{ y = Mod<fmod={fmod}>(x, z) }}", 28)
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(in_ir(model, x=x, z=z), np.fmod(x, z) if fmod else np.mod(x, z))
+
+
+@pytest.mark.parametrize(("to", "dtype"), [(10, np.float16), (16, ml_dtypes.bfloat16)])
+def test_a_cast_to_16_bits_rounds(to, dtype, in_ir):
+    rng = np.random.default_rng(0)
+    spread = rng.normal(size=999) * 10 ** rng.uniform(-9, 6, 999)
+    x = floats(*spread, *range(250, 4200), 65519, 65520, -1e38, 3.4e38, INF, NAN, 0, 2**-25, 3 * 2**-25)
+    with np.errstate(over="ignore"):
+        wanted = x.astype(dtype).astype(np.float32)
+    np.testing.assert_array_equal(in_ir(of_floats(f"h = Cast<to={to}>(x)  y = Cast<to=1>(h)"), x=x), wanted)
+
+
+@pytest.mark.parametrize("op", ["Softplus", "Mish", "Erf", "Exp"])
+def test_small_and_large_results_keep_their_digits(op, in_ir):
+    x = floats(-80, -50, -20, -15, -10, -1, -0.24, -1e-6, 1e-20, 0.26, 3, 20, 88.5, INF)
+    model = of_floats(f"u = {op}(x)  y = Reciprocal(u)")
+    np.testing.assert_allclose(in_ir(model, x=x), run_onnxruntime(model, {"x": x})["y"], 1e-5)
+
+
+def test_the_root_of_minus_infinity():
+    model = parsed("(float[n] x) => (bool[n] y) <float h = {0.5}> { p = Pow(x, h)  y = IsNaN(p) }")
+    check_ir(model, {"x": floats(-INF, -1, 4, INF)})
+
+
+@pytest.mark.parametrize("rounding", ["floor", "round_prefer_floor", "round_prefer_ceil"])
+@pytest.mark.parametrize("inputs", ["x, , , sizes", "x, , scales"])
+def test_nearest_resize_on_open_sizes(rounding, inputs, tmp_path):
+    model = parsed(
+        "(float[1,1,1,w] x, int64[1] size, float[4] scales) => (float[?,?,?,?] y) <int64[3] ones = {1,1,1}> {"
+        f'sizes = Concat<axis=0>(ones, size)  y = Resize<mode="nearest", nearest_mode="{rounding}">({inputs}) }}'
+    )
+    pairs = [(6, 9), (14, 3), (14, 21), (20, 6), (26, 11), (41, 1), (41, 2), (41, 4), (14, 46)]
+    rows = {old: np.arange(old, dtype=np.float32).reshape(1, 1, 1, -1) for old, _ in pairs}
+    check_ir(model, *({"x": rows[a], "size": np.array([b]), "scales": floats(1, 1, 1, b / a)} for a, b in pairs))
+
+
+def test_doubling_an_open_size_stays_one_layer():
+    model = parsed("(float[1,1,h,w] x) => (float[1,1,?,?] y) <float[4] s = {1,1,2,2}> { y = Resize(x, , s) }")
+    assert check_ir(model) == {"Interpolate": 1}
+
+
+UNSIGNED = {
+    "uint32[?]": [
+        *(f"{op}(t, {other})" for op in ("Add", "Div", "Mod", "Max", "Min") for other in ("z", "large")),
+        *("Clip(t, five, large)", "Sign(t)", "ReduceMax(t)", "ReduceMin(t)", 'BitShift<direction="RIGHT">(t, five)'),
+    ],
+    "bool[?]": ["Less(t, z)", "GreaterOrEqual(t, five)", "Equal(t, large)"],
+    "float[?]": ["Cast<to=1>(t)"],
+    "int64[?]": ["ArgMax(t)"],
+}
+
+
+@pytest.mark.parametrize("result", UNSIGNED)
+def test_large_uint32(result):
+    x, z = np.random.default_rng(0).integers(1, 2**32, (2, 64), np.uint32)
+    x[:4], z[:32] = [0, 2**31, 2**32 - 1, 3_000_000_000], z[:32] >> np.arange(32, dtype=np.uint32) | 1
+    ops = dict(enumerate(UNSIGNED[result]))
+    outputs, body = ", ".join(f"{result} y{idx}" for idx in ops), " ".join(f"y{idx} = {op}" for idx, op in ops.items())
+    constants = "<uint32 five = {5}, uint32 large = {3000000000}>"
+    model = parsed(f"(uint32[n] x, uint32[n] z) => ({outputs}) {constants} {{ t = BitwiseNot(x)  {body} }}")
+    check_ir(model, {"x": ~x, "z": z}, run=lambda model, feed: mo.evaluate(convert(model), feed))

@@ -1,0 +1,62 @@
+"""What OpenVINO 2024.6 gets wrong unless the IR is spelled for it. These pass on every supported version."""
+
+import numpy as np
+import pytest
+
+from mo.builder import Builder
+from unittests.conversion import check_ir
+from unittests.extensions.back.ir.texts import parsed
+
+X = np.arange(6, dtype=np.float32).reshape(3, 2) / 4
+
+
+def test_a_loop_collects_its_rows():
+    model = parsed("""(int64 n, float[2] x) => (float[?,2] y) <bool t = {1}> { y = Loop(n, t) <
+        body = b (int64 i, bool c) => (bool d, float[2] r) { d = Identity(c)  k = Cast<to=1>(i)  r = Add(x, k) }> }""")
+    check_ir(model, {"n": np.array(3), "x": X[1]})
+
+
+def test_a_loop_carries_large_integers():
+    model = parsed("""(int64 n, int32[1] a, int32[1] b) => (int32[1] y, int32[1] z) <bool t = {1}> {
+        y, z = Loop(n, t, a, b) <body = b (int64 i, bool c, int32[1] p, int32[1] q) => (bool d, int32[1] r, int32[1] s)
+        { d = Identity(c)  r = Identity(q)  s = Add(p, q) }> }""")
+    check_ir(model, {"n": np.array(40), "a": np.array([1], np.int32), "b": np.array([1], np.int32)})
+
+
+def test_an_if_of_an_open_size():
+    model = parsed("""(bool c, float[n,2] x) => (float[?,2] y) { z = If(c) <
+        then_branch = t () => (float[?,2] a) { a = Tanh(x) }, else_branch = e () => (float[?,2] b) { b = Neg(x) }>
+        y = Exp(z) }""")
+    check_ir(model, {"c": np.array(True), "x": X}, {"c": np.array(False), "x": X})
+
+
+@pytest.mark.parametrize("attributes", [{}, {"clip": 0.5}], ids=["layer", "loop"])
+def test_lstm(attributes):
+    w, r = np.random.default_rng(0).normal(size=(2, 1, 8, 2)).astype(np.float32)
+    b = Builder(opset=14)
+    y = b.LSTM(b.input("x", np.float32, ["steps", 1, 2]), w, r, hidden_size=2, **attributes)
+    check_ir(b.model(y=y[0] if isinstance(y, tuple) else y), {"x": X[:, None]})
+
+
+def test_amounts_of_padding_at_run_time():
+    model = parsed("(float[n,2] x, int64[4] p) => (float[?,?] y) { y = Pad(x, p) }")
+    check_ir(model, {"x": X, "p": np.array([1, 0, 2, 1])}, {"x": X, "p": np.array([0, 1, -1, 0])})
+
+
+def test_large_integers_are_selected_and_compared():
+    model = parsed("""(int32[n] a, int32[n] b, bool[n] c) =>
+        (int32[n] chosen, int32[n] clipped, int32[n] part, bool[n] lt, bool[n] le, bool[n] gt, bool[n] ge, bool[n] eq)
+        <int32 low = {7}, int32 high = {16777217}> {
+        chosen = Where(c, a, b)  clipped = Clip(a, low, high)  part = Div(a, low)
+        lt = Less(a, b)  le = LessOrEqual(a, b)  gt = Greater(a, b)  ge = GreaterOrEqual(a, b)  eq = Equal(a, b) }""")
+    a = np.array([2**31 - 1, -(2**31), 2**24 + 1, 2**30, -(2**30) - 1, 3], np.int32)
+    check_ir(model, {"a": a, "b": a + np.array([-1, 1, 0, 1, -1, 0], np.int32), "c": np.arange(6) % 2 == 0})
+
+
+def test_a_dilated_average_pool():
+    model = parsed("(float[1,1,n] x) => (float[1,1,?] y) { y = AveragePool<kernel_shape=[2], dilations=[2]>(x) }")
+    check_ir(model, {"x": X.reshape(1, 1, 6)})
+
+
+def test_an_inner_product_by_einsum():
+    check_ir(parsed('(float[3] a, float[3] b) => (float y) { y = Einsum<equation="i,i->">(a, b) }'))

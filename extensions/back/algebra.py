@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 from extensions.common.casts import cast, working_float
 from extensions.common.control_flow import build_loop
-from extensions.common.sizes import extents, positions, product
+from extensions.common.sizes import Extent, dimension, extents, positions, product, vector
 from extensions.common.tensors import reshaped, zeros
 from extensions.ops.algebra import Det, Einsum, einsum_labels
 from extensions.ops.elementwise import Abs, Equal, Less, Select
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
-from extensions.ops.movement import Transpose
+from extensions.ops.movement import Broadcast, Transpose
 from extensions.ops.reduce import ArgMax, ReduceSum
 from extensions.ops.shapes import Unsqueeze
+from mo.graph import dims
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import lowering
@@ -65,6 +66,18 @@ def _as_matrices(build: Build, term: _Term, batch: list[str], rows: list[str], c
     return reshaped(build, tensor, *sizes[: len(batch)], product(sizes[len(batch) : start]), product(sizes[start:]))
 
 
+def _stretched(build: Build, term: _Term, other: _Term, labels: list[str]) -> _Term:
+    """A size that may be 1 at run time is broadcast to the other's, which a matrix product would not do."""
+    target: list[Extent] = [1] * len(term.labels)
+    for label in labels:
+        axis, theirs = term.labels.index(label), other.labels.index(label)
+        if (size := term.tensor.shape[axis]) != other.tensor.shape[theirs] and not dims.differ(size, 1):
+            target[axis] = dimension(build, other.tensor, theirs)
+    if all(size == 1 for size in target):
+        return term
+    return _Term(build(Broadcast, term.tensor, vector(build, *target), mode="bidirectional"), term.labels)
+
+
 def _contracted(build: Build, a: _Term, b: _Term, needed: Collection[str]) -> _Term:
     """The product of two terms, summed over the labels that nothing later needs."""
     shared = [label for label in a.labels if label in b.labels and not (a.is_single(label) or b.is_single(label))]
@@ -73,6 +86,7 @@ def _contracted(build: Build, a: _Term, b: _Term, needed: Collection[str]) -> _T
     if not inner:
         labels = list(dict.fromkeys(a.labels + b.labels))
         return _Term(_arranged(build, a, labels) * _arranged(build, b, labels), labels)
+    a, b = _stretched(build, a, b, inner), _stretched(build, b, a, inner)
     batch = [label for label in a.labels if label in b.labels and label in needed]
     rows = [label for label in a.labels if label not in b.labels]
     columns = [label for label in b.labels if label not in a.labels]

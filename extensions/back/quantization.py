@@ -134,6 +134,8 @@ def spell_out_dequantization(
         values = centered(build, x, x_zero_point, axis, work) * as_float(spread(build, x_scale, x, axis))
         return cast(build, values, dtype)
     axis, sizes = dims.normalize_axis(axis, x.rank), extents(build, x)
+    if x_scale.shape[axis] == 1:  # One block, over which the parameters broadcast as they are.
+        return cast(build, centered(build, x, x_zero_point, axis, work) * as_float(x_scale), dtype)
     if x.shape[axis] % block_size == 0:  # With blocks on an axis of their own, runtimes keep the weights compressed.
         counts = extents(build, x_scale)
         blocks = reshaped(build, x, *counts[: axis + 1], block_size, *counts[axis + 1 :])

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from extensions.common.axes import swapped_with_last
 from extensions.common.casts import cast
-from extensions.common.sizes import dimension, positions
-from extensions.ops.elementwise import Equal
+from extensions.common.sizes import dimension, positions, vector
+from extensions.ops.elementwise import Equal, Max
 from extensions.ops.reduce import ArgMax
 from extensions.ops.shapes import Flatten, Reshape, Shape
 from extensions.ops.softmax import ALONG_AXIS, FLATTENING, Flattening, Hardmax, flattening_is_moot
+from mo.graph import dims
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import lowering
+from mo.ops.pad import Pad
 
 
 @lowering(*FLATTENING)
@@ -41,4 +43,9 @@ def hardmax_to_comparison(build: Build, input: Tensor, axis: int) -> Tensor | No
         return None
     axis %= input.rank
     places = positions(build, dimension(build, input, axis), input.rank - 1 - axis)
-    return cast(build, build(Equal, build(ArgMax, input, axis=axis), places), input.dtype)
+    searched = input
+    if not dims.at_most(1, input.shape[axis]):  # An empty axis has no greatest element, so it gets one.
+        lacking = build(Max, 1 - dimension(build, input, axis), 0)
+        after = vector(build, *(lacking if each == axis else 0 for each in range(input.rank)))
+        searched = build(Pad, input, [0] * input.rank, after)
+    return cast(build, build(Equal, build(ArgMax, searched, axis=axis), places), input.dtype)

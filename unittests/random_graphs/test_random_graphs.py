@@ -39,7 +39,7 @@ def test_to_onnx(seed):
     Checker(case).check_onnx()
 
 
-UNMENDED = {6: "one block of weights", 13: "-0", 19: "NaN in a Clip", 34: "empty Hardmax", 36: "ReduceMin of inf"}
+UNMENDED = {13: "-0", 19: "NaN in a Clip", 36: "ReduceMin of inf"}
 
 
 @pytest.mark.parametrize("seed", range(50))

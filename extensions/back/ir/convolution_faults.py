@@ -2,39 +2,34 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import numpy as np
-
+from extensions.back.ir.fences import Fence, behind_fence
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
 from extensions.ops.elementwise import Binary, Div, Mul, Unary, Variadic
 from extensions.ops.movement import Slice
+from extensions.ops.pooling import AveragePool, MaxPool
 from extensions.ops.window import Window
 from mo.graph import dims
-from mo.graph.dtypes import Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import constant, either, optional, rule, weights
+from mo.middle.rules import either, rule, weights
 from mo.ops.pad import Pad
 
-
-def _padded_apart(build: Build, x: Tensor, before: Any, after: Any, fill: Tensor | None = None) -> Tensor:
-    """A Pad by one too many, and a Slice that keeps OpenVINO from moving it into a convolution."""
-    longer = build(Pad, x, before, np.add(after, np.arange(x.rank) == x.rank - 1), fill)
-    return build(Slice, longer, [0], [-1], [x.rank - 1])
-
-
 _CONVOLUTIONS = Conv, GroupConvolution, ConvTranspose, GroupConvolutionBackpropData
-_PAD = Pad.of("source", constant("before"), constant("after"), optional("fill"), mode="constant").shared()
+_PAD = Pad.of(mode="constant").shared()
 
 
 @rule(*(op.of(_PAD, "w") for op in (ConvTranspose, GroupConvolutionBackpropData)), group="tune")
-def part_pad_from_transposed_convolution(
-    build: Build, node: Node, source: Tensor, before: Array, after: Array, fill: Tensor | None, w: Tensor
-) -> list[Tensor]:
+def fence_pad_from_transposed_convolution(build: Build, node: Node, x: Tensor) -> list[Tensor]:
     """OpenVINO would take a Pad off a transposed convolution's padding, whatever the strides."""
-    return build.like(node, _padded_apart(build, source, before, after, fill), w)
+    return behind_fence(build, node, x)
+
+
+@rule(Conv.of(_PAD, "w"), GroupConvolution.of(_PAD, "w"), AveragePool.of(_PAD), MaxPool.of(_PAD), group="tune")
+def fence_pad_from_automatic_padding(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """OpenVINO would merge a Pad with a padding that depends on an open size, and lose the latter."""
+    is_automatic = str(node["auto_pad"]).startswith("SAME") and not dims.is_static(x.shape[2:])
+    return behind_fence(build, node, x) if is_automatic else None
 
 
 @rule(Conv, GroupConvolution, group="tune")
@@ -45,19 +40,19 @@ def pad_widely_before_convolution(build: Build, node: Node, x: Tensor, w: Tensor
     spans = [(size - 1) * dilation + 1 for size, dilation in zip(kernel, window.dilations, strict=True)]
     if all(amount <= span for amount, span in zip(pads, spans * 2, strict=True)):
         return None
-    return build.like(node, _padded_apart(build, x, [0, 0, *pads[:count]], [0, 0, *pads[count:]]), w, pads=None)
+    return build.like(node, build(Fence, build(Pad, x, [0, 0, *pads[:count]], [0, 0, *pads[count:]])), w, pads=None)
 
 
 _SCALED = either(*(op.of("source", weights("scale")).shared() for op in (Mul, Div)))
 
 
 @rule(*(op.of(_SCALED, "w") for op in _CONVOLUTIONS), group="tune")
-def part_scale_from_convolution(build: Build, node: Node, x: Tensor, scale: Tensor, w: Tensor) -> list[Tensor] | None:
+def fence_scale_from_convolution(build: Build, node: Node, x: Tensor, scale: Tensor, w: Tensor) -> list[Tensor] | None:
     """OpenVINO would move a scale that varies over the image into a kernel of the same size."""
     pairs = list(zip(scale.shape[::-1], w.shape[2 - x.rank :][::-1], strict=False))
     if all(size == 1 for size, _ in pairs) or any(size not in (1, kernel) for size, kernel in pairs):
         return None
-    return build.like(node, _padded_apart(build, x, [0] * x.rank, [0] * x.rank), w)
+    return behind_fence(build, node, x)
 
 
 def _has_padding_before(x: Tensor, depth: int = 8) -> bool:

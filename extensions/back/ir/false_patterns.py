@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 
+from extensions.back.ir.fences import behind_fence
 from extensions.common.axes import order_of
 from extensions.ops.cast import Cast
-from extensions.ops.elementwise import Add, Div, Max, Min, Mul, Pow, Sub
+from extensions.ops.elementwise import Abs, Add, Div, Max, Min, Mul, Pow, Sub
 from extensions.ops.indexing import Gather
-from extensions.ops.movement import Transpose
-from extensions.ops.reduce import ReduceMean, reduced_axes
-from extensions.ops.shapes import Reshape, Squeeze, Unsqueeze
+from extensions.ops.movement import Broadcast, Concat, Transpose
+from extensions.ops.reduce import REDUCTIONS, reduced_axes
+from extensions.ops.shapes import Reshape, Unsqueeze
 from mo.graph import dims
+from mo.graph.dtypes import Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import rule
+from mo.middle.rules import constant, either, optional, rule
 
 
 @rule(Add, Sub, Mul, Div, Pow, Max, Min, group="tune")
@@ -30,15 +32,34 @@ def raise_rank_before_constant(build: Build, node: Node, inputs: list[Tensor]) -
     return build.like(node, *(raised if operand is x else operand for operand in inputs))[0]
 
 
-@rule(ReduceMean, group="tune")
-def keep_axes_of_subtracted_mean(
-    build: Build, node: Node, data: Tensor, axes: Tensor | None, keepdims: bool, noop_with_empty_axes: bool
-) -> Tensor | None:
-    """OpenVINO takes a mean that drops its axes for that of a normalization, so a Squeeze drops them."""
-    if keepdims or not any(reader.definition is Sub and data in reader.inputs for reader in node.consumers()):
+_ADDS_AXES = either(Unsqueeze.of().shared(), Reshape.of().shared())
+
+
+@rule(*(op.of(_ADDS_AXES, optional("axes"), keepdims=True) for op in REDUCTIONS), group="tune")
+def fence_new_axes_from_reduction(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
+    """OpenVINO moves a reduction before new axes of size 1, and then puts those behind a reduced one too early."""
+    source, given = data.node.inputs[0], reduced_axes(data, node.input(1), node["noop_with_empty_axes"])
+    if source is None or source.rank >= data.rank or _wide_sizes(source) != _wide_sizes(data):
         return None
-    dropped = reduced_axes(data, axes, noop_with_empty_axes)
-    return build(Squeeze, build.like(node, data, axes, keepdims=True)[0], dropped) if dropped else None
+    return behind_fence(build, node, data) if 1 in data.shape[min(given, default=data.rank) + 1 :] else None
+
+
+def _wide_sizes(x: Tensor) -> list[int | None]:
+    """As OpenVINO sees them, to which one open size is like another."""
+    return [size if isinstance(size, int) else None for size in x.shape if size != 1]
+
+
+@rule(Broadcast.of("data", constant("target")), group="tune")
+def add_axes_by_unsqueeze(build: Build, node: Node, data: Tensor, target: Array) -> Tensor | None:
+    """Behind a Transpose, OpenVINO drops a Broadcast to all ones even if that adds axes."""
+    added = node.outputs[0].rank - data.rank
+    return build(Unsqueeze, data, list(range(added))) if added > 0 and (target == 1).all() else None
+
+
+@rule(Abs.of(Concat.of().shared()), group="tune")
+def fence_concat_from_abs(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """OpenVINO moves an Abs into the parts of a vector, for the vector's other readers too."""
+    return behind_fence(build, node, x) if x.rank == 1 else None
 
 
 @rule(Cast.of(Cast.of("source").named("narrowing").shared()), group="tune")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from extensions.back.ir.fences import is_from_constants
 from extensions.common.axes import swap_last_axes
 from extensions.common.sizes import extents
 from extensions.common.tensors import zeros
@@ -21,17 +22,11 @@ def inner_axes(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> tu
     return -2 if transpose_a and a.rank > 1 else -1, -1 if transpose_b or b.rank == 1 else -2
 
 
-def _is_from_constants(tensor: Tensor, depth: int = 8) -> bool:
-    """Dequantized weights are, though their values are not known."""
-    sources = list(filter(None, tensor.node.inputs))
-    return tensor.is_constant or bool(depth and sources and all(_is_from_constants(x, depth - 1) for x in sources))
-
-
 def may_broadcast_to_weights(a: Tensor, b: Tensor) -> bool:
     """Whether `b` is a stack of constant matrices, and `a` may have just one matrix for them all."""
     if b.rank != 3 or a.rank > 3 or b.shape[0] == 1 or a.shape[:-2] == b.shape[:-2]:
         return False
-    return _is_from_constants(b)
+    return is_from_constants(b)
 
 
 @lowering(MatMul, priority=2)

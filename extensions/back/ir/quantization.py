@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from extensions.back.ir.fences import downstream
+from extensions.back.ir.low_precision import is_product, keeps_codes
 from extensions.back.quantization import quantizer_steps
 from extensions.common.casts import cast
 from extensions.ops.cast import type_range
@@ -31,13 +33,27 @@ layer(CastCodes, "opset1", destination_type="dst_type")
 layer(FakeQuantize, "opset1", levels="levels", auto_broadcast="auto_broadcast", when=_has_plain_limits)
 
 
+def _pays_as_codes(codes: Tensor) -> bool:
+    """Only products gain by it, and the plugin then dequantizes with other last digits, which a step would show."""
+    return any(is_product(x.node) for x in downstream(codes, lambda node: True)) and not any(
+        _shows_last_digit(reader) for x in downstream(codes, keeps_codes) for reader, _ in x.consumers
+    )
+
+
+def _shows_last_digit(node: Node) -> bool:
+    op, origin = node.definition, node.attributes.get("origin", node)
+    if op is None or op is CastCodes or origin.definition is QuantizeLinear:
+        return False
+    return bool(op.jumps_at) or (op.elementwise and node.outputs[0].dtype.kind != "f")
+
+
 @lowering(QuantizeLinear, priority=1)
 def quantize_by_fake_quantize(build: Build, node: Node, y_scale: Tensor, y_zero_point: Tensor | None) -> Tensor | None:
     """OpenVINO looks for a FakeQuantize. That adds the zero point before it rounds, so it gets whole numbers."""
     dtype = node.outputs[0].dtype
     if build.target.format != "ir" or dtype not in (np.int8, np.uint8) or not y_scale.is_constant:
         return None
-    if not is_per_tensor(y_scale):
+    if not is_per_tensor(y_scale) or not _pays_as_codes(node.outputs[0]):
         return None
     shift = 0 if y_zero_point is None else y_zero_point.item()
     low, high = type_range(dtype)

@@ -42,7 +42,7 @@ def trim_data_to_indices(build: Build, data: Tensor, indices: Tensor, axis: int)
 
 @lowering(Tile)
 def tile_axis_by_axis(build: Build, data: Tensor, repeats: Tensor) -> Tensor | None:
-    """OpenVINO gives zeros where many repeats come at run time, so each axis gets a Tile of its own."""
+    """OpenVINO mixes up layouts where sizes or repeats of several axes come at run time, so each axis gets a Tile."""
     if tiles_rightly(data, repeats):
         return None
     counts = build(Reshape, repeats, [data.rank])
@@ -51,6 +51,12 @@ def tile_axis_by_axis(build: Build, data: Tensor, repeats: Tensor) -> Tensor | N
             own = build(Gather, counts, [axis], 0)
             data = build(Tile, data, vector(build, *[1] * axis, own, *[1] * (data.rank - 1 - axis)))
     return data
+
+
+@lowering(Squeeze)
+def leave_out_empty_axes(build: Build, data: Tensor, axes: Tensor | None) -> Tensor | None:
+    """OpenVINO cannot read an empty list of axes, which means the same as none."""
+    return build(Squeeze, data) if axes is not None and axes.size == 0 else None
 
 
 @lowering(Unique)

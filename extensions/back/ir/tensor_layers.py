@@ -39,6 +39,8 @@ def _is_fixed(axes: Tensor | None, data: Tensor) -> bool:
 
 
 def _keeps_rank(node: Node, data: Tensor, axes: Tensor | None) -> bool:
+    if axes is not None and axes.facts.shape == (0,):
+        return False
     return _is_fixed(axes, data) and (node.outputs[0].facts.shape is not None or data.facts.shape is None)
 
 
@@ -69,7 +71,7 @@ def _has_known_depth(indices: Tensor) -> bool:
 
 
 def tiles_rightly(data: Tensor, repeats: Tensor) -> bool:
-    if repeats.is_constant or data.facts.shape is None or data.rank <= 3:
+    if data.facts.shape is None or data.rank <= 3 or (repeats.is_constant and dims.is_static(data.shape)):
         return True
     return repeats.facts.shape == (data.rank,) and sum(count != 1 for count in repeats.elements()) <= 1
 

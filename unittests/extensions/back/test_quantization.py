@@ -51,11 +51,13 @@ def test_ties_round_to_even_before_the_zero_point(scale, zero_point, at_run_time
 
 
 @pytest.mark.parametrize("scale", [0.25, 41.0])
-def test_ties_inside_a_pair(scale):
+@pytest.mark.parametrize("products", [0, 1])
+def test_ties_inside_a_pair(scale, products):
     b = Builder(opset=13)
     parameters = f32(scale), np.uint8(7)
-    model = b.model(y=b.DequantizeLinear(b.QuantizeLinear(b.input("x", f32, [1, 600]), *parameters), *parameters))
-    assert check_ir(model, {"x": f32([np.arange(-50, 550) / 2 * scale])})["FakeQuantize"] == 1
+    y = b.DequantizeLinear(b.QuantizeLinear(b.input("x", f32, [1, 600]), *parameters), *parameters)
+    model = b.model(y=y, z=b.MatMul(y, np.ones((600, 2), f32))) if products else b.model(y=y)
+    assert check_ir(model, {"x": f32([np.arange(-50, 550) / 2 * scale])})["FakeQuantize"] == products
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,150 @@
+"""Tensors without elements, on which OpenVINO fails, crashes or gives stale results."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+
+from extensions.back.ir.fences import behind_fence, is_elementwise
+from extensions.back.ir.pad import GrowingPad
+from extensions.back.stages import Lower, Tune
+from extensions.common.axes import order_of
+from extensions.common.queries import has_one_consumer
+from extensions.common.sizes import dimensions, vector
+from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
+from extensions.ops.elementwise import Add, Div, Max, Min, Mod, Mul, Pow, Sub
+from extensions.ops.movement import Broadcast, Concat, Slice, Transpose
+from extensions.ops.pooling import AveragePool, MaxPool
+from extensions.ops.quantization import CastCodes, FakeQuantize
+from extensions.ops.reduce import REDUCTIONS, reduced_axes
+from extensions.ops.shapes import Reshape
+from mo.graph import dims
+from mo.graph.base import BaseGraph
+from mo.graph.dtypes import Array, is_float
+from mo.graph.facts import Unknown
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.inference import refresh
+from mo.middle.rules import rule
+from mo.passes import Pass, placed
+
+_POOLS = AveragePool, MaxPool
+_WINDOWED = *_POOLS, Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
+
+
+@rule(group="tune", priority=2)
+def store_empty_results(node: Node) -> list[Array] | None:
+    """Many layers crash on a size that is fixed at 0, so an empty result of a fixed shape becomes a constant."""
+    if not node.inputs or not node.outputs or not all(0 in y.shape and dims.is_static(y.shape) for y in node.outputs):
+        return None
+    return [np.zeros([int(size) for size in y.shape], y.dtype) for y in node.outputs]
+
+
+@rule(Add, Sub, Mul, Div, Pow, Max, Min, Mod, group="tune")
+def broadcast_after_arithmetic(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """OpenVINO would move a Broadcast behind arithmetic itself, and take a size of 0 for 1 in doing so."""
+    wide = next((x for x in inputs if x.node.definition is Broadcast and has_one_consumer(x)), None)
+    if wide is None or all(dims.at_most(1, size) for size in wide.shape):
+        return None
+    narrow, *target = wide.node.inputs
+    if not all(x is wide or (x.size == 1 and x.rank <= wide.rank) for x in inputs) or len(target) > 1:
+        return behind_fence(build, node, wide)
+    return build.like(wide.node, build.like(node, *(narrow if x is wide else x for x in inputs))[0], *target)
+
+
+@rule(Transpose, group="tune")
+def reshape_to_move_single_axes(build: Build, node: Node, data: Tensor) -> Tensor | None:
+    """OpenVINO makes a Reshape of a Transpose that moves only axes of size 1, but one in which a 0 copies a size."""
+    order = order_of(node)
+    wide = [axis for axis in order if data.shape[axis] != 1]
+    moved = [data.shape[axis] for place, axis in enumerate(order) if axis != place]
+    if wide != sorted(wide) or (0 not in moved and sum(not isinstance(size, int) for size in moved) < 2):
+        return None
+    return build(Reshape, data, dimensions(build, data, order), special_zero=False)
+
+
+def _batched_ports(node: Node) -> list[int]:
+    """The inputs whose first axis is the result's, if the node works on each sample alone. Otherwise none."""
+    try:
+        op, y = node.definition, node.outputs[0] if node.outputs else None
+        if y is None or y.rank < 3:
+            return []
+        if op in _WINDOWED:
+            return [0]
+        if op in REDUCTIONS and (data := node.input(0)):
+            return [] if 0 in reduced_axes(data, node.input(1), node["noop_with_empty_axes"]) else [0]
+        if op is Concat:
+            return list(range(len(node.inputs))) if node["axis"] % y.rank else []
+        if op in (CastCodes, FakeQuantize) or (is_elementwise(node) and is_float(y.dtype)):
+            sizes = {port: x.shape[0] for port, x in enumerate(node.inputs) if x and x.rank == y.rank}
+            return [port for port, size in sizes.items() if size != 1] if set(sizes.values()) <= {1, y.shape[0]} else []
+    except Unknown:
+        pass
+    return []
+
+
+def _batched_inputs(node: Node) -> list[Tensor]:
+    return [x for port in _batched_ports(node) if (x := node.input(port))]
+
+
+def _needs_a_sample(node: Node) -> bool:
+    if not _batched_ports(node) or dims.at_most(1, node.outputs[0].shape[0]):
+        return False
+    w = node.input(1)
+    return w is None or (set(w.shape[2:]) == {1} and max(node["strides"] or [1]) > 1)
+
+
+def _around(faulty: list[Node], graph: BaseGraph) -> list[Node]:
+    """These layers, and those before and behind them that work sample by sample, in order."""
+    order, region = list(graph.ordered()), set(faulty)
+    for node in reversed(order):
+        if node in region:
+            region.update(x.node for x in _batched_inputs(node) if _batched_ports(x.node))
+    for node in order:
+        if (sources := _batched_inputs(node)) and all(x.node in region for x in sources):
+            region.add(node)
+    return [node for node in order if node in region]
+
+
+@placed(after=[Lower], before=[Tune])
+class FillEmptyBatches(Pass):
+    """OpenVINO's pools and strided 1x1 convolutions fail on an empty batch, so it gets a sample that is cut off again.
+
+    Each of the two steps is a copy. So they are taken once, around all the layers that work sample by sample.
+    """
+
+    stage = "back"
+
+    def find_and_replace_pattern(self, graph: BaseGraph) -> None:
+        if faulty := [node for op in (*_POOLS, Conv) for node in graph.nodes_of(op.op) if _needs_a_sample(node)]:
+            with Build(graph) as build:
+                _fill_and_cut(build, _around(faulty, graph))
+            refresh(graph)
+
+
+def _fill_and_cut(build: Build, region: list[Node]) -> None:
+    @cache
+    def count(x: Tensor) -> Tensor:
+        return dimensions(build, x, [0])
+
+    @cache
+    def filled(x: Tensor) -> Tensor:
+        lacking = vector(build, build(Max, 1 - count(x), 0), *[0] * (x.rank - 1))
+        return build(GrowingPad, x, [0] * x.rank, lacking)
+
+    edges = {(node, port): x for node in region for port in _batched_ports(node) if (x := node.input(port))}
+    entries: dict[Node, Tensor] = {}  # For each node, a tensor outside the region with the true batch.
+    for (node, port), x in edges.items():
+        build.origin, build.prefix = node.attributes.get("origin", node), f"{node.name}/"
+        entries.setdefault(node, entries.get(x.node, x))
+        if x.node not in entries:
+            node.set_input(port, filled(x))
+    for y in (y for node in region for y in node.outputs):
+        if outside := [edge for edge in y.consumers if edge not in edges]:
+            build.origin, build.prefix = y.node.attributes.get("origin", y.node), f"{y.node.name}/"
+            cut = build(Slice, y, [0], count(entries[y.node]), [0])
+            y.move_names(cut)
+            for reader, port in outside:
+                reader.set_input(port, cut)

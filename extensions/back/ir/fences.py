@@ -1,0 +1,81 @@
+"""A layer that changes no value, and that OpenVINO neither drops nor sees through.
+
+Where the plugin would fuse, move or drop layers wrongly, a Fence between them breaks the pattern that it looks for.
+It costs a pass over the tensor unless it joins other elementwise layers, so the rules that place one are narrow.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from mo.back.ir.layers import layer, literal
+from mo.graph.dims import Shape
+from mo.graph.dtypes import BOOL, Array
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.ops.op import Op
+
+_REACH = 64  # How many tensors a search for a pattern looks at, nearest first.
+
+
+class Fence(Op):
+    inputs = ("x",)
+
+    @staticmethod
+    def shape(x: Tensor) -> Shape:
+        return x.shape
+
+    @staticmethod
+    def evaluate(x: Array) -> Array:
+        return x
+
+
+layer(Fence, "opset1", "LogicalOr", inputs=["x", "x"], auto_broadcast=literal("numpy"), when=lambda x: x.dtype == BOOL)
+layer(Fence, "opset1", "Maximum", inputs=["x", "x"], auto_broadcast=literal("numpy"))
+
+
+def behind_fence(build: Build, node: Node, operand: Tensor) -> list[Tensor]:
+    """A copy of the node that reads this operand through a Fence."""
+    fenced = build(Fence, operand)
+    return build.like(node, *(fenced if source is operand else source for source in node.inputs))
+
+
+def is_elementwise(node: Node) -> bool:
+    return node.definition is not None and node.definition.elementwise
+
+
+def only_reshapes(node: Node) -> bool:
+    return node.definition is not None and node.definition.only_reshapes
+
+
+def upstream(start: Tensor, passes: Callable[[Node], bool]) -> Iterator[Tensor]:
+    """The tensor, and the nearest of those that reach it through such nodes."""
+
+    def sources(tensor: Tensor) -> Iterable[Tensor]:
+        node = tensor.node
+        return filter(None, node.inputs[: 1 if only_reshapes(node) else None]) if passes(node) else ()
+
+    return _nearest(start, sources)
+
+
+def downstream(start: Tensor, passes: Callable[[Node], bool]) -> Iterator[Tensor]:
+    """The tensor, and the nearest of those that it reaches through such nodes."""
+    return _nearest(start, lambda x: (y for reader, _ in x.consumers if passes(reader) for y in reader.outputs))
+
+
+def _nearest(start: Tensor, neighbours: Callable[[Tensor], Iterable[Tensor]]) -> Iterator[Tensor]:
+    found = [start]
+    for tensor in found:
+        yield tensor
+        for other in neighbours(tensor):
+            if len(found) == _REACH:
+                break
+            if other not in found:
+                found.append(other)
+
+
+def is_from_constants(tensor: Tensor, depth: int = 8) -> bool:
+    """Dequantized weights are, though their values are not known."""
+    sources = list(filter(None, tensor.node.inputs))
+    return tensor.is_constant or bool(depth and sources and all(is_from_constants(x, depth - 1) for x in sources))

@@ -1,0 +1,88 @@
+"""Scales and shifts that the plugin would compute inside the layer before them, and wrongly."""
+
+from __future__ import annotations
+
+from extensions.back.ir.fences import (
+    Fence,
+    behind_fence,
+    downstream,
+    is_elementwise,
+    is_from_constants,
+    only_reshapes,
+    upstream,
+)
+from extensions.common.queries import has_one_consumer
+from extensions.common.sensitivity import is_delicate
+from extensions.ops.elementwise import Add, Div, Mul, Neg, Sub
+from extensions.ops.linear import MatMul
+from extensions.ops.quantization import CastCodes
+from extensions.ops.reduce import REDUCTIONS
+from extensions.ops.shapes import Squeeze, Unsqueeze
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import rule
+
+
+def _may_be_fused(node: Node) -> bool:
+    if not is_elementwise(node):
+        return only_reshapes(node)
+    return sum(not is_from_constants(x) for x in node.inputs if x) == 1
+
+
+def _meets_constant_vector(result: Tensor) -> bool:
+    """Whether a chain of layers that the plugin may fuse leads from here to a constant of several elements."""
+    chain = (x.node for x in downstream(result, _may_be_fused) if x is not result and is_elementwise(x.node))
+    return any(x and x.size != 1 and is_from_constants(x) for node in chain for x in node.inputs)
+
+
+def _fenced_result(build: Build, node: Node) -> Tensor:
+    return build(Fence, build.like(node, *node.inputs)[0])
+
+
+@rule(*REDUCTIONS, group="tune")
+def fence_scale_from_reduction(build: Build, node: Node, data: Tensor) -> Tensor | None:
+    """Behind a reduction of rank 3 or less, the plugin takes a channel's scale from the wrong place."""
+    if data.rank > 3 or node.outputs[0].size == 1 or not _meets_constant_vector(node.outputs[0]):
+        return None
+    return _fenced_result(build, node)
+
+
+@rule(MatMul, group="tune")
+def fence_scale_from_open_product(build: Build, node: Node) -> Tensor | None:
+    """The plugin cannot fuse a scale for each column into a product whose columns it cannot count."""
+    (result,) = node.outputs
+    if not result.rank or all(isinstance(x.shape[axis], int) for x, axis in _columns(node)):
+        return None
+    return _fenced_result(build, node) if _meets_constant_vector(result) else None
+
+
+def _columns(product: Node) -> list[tuple[Tensor, int]]:
+    a, b = filter(None, product.inputs)
+    if b.rank > 1:
+        return [(b, -2 if product["transpose_b"] else -1)]
+    return [(a, -1 if product["transpose_a"] else -2)]
+
+
+@rule(MatMul, group="tune")
+def multiply_by_column(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor | None:
+    """OpenVINO would fold a scale behind a product into a constant vector as if it were a matrix, so it is made one."""
+    if b.rank != 1 or not is_from_constants(b) or not any(map(_may_be_fused, node.consumers())):
+        return None
+    return build(Squeeze, build.like(node, a, build(Unsqueeze, b, [1]), transpose_b=False)[0], [a.rank - 1])
+
+
+def _is_affine(node: Node) -> bool:
+    return node.definition in (Add, Sub, Mul, Div, Neg) and _may_be_fused(node)
+
+
+@rule(Add, Sub, Mul, Div, group="tune")
+def fence_delicate_arithmetic(build: Build, node: Node, a: Tensor, b: Tensor) -> list[Tensor] | None:
+    """OpenVINO merges scales and shifts in a row, which loses an epsilon or moves a value across a step."""
+    x = b if is_from_constants(a) else a
+    if x.dtype.kind != "f" or not (_is_affine(node) and _is_affine(x.node) and has_one_consumer(x)):
+        return None
+    origins = [y.node.definition for y in upstream(x, _is_affine)]
+    if any(op is not None and (op.blends or op is CastCodes) for op in origins):  # These promise no last digit.
+        return None
+    return behind_fence(build, node, x) if is_delicate(node.outputs[0]) else None

@@ -1,0 +1,69 @@
+"""Formulas that OpenVINO would take for a function that they only resemble."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+from extensions.back.ir.fences import behind_fence, downstream, is_elementwise, upstream
+from extensions.ops.elementwise import Add, Clip, Div, Erf, Min, Mul, Pow, Tanh
+from extensions.ops.movement import Concat
+from extensions.ops.reduce import ReduceL2, ReduceMax, ReduceMean, ReduceSum, reduced_axes
+from extensions.ops.shapes import Squeeze
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import rule
+
+_ROOT = math.sqrt(2 / math.pi)
+_GELU_NUMBERS = 0.5, 1, 3, math.sqrt(2), math.sqrt(0.5), 0.044715, _ROOT, 0.044715 * _ROOT
+_HARD_SIGMOID_NUMBERS = 1 / 6, 3, 6
+
+
+def _is_arithmetic(node: Node) -> bool:
+    return node.definition in (Add, Mul, Div, Pow)
+
+
+def _has_near_miss(around: Iterable[Tensor], numbers: Iterable[float]) -> bool:
+    """Whether one of these tensors is computed with a number that OpenVINO may take for one of those, and is not."""
+    operands = (x for tensor in around if is_elementwise(tensor.node) for x in tensor.node.inputs)
+    used = [x.item() for x in operands if x and x.is_constant and x.size == 1 and x.dtype.kind == "f"]
+    return any(1e-5 * number < abs(each - number) <= min(0.01, number / 20) for number in numbers for each in used)
+
+
+@rule(Tanh, Erf, Clip, Min, group="tune")
+def fence_inexact_activation(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """OpenVINO takes a formula for Gelu or HardSigmoid even if its numbers are off in the third digit."""
+    x = next((x for x in inputs if not x.is_constant), None)
+    if x is None or x.dtype.kind != "f" or not is_elementwise(x.node):
+        return None
+    around = *upstream(x, _is_arithmetic), *downstream(node.outputs[0], _is_arithmetic)
+    numbers = _GELU_NUMBERS if node.definition in (Tanh, Erf) else _HARD_SIGMOID_NUMBERS
+    return behind_fence(build, node, x) if _has_near_miss(around, numbers) else None
+
+
+@rule(*(op.of(keepdims=False) for op in (ReduceMean, ReduceSum, ReduceMax, ReduceL2)), group="tune")
+def keep_axes_of_broadcast_reduction(
+    build: Build, node: Node, data: Tensor, axes: Tensor | None, noop_with_empty_axes: bool
+) -> Tensor | None:
+    """OpenVINO takes a reduction that drops its axes for that of a normalization or a Softmax, so a Squeeze does."""
+    if not node.outputs[0].rank or all(x.rank < data.rank for x in downstream(node.outputs[0], is_elementwise)):
+        return None
+    dropped = reduced_axes(data, axes, noop_with_empty_axes)
+    return build(Squeeze, build.like(node, data, axes, keepdims=True)[0], dropped) if dropped else None
+
+
+_TURNED = Mul.of(Concat.of().named("turn").shared(), "sine").shared().named("product")
+
+
+@rule(Add.of(Mul.of("x", "cosine").shared(), _TURNED), group="tune")
+def fence_broadcast_rotation(
+    build: Build, node: Node, turn: Node, product: Node, x: Tensor, cosine: Tensor, sine: Tensor
+) -> list[Tensor] | None:
+    """The plugin's rotary embedding does not broadcast its tables along the last axis, nor widen the data."""
+    turned = turn.outputs[0]
+    if len(turn.inputs) != 2 or x.shape != turned.shape or not any(y and y.node.op == "Neg" for y in turn.inputs):
+        return None
+    if x.shape == node.outputs[0].shape and all(table.shape[-1:] == x.shape[-1:] for table in (cosine, sine)):
+        return None
+    return behind_fence(build, node, product.outputs[0])

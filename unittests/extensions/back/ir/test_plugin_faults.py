@@ -1,0 +1,172 @@
+"""Models that OpenVINO's transformations and fused kernels get wrong, unless mo spells them otherwise."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from onnx import numpy_helper, parser
+
+from unittests.conversion import check_ir, feed_for
+
+NUMBERS = """float zero = {0}, float one = {1}, float two = {2}, float tiny = {1e-12}, float tenth = {0.1},
+    float[3] row = {2,-3,5}, float[3,1] column = {2,-3,5}, float[1] five = {5}, uint8 z = {131},
+    int64[1] first = {0}, int64[1] second = {1}, int64[1] third = {2}, float[3,3,1,1] w = {1,2,3,4,5,6,7,8,-9}"""
+
+
+def model(inputs, body, outputs="float y", **weights):
+    made = parser.parse_model(
+        f'<ir_version: 10, opset_import: ["": 21]> g ({inputs}) => ({outputs}) <{NUMBERS}> {{ {body} }}'
+    )
+    made.graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in weights.items())
+    for output in made.graph.output:
+        output.type.tensor_type.ClearField("shape")
+    return made
+
+
+def normal(*shape):
+    return np.random.default_rng(0).normal(size=shape).astype(np.float32)
+
+
+FALSE_PATTERNS = {
+    "pool and scale": ("float[n,3,4] x", "p = GlobalAveragePool(x)  y = Mul(p, column)"),
+    "reduction and shift": ("float[n,4,3] x", "r = ReduceMax<keepdims=0>(x, second)  a = Relu(r)  y = Add(a, row)"),
+    "vector product and scale": ("float[1,1,3] x", "p = MatMul(x, row)  y = Mul(five, p)"),
+    "open product and scale": ("float[2,4] x, float[4,n] k", "p = MatMul(x, k)  y = Mul(p, row)"),
+    "new axis and reduction": ("float[2,3,4] x", "u = Unsqueeze(x, third)  y = ReduceMin(u, first)"),
+    "transpose and new axis": (
+        "float[n,2] x",
+        "t = Transpose(x)  s = Constant<value_ints=[1,1,1]>()  y = Expand(t, s)",
+    ),
+    "abs of a shared vector": ("float[2] a, float[2] b", "c = Concat<axis=0>(a, b)  d = Abs(c)  y = Add(c, d)"),
+    "pad and automatic padding": (
+        "float[1,3,n,n] x",
+        'p = Constant<value_ints=[0,0,1,0,0,0,0,0]>()  t = Pad(x, p)'
+        '  y = Conv<auto_pad="SAME_UPPER", strides=[2,2]>(t, w)',
+    ),
+    "softmax without its axis": (
+        "float[3,3] x",
+        "m = ReduceMax<keepdims=0>(x, second)  c = Sub(x, m)  e = Exp(c)  s = ReduceSum<keepdims=0>(e, second)"
+        "  y = Div(e, s)",
+    ),
+    "nearly a hard sigmoid": (
+        "float[64] x",
+        "k = Constant<value_float=3.0>()  s = Constant<value_float=6.0>()  f = Constant<value_float=0.1666>()"
+        "  a = Add(x, k)  c = Clip(a, zero, s)  y = Mul(c, f)",
+    ),
+    "epsilon behind a shift": (
+        "float[8] x",
+        "s = Sign(x)  a = Add(s, one)  b = Mul(a, tenth)  c = Add(b, tiny)  y = Log(c)",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FALSE_PATTERNS)
+def test_openvino_sees_no_false_pattern(name):
+    check_ir(model(*FALSE_PATTERNS[name]))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "body"),
+    [
+        ("float[n,3,4,4] x", "p = GlobalAveragePool(x)  y = Mul(p, column)"),
+        ("float[n,3,4] x", "p = GlobalAveragePool(x)  y = Mul(p, two)"),
+        ("float[2,3] a, float[2,3] b", "c = Concat<axis=0>(a, b)  y = Abs(c)"),
+        ("float[n,3] x", "a = Add(x, row)  b = Mul(a, tenth)  y = Tanh(b)"),
+    ],
+)
+def test_what_openvino_gets_right_has_no_fence(inputs, body):
+    assert "Maximum" not in check_ir(model(inputs, body))
+
+
+def test_a_label_of_an_einsum_may_turn_out_to_have_size_1():
+    source = model("float[n,k] a, float[n,j] b", 'y = Einsum<equation="ij,ij->i">(a, b)')
+    check_ir(source, feed_for(source), feed_for(source, j=1))
+
+
+def test_a_squeeze_may_have_an_empty_list_of_axes():
+    check_ir(model("float[3,1,2] x", "y = Squeeze(x, none)", none=np.zeros(0, np.int64)))
+
+
+EMPTY = {
+    "max pool": ("float[n,3,4,4] x", "y = MaxPool<kernel_shape=[2,2], strides=[2,2]>(x)"),
+    "indices of a pool": ("float[n,3,4] x", "p, i = MaxPool<kernel_shape=[2]>(x)  y = Cast<to=1>(i)"),
+    "pool whose shape is read": (
+        "float[n,3,4] x",
+        "p = AveragePool<kernel_shape=[2]>(x)  s = Shape(p)  e = Expand(two, s)  y = Concat<axis=0>(p, e)",
+    ),
+    "sum over pooled samples": (
+        "float[n,3,4] x",
+        "e = Exp(x)  p = MaxPool<kernel_shape=[2]>(e)  y = ReduceSum(p, first)",
+    ),
+    "strided convolution": ("float[n,3,4,4] x", "r = Relu(x)  y = Conv<strides=[2,2]>(r, w)"),
+    "scaled fill": ("float[n,3] x, float[1,3] k", "s = Shape(x)  e = Expand(k, s)  y = Mul(e, two)"),
+    "fill and a row": ("float[n,3] x, float[1] k", "s = Shape(x)  e = Expand(k, s)  y = Add(e, row)"),
+    "moved axis of size 1": ("float[1,n,m] x", "y = Transpose<perm=[1,2,0]>(x)"),
+    "fixed at 0 and moved": ("float[0,n,1] x", "y = Transpose<perm=[2,0,1]>(x)"),
+    "hardmax": ("float[3,n] x", "y = Hardmax(x)"),
+    "fixed at 0 and expanded": ("float[0,1] x", "s = Constant<value_ints=[0,2]>()  y = Expand(x, s)"),
+    "fixed at 0 and expanded to an open size": ("float[0,1] x, float[n] k", "s = Shape(k)  y = Expand(x, s)"),
+    "fixed at 0 and joined": ("float[0,n] a, float[0,2] b", "y = Concat<axis=1>(a, b)"),
+    "fixed at 0 and sliced": ("float[0,n] x", "y = Slice(x, second, third, second)"),
+}
+
+
+@pytest.mark.parametrize("name", EMPTY)
+def test_a_size_may_be_0(name):
+    source = model(*EMPTY[name])
+    check_ir(source, *(feed_for(source, n=n) for n in (2, 0, 1)))
+
+
+@pytest.mark.parametrize(("batch", "copies"), [("n", 1), (2, 0)])
+def test_an_empty_batch_is_filled_once_for_all_pools(batch, copies):
+    pool = "MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>"
+    source = model(f"float[{batch},3,4,4] x", f"c = Conv(x, w)  p = {pool}(c)  a = Add(p, c)  y = {pool}(a)")
+    layers = check_ir(source, feed_for(source), feed_for(source, n=0))
+    assert (layers["Pad"], layers["Slice"]) == (copies, copies)
+
+
+def quantized(name, source):
+    return f"{name}_codes = QuantizeLinear({source}, tenth, z)  {name} = DequantizeLinear({name}_codes, tenth, z)"
+
+
+WEIGHTS = "k = DequantizeLinear(codes, tenth)"
+CODES = np.arange(-4, 5, dtype=np.int8).reshape(3, 3, 1, 1)
+ON_CODES = {
+    "maximum": "t = ReduceMax(d, third)",
+    "sum": "t = ReduceSum(d, third)",
+    "pool that counts padding": "t = AveragePool<kernel_shape=[3,3], pads=[1,1,1,1], count_include_pad=1>(d)",
+    "clip between codes": "low = Constant<value_float=0.25>()  t = Clip(d, low, two)",
+    "pad": "p = Constant<value_ints=[0,0,1,0,0,0,0,2]>()  f = Constant<value_float=0.25>()  t = Pad(d, p, f)",
+    "normalization": "t = InstanceNormalization<epsilon=0.25>(d, row, row)",
+    "floor": "t = Floor(d)",
+}
+
+
+@pytest.mark.parametrize("name", ON_CODES)
+def test_a_layer_behind_a_quantizer_gets_the_values(name):
+    body = f"{quantized('d', 'x')}  {ON_CODES[name]}  {WEIGHTS}  y = Conv(d, k)"
+    check_ir(model("float[2,3,6,6] x", body, "float y, float t", codes=CODES))
+
+
+def test_quantizers_before_products_stay_fake_quantizes():
+    body = f"""{WEIGHTS}  {quantized("a", "x")}  c = Conv(a, k)  {quantized("b", "c")}
+        s = Add(a, b)  {quantized("d", "s")}  y = Conv(d, k)"""
+    layers = check_ir(model("float[2,3,1,1] x", body, codes=CODES), {"x": np.ones((2, 3, 1, 1), np.float32)})
+    assert (layers["FakeQuantize"], layers["Maximum"]) == (3, 0)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "scales", "is_compressed"),
+    [
+        ("axis=0, block_size=32", (3, 64), False),
+        ("axis=0, block_size=80", (1, 64), True),
+        ("axis=0, block_size=16", (5, 64), True),
+        ("axis=0", (80,), False),
+        ("axis=1", (64,), True),
+    ],
+)
+def test_weights_may_be_scaled_along_either_axis(attributes, scales, is_compressed):
+    codes, zeros = (np.clip(normal(*shape) * 3, -8, 7).astype(ml_dtypes.int4) for shape in ((80, 64), scales))
+    body = f"k = DequantizeLinear<{attributes}>(codes, scales, zeros)  y = MatMul(x, k)"
+    source = model("float[n,80] x", body, codes=codes, scales=normal(*scales), zeros=zeros)
+    # The plugin may round the data of a product with compressed weights to 8 bits.
+    assert ("Maximum" not in check_ir(source, tolerance=0.02 if is_compressed else 1e-5)) == is_compressed

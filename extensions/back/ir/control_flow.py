@@ -11,7 +11,8 @@ from extensions.common.sizes import as_scalar
 from extensions.ops.bodies import formal_inputs, own_inputs, stepper
 from extensions.ops.control_flow import If, Loop, infer_loop, is_true, never_breaks, run_loop, trip_count
 from extensions.ops.elementwise import Add, And, Less, Max, Select
-from extensions.ops.movement import Slice
+from extensions.ops.indexing import Gather
+from extensions.ops.movement import Concat, Slice
 from extensions.ops.shapes import Unsqueeze
 from mo.graph import dims
 from mo.graph.base import BaseGraph
@@ -23,7 +24,7 @@ from mo.middle.rules import lowering
 from mo.ops.op import Op
 
 _NO_LIMIT = -1
-_FAR, _LESS_FAR = 2**31 - 2**7, 2**31 - 2**8  # Ends that are still int32 if the plugin takes them through float32.
+_FAR = 2**31 - 2**7  # An end that is still an int32 if the plugin takes it through float32.
 
 
 class JoiningLoop(Op):
@@ -93,30 +94,35 @@ class FencedIf(If):
     type, since = "If", None
 
 
-def _is_exposed(tensor: Tensor) -> bool:
-    """Whether another node may run after the If, while this result is still needed."""
-    ends = (result.input(0) for result in tensor.node.graph.outputs)
-    return tensor.rank > 0 and bool(tensor.consumers) and any(end and end.node is not tensor.node for end in ends)
-
-
 def needs_fence(node: Node) -> bool:
-    """The plugin may lend the memory of an If's dynamic result to a later node, and resize it before it is read.
-
-    Its inference is weaker than ours, so any open dimension around or in the branches may make a result dynamic.
-    """
-    if not any(map(_is_exposed, node.outputs)):
+    """The plugin's inference is weaker than ours, so any open dimension around or in the branches may open a result."""
+    if not any(tensor.rank and tensor.consumers for tensor in node.outputs):
         return False
     graphs = (part for body in node.bodies() for part in body.with_bodies())
     tensors = (tensor for graph in graphs for inner in graph.handles.values() for tensor in inner.outputs)
     return not all(x.facts.shape is not None and dims.is_static(x.shape) for x in (*node.outputs, *tensors))
 
 
+def _stack_results(branch: BaseGraph, ports: list[int], copies: int) -> None:
+    for result in (branch.outputs[port] for port in ports):
+        with Build(branch, prefix=f"{result.name}/") as build:
+            row = build(Unsqueeze, result.input(0), [0])
+            result.set_input(0, build(Concat, *[row] * copies, axis=0) if copies > 1 else row)
+
+
 @lowering(If)
 def fence_if_results(build: Build, node: Node, condition: Tensor) -> list[Tensor] | None:
-    """A Slice of everything, with an end that is only known at run time, makes OpenVINO keep an If's results."""
+    """An If's open results come as stacks of 1 or 2, through a Slice whose end is only known at run time.
+
+    The plugin may otherwise lend their memory to a later node, and resize it before it is read. And version 2024.6
+    does not copy out a result that has the shape which the other branch gave last.
+    """
     if any(x.facts.container for x in filter(None, (*node.inputs, *node.outputs))) or not needs_fence(node):
         return None
+    end = build(Select, as_scalar(build, condition), [1], [2])
+    ports = [x.idx for x in node.outputs if x.rank and x.consumers]
+    for copies, branch in enumerate(node.bodies(), 1):
+        _stack_results(branch, ports, copies)
     attributes = {name: node[name] for name in (*If.attributes, "sub_graphs", "own_inputs")}
     results = build.all(FencedIf, *node.inputs, outputs=len(node.outputs), **attributes)
-    end = build(Select, as_scalar(build, condition), [_FAR], [_LESS_FAR])
-    return [build(Slice, x, [0], end) if _is_exposed(old) else x for x, old in zip(results, node.outputs, strict=True)]
+    return [build(Gather, build(Slice, x, [0], end), 0, 0) if x.idx in ports else x for x in results]

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+import mo
 from mo.builder import Builder
-from unittests.conversion import check_ir
+from unittests.conversion import assert_close, check_ir, convert, openvino_core, run_onnxruntime
 from unittests.extensions.back.ir.texts import parsed
 
 X = np.arange(6, dtype=np.float32).reshape(3, 2) / 4
@@ -23,11 +24,15 @@ def test_a_loop_carries_large_integers():
     check_ir(model, {"n": np.array(40), "a": np.array([1], np.int32), "b": np.array([1], np.int32)})
 
 
-def test_an_if_of_an_open_size():
+def test_an_if_of_an_open_size_changes_its_branch(tmp_path):
     model = parsed("""(bool c, float[n,2] x) => (float[?,2] y) { z = If(c) <
         then_branch = t () => (float[?,2] a) { a = Tanh(x) }, else_branch = e () => (float[?,2] b) { b = Neg(x) }>
         y = Exp(z) }""")
-    check_ir(model, {"c": np.array(True), "x": X}, {"c": np.array(False), "x": X})
+    mo.save_model(convert(model), tmp_path / "model.xml")
+    compiled = openvino_core().compile_model(tmp_path / "model.xml", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    for taken, rows in (True, 3), (False, 3), (False, 1), (True, 1), (True, 3), (False, 3), (True, 0), (False, 0):
+        feed = {"c": np.array(taken), "x": X[:rows]}
+        assert_close({"y": compiled(feed)[0]}, run_onnxruntime(model, feed))
 
 
 @pytest.mark.parametrize("attributes", [{}, {"clip": 0.5}], ids=["layer", "loop"])

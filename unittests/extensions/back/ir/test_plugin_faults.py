@@ -39,7 +39,7 @@ FALSE_PATTERNS = {
     "abs of a shared vector": ("float[2] a, float[2] b", "c = Concat<axis=0>(a, b)  d = Abs(c)  y = Add(c, d)"),
     "pad and automatic padding": (
         "float[1,3,n,n] x",
-        'p = Constant<value_ints=[0,0,1,0,0,0,0,0]>()  t = Pad(x, p)'
+        "p = Constant<value_ints=[0,0,1,0,0,0,0,0]>()  t = Pad(x, p)"
         '  y = Conv<auto_pad="SAME_UPPER", strides=[2,2]>(t, w)',
     ),
     "softmax without its axis": (

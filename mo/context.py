@@ -18,6 +18,7 @@ from mo.registry import Registry
 
 if TYPE_CHECKING:
     from mo.back.target import Target
+    from mo.graph.arrays import Constant
     from mo.graph.base import BaseGraph
     from mo.graph.node import Node
     from mo.graph.port import Tensor
@@ -58,6 +59,7 @@ class Context:
         self.verdicts: list[Verdict] = []  # What --verify found for each output.
         self.applies_edits = True
         self.growth_allowance = FOLD_GROWTH_BYTES
+        self.shared_constants: dict[int, Constant] = {}  # By id, the large values that several Consts hold.
         self.memo: dict[Any, Any] = {}  # What rules remember. It is cleared when another kind of pass makes a change.
         self._enabled = [*self.options.enable_passes, *_listed_in("MO_ENABLED_TRANSFORMS")]
         self._disabled = [*self.options.disable_passes, *_listed_in("MO_DISABLED_TRANSFORMS")]

@@ -21,6 +21,13 @@ FREE_FOLD_GROWTH_BYTES = 256
 # What all other folds of a model may add together: so many bytes, and this share of its weights.
 FOLD_GROWTH_BYTES = 24 << 10
 FOLD_GROWTH_SHARE = 0.005
+# A dimension's formula that grows past these becomes an unknown dimension.
+MAX_POLYNOMIAL_TERMS = 32
+MAX_POLYNOMIAL_DEGREE = 8
+
+# How often the states of one body are worked out afresh. After that, what is known of them only shrinks.
+MAX_BODY_INFERENCES = 8
+
 # How often the result of a rewrite may be rewritten in turn, before the rules count as looping.
 MAX_REWRITE_GENERATIONS = 200
 

@@ -208,6 +208,6 @@ def spell_out_rotary_embedding(
         pairs = build(Concat, *(build(Unsqueeze, part, [4]) for part in parts), axis=4)
         parts = [build(Reshape, pairs, build(Concat, [0, 0, 0], end, axis=0))]
     if count and count != heads.shape[3]:
-        parts.append(build(Slice, heads, end, [dims.LARGEST], [3]))
+        parts.append(build(Slice, heads, end, [dims.END], [3]))
     y = build(Concat, *parts, axis=3) if len(parts) > 1 else parts[0]
     return y if x.rank == 4 else _join_heads(build, y)

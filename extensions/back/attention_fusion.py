@@ -1,7 +1,8 @@
 """Spelled-out attention becomes one op.
 
-Forms differ in what a row gives in which every key is masked: NaN when spelled out and in IR, zeros behind an
-exporter's NaN guard and in ONNX's Attention. The rules keep that. They do take the scores before masking to be finite.
+Forms differ in what a row gives whose weights are NaN, as they are when every key is masked: NaN when spelled out and
+in IR, and zeros behind an exporter's guard. ONNX's Attention gives zeros for a masked row and NaN for the others.
+A mask that is a Where is not fused: as a sum, it would let the NaN of a masked key through.
 """
 
 from __future__ import annotations
@@ -10,16 +11,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extensions.back.attention import SWAP_HEADS, zero_masked_rows
+from extensions.back.attention import SWAP_HEADS
 from extensions.common.axes import swap_last_axes
-from extensions.common.queries import broadcasts_into, has_one_consumer
+from extensions.common.queries import has_one_consumer
+from extensions.common.ranges import value_range
+from extensions.common.sizes import dimensions, vector
 from extensions.ops.attention import Attention, ScaledDotProductAttention
-from extensions.ops.elementwise import IsNaN, Select
+from extensions.ops.cast import Cast
+from extensions.ops.elementwise import Add, IsNaN, Mul, Select, Sub
+from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
-from extensions.ops.movement import Broadcast, Concat, Transpose
-from extensions.ops.shapes import Reshape, Shape
+from extensions.ops.movement import Broadcast, Concat, Slice, Tile, Transpose
+from extensions.ops.reduce import ReduceMax, ReduceSum
+from extensions.ops.shapes import Flatten, Reshape, Shape, Squeeze, Unsqueeze
 from extensions.ops.softmax import Softmax
-from mo.graph.dtypes import BOOL, Array, is_integer
+from mo.graph import dims
+from mo.graph.dtypes import Array, is_float
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -27,44 +34,37 @@ from mo.middle.build import Build
 from mo.middle.pattern import OpPattern
 from mo.middle.rules import constant, either, optional, rule
 
-_ABSORBING = -1e30  # A float32 score that is added to this, or to less, is lost in rounding.
 _UNBOUNDED = -np.inf, np.inf
-_MOVING = "Reshape", "Unsqueeze", "Squeeze", "Flatten", "Transpose", "Broadcast", "Tile", "Slice", "Gather"
+_MOVING = Reshape, Unsqueeze, Squeeze, Flatten, Transpose, Broadcast, Tile, Slice, Gather, Cast
 
 
-def _bounds(tensor: Tensor, integers: tuple[float, float] = _UNBOUNDED, depth: int = 8) -> tuple[float, float]:
-    """The least and the most that the elements of a mask can be, given those of the integers that it is made from."""
-    op, operands = tensor.node.op, list(filter(None, tensor.node.inputs))
+def _bounds(tensor: Tensor, depth: int = 8) -> tuple[float, float]:
+    """The least and the most that the elements of a mask can be."""
+    op, operands = tensor.node.definition, list(filter(None, tensor.node.inputs))
     if tensor.is_constant:
         found = [float(tensor.value.min(initial=np.inf)), float(tensor.value.max(initial=-np.inf))]
-    elif tensor.dtype == BOOL:
-        return 0, 1
-    elif is_integer(tensor.dtype):
-        return integers
+    elif not is_float(tensor.dtype):
+        return value_range(tensor)
     elif not depth:
         return _UNBOUNDED
-    elif op in _MOVING or op == "Cast":
-        found = list(_bounds(operands[0], integers, depth - 1))
-    elif op == "Select":
-        found = [end for operand in operands[1:] for end in _bounds(operand, integers, depth - 1)]
-    elif op in ("Add", "Sub", "Mul"):
-        left, right = (_bounds(operand, integers, depth - 1) for operand in operands)
-        found = [a + b if op == "Add" else a - b if op == "Sub" else a * b for a in left for b in right]
+    elif op in _MOVING:
+        found = list(_bounds(operands[0], depth - 1))
+    elif op is Select:
+        found = [end for operand in operands[1:] for end in _bounds(operand, depth - 1)]
+    elif op in (Add, Sub, Mul):
+        left, right = (_bounds(operand, depth - 1) for operand in operands)
+        found = [a + b if op is Add else a - b if op is Sub else a * b for a in left for b in right]
     else:
         return _UNBOUNDED
     largest = float(np.finfo(tensor.dtype).max) if tensor.dtype.kind == "f" else 2.0**64
     return (min(found), max(found)) if all(abs(end) <= largest for end in found) else _UNBOUNDED
 
 
-def _leaves_a_key(mask: Tensor | None, integers: tuple[float, float] = _UNBOUNDED) -> bool:
-    """Whether every row certainly has a finite score after masking."""
-    if mask is None:
-        return True
-    if mask.dtype.itemsize < 4:  # A score plus the lowest float16 overflows.
-        return _bounds(mask, integers)[0] > float(np.finfo(mask.dtype).min) / 2
+def _leaves_a_key(mask: Tensor) -> bool:
+    """Whether every row certainly has a finite element."""
     if mask.is_constant:
         return bool(np.isfinite(np.atleast_1d(mask.value).max(-1, initial=-np.inf)).all())
-    return _bounds(mask, integers) != _UNBOUNDED
+    return _bounds(mask) != _UNBOUNDED
 
 
 def _unscaled(tensor: Tensor) -> tuple[Tensor, float]:
@@ -79,23 +79,12 @@ def _unscaled(tensor: Tensor) -> tuple[Tensor, float]:
     return tensor, factor
 
 
-def _is_product(tensor: Tensor) -> bool:
-    return _unscaled(tensor)[0].node.op == "MatMul"
-
-
-def _unmasked(build: Build, logits: Tensor) -> tuple[Tensor, Tensor | None]:
+def _unmasked(logits: Tensor) -> tuple[Tensor, Tensor | None]:
     """The scores, and the mask that is added to them."""
-    operands = list(filter(None, logits.node.inputs))
-    if logits.node.op == "Add":
-        return (operands[0], operands[1]) if _is_product(operands[0]) else (operands[1], operands[0])
-    if logits.node.op != "Select":
+    if logits.node.definition is not Add:
         return logits, None
-    condition, first, second = operands
-    scores, fill = (first, second) if _is_product(first) else (second, first)
-    if fill.size != 1 or not fill.item() <= _ABSORBING:
-        raise Unknown
-    zero = np.zeros((), fill.dtype)
-    return scores, build(Select, condition, *((zero, fill) if scores is first else (fill, zero)))
+    a, b = filter(None, logits.node.inputs)
+    return (a, b) if _unscaled(a)[0].node.definition is MatMul else (b, a)
 
 
 class _Scores(NamedTuple):
@@ -107,11 +96,11 @@ class _Scores(NamedTuple):
 
 def _parse(build: Build, logits: Tensor) -> _Scores:
     """Raises `Unknown` unless the logits are a scaled and masked product, whose steps nothing else reads."""
-    scores, mask = _unmasked(build, logits)
+    scores, mask = _unmasked(logits)
     product, scale = _unscaled(scores)
     if product.node.op != "MatMul" or product.node["transpose_a"] or product.dtype.kind != "f":
         raise Unknown
-    if len(logits.consumers) > 1 or len(product.consumers) > 1 or (mask and not broadcasts_into(mask, product)):
+    if len(logits.consumers) > 1 or len(product.consumers) > 1 or logits.shape[-2] != product.shape[-2]:
         raise Unknown
     (query, query_scale), (key, key_scale) = map(_unscaled, filter(None, product.node.inputs))
     key = key if product.node["transpose_b"] else swap_last_axes(build, key)
@@ -127,19 +116,37 @@ def _length(build: Build, x: Tensor) -> Tensor:
     return build(Shape, x, start=axis, end=axis + 1)
 
 
-def _mask_for_onnx(build: Build, mask: Tensor, query: Tensor, key: Tensor) -> Tensor:
+def _mask_for_onnx(build: Build, mask: Tensor, query: Tensor, key: Tensor, is_guarded: bool) -> Tensor:
     """The mask as ONNX Runtime needs it. That takes the lowest finite number for -inf, and broadcasts no rows."""
-    limits = np.finfo(mask.dtype)
+    limits, may_hide_rows = np.finfo(mask.dtype), not _leaves_a_key(mask)
     if _bounds(mask)[0] <= limits.min:
         closer, operands = np.array(1 - limits.epsneg, mask.dtype), list(filter(None, mask.node.inputs))
-        if mask.node.op == "Select" and operands[1].is_constant and operands[2].is_constant:
+        if mask.node.definition is Select and operands[1].is_constant and operands[2].is_constant:
             mask = build(Select, operands[0], operands[1] * closer, operands[2] * closer)
         else:
             mask *= closer
+    if may_hide_rows and not is_guarded:  # This makes such a row NaN, and adds 0 to the others.
+        mask += (build(ReduceMax, mask, [-1]) if mask.rank else mask) * 0
     if mask.rank == 3 or mask.shape[-2:] != (query.shape[2], key.shape[2]):
         target = build(Concat, [1, 1], _length(build, query), _length(build, key), axis=0)
         mask = build(Broadcast, mask, target, mode="bidirectional")
     return mask
+
+
+def _with_batch_of(build: Build, x: Tensor, other: Tensor) -> Tensor:
+    """The products broadcast their leading axes, and the fused op does not. Open sizes may differ at run time."""
+    own, others = x.shape[:-2], other.shape[:-2]
+    if (common := dims.broadcast(own, others)) == own:
+        return x
+    if any(size == 1 != full for size, full in zip(own, common, strict=True)):
+        raise Unknown  # It would be copied in every run.
+    target = vector(build, dimensions(build, other, range(len(others))), 1, 1)
+    return build(Broadcast, x, target, mode="bidirectional")
+
+
+def _guarded(build: Build, y: Tensor, value: Tensor) -> Tensor:
+    """What weights of 0 give, in place of NaN. That is NaN again where a value is not finite, as it was before."""
+    return build(Select, build(IsNaN, y), build(ReduceSum, value * 0, [-2]), y)
 
 
 _WEIGHTS = Softmax.of("logits").named("softmax")
@@ -152,28 +159,25 @@ def fuse_attention(build: Build, logits: Tensor, softmax: Node, guard: Node | No
     if not (build.target.has(ScaledDotProductAttention) or build.target.has(Attention)):
         return None
     query, key, scale, mask = _parse(build, logits)
-    if softmax["axis"] not in (-1, logits.rank - 1) or value.rank < 3 or value.dtype.itemsize > 4:
+    if softmax["axis"] not in (-1, logits.rank - 1) or not 3 <= value.rank == logits.rank or value.dtype.itemsize > 4:
         return None
-    if not query.shape[:-2] == key.shape[:-2] == value.shape[:-2]:
+    if not query.rank == key.rank == value.rank or key.shape[-2] != value.shape[-2]:
         return None
-    if guard and mask and mask.dtype.itemsize < 4 and not _leaves_a_key(mask):
-        return None
+    if mask and mask.dtype.itemsize < 4 and _bounds(mask)[0] <= float(np.finfo(mask.dtype).min) / 2:
+        if guard:  # Whether a score plus this mask overflows depends on the type that the runtime adds them in.
+            return None
+    for other in filter(None, (key, value, mask)):
+        query = _with_batch_of(build, query, other)
+    key, value = (_with_batch_of(build, x, query) for x in (key, value))
     if build.target.has(ScaledDotProductAttention):
         mask = build(Reshape, mask, [1, -1]) if mask and mask.rank < 2 else mask
         y = build(ScaledDotProductAttention, query, key, value, mask, scale)
-        return zero_masked_rows(build, y, mask) if guard and mask and not _leaves_a_key(mask) else y
-    # A mask that is made from integers only overflows if they are not the flags that they stand for.
-    if value.rank != 4 or not (guard or _leaves_a_key(mask, integers=(0, 1))):
+    elif value.rank == 4 and all(dims.differ(size, 0) for size in (*query.shape, *value.shape)):  # Or it would fail.
+        mask = mask and _mask_for_onnx(build, mask, query, key, is_guarded=guard is not None)
+        y = build(Attention, query, key, value, mask, scale=scale, pad_mask=(build.target.opset or 0) > 23)
+    else:
         return None
-    mask = mask and _mask_for_onnx(build, mask, query, key)
-    return build(Attention, query, key, value, mask, scale=scale, pad_mask=(build.target.opset or 0) > 23)
-
-
-@rule(_GUARDED, group="shrink")
-def drop_idle_nan_guard(build: Build, logits: Tensor, softmax: Node) -> Tensor | None:
-    """Attention weights need no guard against NaN if the mask cannot hide a whole row."""
-    is_idle = softmax["axis"] in (-1, logits.rank - 1) and _leaves_a_key(_parse(build, logits).mask)
-    return softmax.outputs[0] if is_idle else None
+    return _guarded(build, y, value) if guard else y
 
 
 def _by_head(name: str) -> OpPattern:

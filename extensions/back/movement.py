@@ -56,7 +56,7 @@ def slice_every_axis(
         others = np.full(data.rank, default, INT64)
         return given and build(ScatterElements, others, as_list(build, axes), as_list(build, given))
 
-    return build(Slice, data, spread(starts, 0), spread(ends, dims.LARGEST), list(range(data.rank)), spread(steps, 1))
+    return build(Slice, data, spread(starts, 0), spread(ends, dims.END), list(range(data.rank)), spread(steps, 1))
 
 
 @lowering(StridedSlice)

@@ -34,7 +34,7 @@ def read_whole_shape(build: Build, data: Tensor, start: int, end: int | None, ou
     if not start and end is None:
         return None if output_type == INT64 else cast(build, build(Shape, data), output_type)
     if data.facts.shape is None:
-        chosen = build(Slice, build(Shape, data), [start], [dims.LARGEST if end is None else end], [0])
+        chosen = build(Slice, build(Shape, data), [start], [dims.END if end is None else end], [0])
     else:
         chosen = dimensions(build, data, range(data.rank)[start:end])
     return cast(build, chosen, output_type)

@@ -19,7 +19,7 @@ def reshaped(build: Build, x: Tensor, *sizes: Extent) -> Tensor:
     return build(Reshape, x, vector(build, *sizes), special_zero=False)
 
 
-def sliced(build: Build, x: Tensor, axis: int, start: Extent, end: Extent = dims.LARGEST) -> Tensor:
+def sliced(build: Build, x: Tensor, axis: int, start: Extent, end: Extent = dims.END) -> Tensor:
     return build(Slice, x, vector(build, start), vector(build, end), [axis])
 
 
@@ -37,7 +37,7 @@ def zero_padded(build: Build, x: Tensor, axis: int, amount: Extent) -> Tensor:
 
 
 def flipped(build: Build, x: Tensor, axis: int = 0) -> Tensor:
-    return build(Slice, x, [-1], [-dims.LARGEST], [axis], [-1])
+    return build(Slice, x, [-1], [-dims.END], [axis], [-1])
 
 
 def per_channel(build: Build, values: Tensor, rank: int) -> Tensor:

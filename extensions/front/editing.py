@@ -18,14 +18,19 @@ class EditModel(Pass):
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
         options = graph.context.options
         if has_edits(options):
-            from mo.editing.interface import edit_interface, set_batch
+            from mo.editing.batch import batch_change, mark_opened_axes, set_batch
+            from mo.editing.interface import edit_interface
             from mo.editing.preprocessing import Preprocessing
 
             graph.graph["edits"] = edits = edit_interface(graph)
             preprocessing = Preprocessing(graph, edits)
             if options.batch is not None:
                 set_batch(graph, options.batch, preprocessing.source_layouts)
+            edits.batch = batch_change(graph, edits, preprocessing.source_layouts)
             preprocessing.apply()
+            mark_opened_axes(graph, edits)
+            if edits.batch:  # The model stays valid until FollowBatch has repaired it.
+                edits.set_batch(graph, edits.batch.old)
         for parameter in graph.inputs if options.static_shape else ():
             if parameter["shape"] is None or not dims.is_static(parameter["shape"]):
                 name = interface_name(parameter)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from extensions.common.queries import is_own_constant
 from extensions.ops.convolution import Conv
 from extensions.ops.indexing import Gather
 from mo.graph.dtypes import Array
@@ -18,6 +19,6 @@ def fold_channel_order_into_conv(
     build: Build, node: Node, data: Tensor, order: Array, kernel: Tensor, bias: Tensor | None
 ) -> list[Tensor] | None:
     """A Conv of permuted channels is a Conv with its weights permuted the other way."""
-    if order.ndim != 1 or sorted(order.tolist()) != list(range(data.shape[1])) or len(kernel.consumers) > 1:
+    if order.ndim != 1 or sorted(order.tolist()) != list(range(data.shape[1])) or not is_own_constant(kernel):
         return None
     return build.like(node, data, build(Gather, kernel, np.argsort(order), 1), bias)

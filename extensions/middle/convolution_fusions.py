@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from extensions.common.queries import is_own_constant
 from extensions.common.sensitivity import tolerate_rounding
 from extensions.middle.affine import AFFINE_OPS, Affine, narrowed, with_constant
 from extensions.ops.convolution import Conv, ConvTranspose
@@ -38,7 +39,7 @@ def _value_of(tensor: Tensor) -> Constant:
 
 def _scaled(build: Build, conv: Node, w: Tensor, scale: Array, at_output: bool) -> Constant:
     """The weights with a scale for each output channel, or for each input channel."""
-    if len(w.consumers) > 1 and stored_bytes(_value_of(w)) > FREE_FOLD_GROWTH_BYTES:
+    if not is_own_constant(w) and stored_bytes(_value_of(w)) > FREE_FOLD_GROWTH_BYTES:
         raise Unknown
     if is_stored_narrower(w.facts.value):
         raise Unknown

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from extensions.common.queries import MAX_READERS
+from extensions.common.queries import MAX_READERS, is_held_elsewhere
 from mo.graph.arrays import stored_bytes
 from mo.graph.node import Node
 from mo.limits import FREE_FOLD_GROWTH_BYTES
@@ -33,7 +33,7 @@ def _bytes_freed(node: Node) -> int:
     freed = 0
     for source in dict.fromkeys(node.inputs):
         if source and source.node.op == "Const" and (value := source.facts.value) is not None:
-            if len(source.consumers) <= MAX_READERS:
+            if len(source.consumers) <= MAX_READERS and not is_held_elsewhere(source):
                 others = [reader for reader, _ in source.consumers if reader is not node]
                 results = [tensor.facts.value for reader in others for tensor in reader.outputs]
                 if all(reader.outputs for reader in others) and all(result is not None for result in results):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from extensions.common.axes import order_of, transposed
-from extensions.common.queries import has_one_consumer
+from extensions.common.queries import has_one_consumer, is_held_elsewhere
 from extensions.middle.reshapes import RESHAPES, is_reshape, produced_in_shape, reshaped_like
 from extensions.ops.elementwise import Add, Binary, Clip, Div, Mul, Select, Sub, Unary, Variadic
 from extensions.ops.movement import Concat, Transpose
@@ -96,7 +96,7 @@ def _transposes_saved(region: _Region, order: list[int]) -> int:
     saved = 0
     for source in region.reads:
         if source.node.op == "Const":
-            if not region.owns(source) and source.size > _MAX_COPIED_ELEMENTS:
+            if (not region.owns(source) or is_held_elsewhere(source)) and source.size > _MAX_COPIED_ELEMENTS:
                 return -1
         elif source.rank != len(order) or source.node.op == "DequantizeLinear":
             return -1

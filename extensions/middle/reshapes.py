@@ -75,7 +75,8 @@ def reshaped_like(build: Build, data: Tensor, node: Node) -> Tensor | None:
     if node.definition is not Reshape or before is None or target is None:
         return None
     for axis, size in enumerate(target.elements() if node.special_zero else ()):
-        if not dims.differ(size, 0) and source[axis : axis + 1] not in (before.shape[axis : axis + 1], (size,)):
+        copied = source[axis : axis + 1]
+        if not (dims.differ(size, 0) or copied == before.shape[axis : axis + 1] or copied == (size,) == (shape[axis],)):
             return None  # A 0 here would copy another dimension than it does now.
     return build.like(node, data, target)[0]
 
@@ -111,7 +112,12 @@ def make_reshape_target_constant_for_target(build: Build, node: Node, data: Tens
     shape = node.outputs[0].shape
     if build.target.format == "ir":
         sizes = _constant_target(data.shape, shape, not_empty=shape)
-        return None if sizes is None else build(Reshape, data, sizes)
+        if sizes is None:
+            return None
+        # Beside a copied 0, the -1 takes what is left of the other axes.
+        copied = [axis for axis, size in enumerate(sizes) if size == 0]
+        left, right = ([dim for axis, dim in enumerate(each) if axis not in copied] for each in (data.shape, shape))
+        return build(Reshape, data, sizes) if dims.product(left) == dims.product(right) else None
     for axis in range(data.rank + 1) if len(shape) == 2 and data.dtype.kind == "f" else ():
         if shape == (dims.product(data.shape[:axis]), dims.product(data.shape[axis:])):
             return build(Flatten, data, axis=axis)

@@ -21,8 +21,6 @@ from mo.middle.build import Build
 from mo.middle.rules import constant, rule
 
 _SPLITS = Split, ChunkSplit, VariadicSplit
-_END = 2**63 - 1
-_MAX_ELEMENTS = 2**44  # No tensor has more, so an exporter's 1e9 for "to the end" covers most open axes.
 _MAX_SIBLINGS = 64  # Each sibling looks at all the others.
 
 
@@ -57,7 +55,10 @@ def _reaches_end(end: Dim, data: Tensor, axis: int) -> bool:
         return True
     if not isinstance(end, int) or end <= 0:
         return False
-    return dims.at_most(_MAX_ELEMENTS, end * dims.product(data.shape[:axis] + data.shape[axis + 1 :]))
+    # Only a tensor that no memory holds could be longer.
+    return end >= dims.LONGEST or dims.at_most(
+        dims.LONGEST, end * dims.product(data.shape[:axis] + data.shape[axis + 1 :])
+    )
 
 
 def _constant_bound(bound: Dim, size: Dim) -> Dim:
@@ -65,7 +66,7 @@ def _constant_bound(bound: Dim, size: Dim) -> Dim:
     if isinstance(bound, int) or not isinstance(offset := bound - size, int):
         return bound
     if offset >= 0:
-        return _END
+        return dims.END
     # On a shorter axis the computed bound turns negative, and so counts from the end a second time.
     return offset if offset >= -2 or dims.at_most(0, bound) else bound
 
@@ -98,16 +99,16 @@ def _composed(first: _Cut, second: _Cut, size: Dim) -> _Cut:
         start, last = outer[inner[0]], outer[inner[-1]]
         step = outer.step * inner.step if len(inner) > 1 else 1
         return _Cut(start, last + 1 if step > 0 else last - 1 if last else -size - 1, step)
-    if not (first.step == second.step == 1 and 0 <= first.start < dims.LARGEST and 0 <= second.start < dims.LARGEST):
+    if not (first.step == second.step == 1 and 0 <= first.start < dims.LONGEST and 0 <= second.start < dims.LONGEST):
         raise Unknown
-    if second.end >= dims.LARGEST:
+    if second.end >= dims.LONGEST:
         end = first.end
     elif second.end >= 0 and first.end >= 0:
         end = min(first.end, first.start + second.end)
-    elif second.end < 0 and first.end >= dims.LARGEST:
+    elif second.end < 0 and first.end >= dims.LONGEST:
         end = second.end
     elif second.end < 0 and first.end < 0:
-        end = max(first.end + second.end, -_END)
+        end = max(first.end + second.end, -dims.END)
     else:
         raise Unknown
     return _Cut(first.start + second.start, end, 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from extensions.common.open_inputs import separate_dimensions
 from mo.graph.arrays import stored_bytes
 from mo.graph.base import BaseGraph
 from mo.limits import FOLD_GROWTH_SHARE
@@ -18,6 +19,7 @@ class Infer(Pass):
     stage, required, run_not_recursively = "middle", True, True
 
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
+        separate_dimensions(graph)
         for part in graph.with_bodies():
             part.remove_unused()
             for node in part.stale:

@@ -13,6 +13,7 @@ from mo.graph import dims
 from mo.graph.dims import Dim, Shape
 from mo.graph.dtypes import FLOAT64, Array, is_float
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, lanes_besides
 from mo.utils.error import Error
 
 
@@ -58,6 +59,15 @@ class Einsum(OnnxOp):
         return [sizes[label] for label in result]
 
     @staticmethod
+    def lanes(operands: list[Tensor], equation: str) -> list[Lane]:
+        terms, result = einsum_labels(equation, [operand.rank for operand in operands])
+        return [
+            Lane([term.index(label) if label in term else None for term in terms], axis, broadcasts=True)
+            for axis, label in enumerate(result)
+            if all(term.count(label) < 2 for term in terms)
+        ]
+
+    @staticmethod
     def evaluate(operands: list[Array], equation: str) -> Array:
         terms, result = einsum_labels(equation, [operand.ndim for operand in operands])
         numbers = {label: idx for idx, label in enumerate(dict.fromkeys(label for term in terms for label in term))}
@@ -76,6 +86,10 @@ class Det(OnnxOp):
         if data.rank < 2 or dims.differ(*data.shape[-2:]):
             raise Error("its input must hold square matrices")
         return data.shape[:-2]
+
+    @staticmethod
+    def lanes(data: Tensor) -> list[Lane]:
+        return lanes_besides(data.rank, [-2, -1])
 
     @staticmethod
     def evaluate(data: Array) -> Array:

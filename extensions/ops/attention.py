@@ -15,6 +15,7 @@ from mo.graph.dims import Dim, Shape
 from mo.graph.dtypes import BOOL, Array, DType
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, broadcast_lanes
 from mo.ops.op import Op
 from mo.utils.error import Error
 
@@ -36,6 +37,10 @@ class ScaledDotProductAttention(Op):
     @staticmethod
     def shape(query: Tensor, key: Tensor, value: Tensor) -> Shape:
         return product_shape(product_shape(query.shape, key.shape, transpose_b=True), value.shape)
+
+    @staticmethod
+    def lanes(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> list[Lane]:
+        return broadcast_lanes([query, key, value, mask], mixed=2)
 
     @staticmethod
     def evaluate(query: Array, key: Array, value: Array, mask: Array | None, scale: Array | None, causal: bool) -> Any:
@@ -128,6 +133,10 @@ class Attention(OnnxOp):
         ]
 
     @staticmethod
+    def lanes(attn_mask: Tensor | None) -> list[Lane]:
+        return [Lane([0, 0, 0, 0 if attn_mask and attn_mask.rank == 4 else None, 0, 0, 0], 0)]
+
+    @staticmethod
     def evaluate(
         node: Node,
         q: Array,
@@ -186,6 +195,10 @@ class RotaryEmbedding(OnnxOp):
         if dims.differ((rotary_embedding_dim or size) % 2, 0) or dims.at_most(size + 1, rotary_embedding_dim):
             raise Error(f"it cannot rotate {rotary_embedding_dim or size} of {size} features in pairs")
         return x.shape
+
+    @staticmethod
+    def lanes(position_ids: Tensor | None) -> list[Lane]:
+        return [Lane([0, None, None, 0] if position_ids else [0, 0, 0], 0)]
 
     @staticmethod
     def evaluate(node: Node, x: Array, cos_cache: Array, sin_cache: Array, position_ids: Array | None) -> Array:

@@ -7,7 +7,9 @@ import numpy as np
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dtypes import Array, DType
+from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane
 
 
 class BatchNormalization(OnnxOp):
@@ -37,6 +39,10 @@ class BatchNormalization(OnnxOp):
             if parameter.facts.shape:
                 channels = dims.unify(channels, parameter.shape[0])
         return [(x.shape[0], channels, *x.shape[2:]) if x.rank > 1 else x.shape, *[input_mean.facts.shape] * 4]
+
+    @staticmethod
+    def lanes(node: Node, training_mode: bool) -> list[Lane]:
+        return [] if training_mode or len(node.outputs) > 1 else [Lane([0], 0)]
 
     @staticmethod
     def evaluate(

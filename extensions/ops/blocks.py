@@ -13,6 +13,7 @@ from mo.graph import dims
 from mo.graph.dims import Dim, Shape
 from mo.graph.dtypes import STRING, Array
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, first_axis_of, lanes_besides
 from mo.ops.pad import Pad
 from mo.utils.error import Error
 
@@ -44,6 +45,7 @@ def _divided(size: Dim, divisor: int) -> Dim:
 class DepthToSpace(OnnxOp):
     since = 1
     attributes = {"blocksize": None, "mode": "DCR"}
+    lanes = first_axis_of("data")
 
     @staticmethod
     def shape(data: Tensor, blocksize: int, mode: str) -> list[Dim]:
@@ -62,6 +64,7 @@ class DepthToSpace(OnnxOp):
 class SpaceToDepth(OnnxOp):
     since = 1
     attributes = {"blocksize": None, "mode": "DCR"}
+    lanes = first_axis_of("data")
 
     @staticmethod
     def shape(data: Tensor, blocksize: int, mode: str) -> list[Dim]:
@@ -91,6 +94,10 @@ class Trilu(OnnxOp):
         return data.shape
 
     @staticmethod
+    def lanes(data: Tensor) -> list[Lane]:
+        return lanes_besides(data.rank, [-2, -1])
+
+    @staticmethod
     def evaluate(data: Array, k: Array | None, upper: bool) -> Array:
         rows, columns = np.indices(data.shape[-2:], sparse=True)
         diagonal = 0 if k is None else k.item()
@@ -110,6 +117,10 @@ class ReverseSequence(OnnxOp):
         if {batch_axis, time_axis} != {0, 1} or data.rank < 2:
             raise Error("its batch_axis and time_axis must be the input's first two axes")
         return data.shape
+
+    @staticmethod
+    def lanes(batch_axis: int) -> list[Lane]:
+        return [Lane([batch_axis, 0], batch_axis)]
 
     @staticmethod
     def evaluate(data: Array, lengths: Array, batch_axis: int) -> Array:

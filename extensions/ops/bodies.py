@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from mo.graph.arrays import load
 from mo.graph.base import BaseGraph
-from mo.graph.dims import Atom, Dim, Sym
+from mo.graph.dims import Atom, Dim, atoms_in
 from mo.graph.facts import Facts, Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
-from mo.limits import MAX_FOLD_BYTES, MAX_LOOP_FOLD_BYTES, MAX_LOOP_FOLD_STEPS
+from mo.limits import MAX_BODY_INFERENCES, MAX_FOLD_BYTES, MAX_LOOP_FOLD_BYTES, MAX_LOOP_FOLD_STEPS
 from mo.middle.evaluation import run_body
 from mo.middle.inference import infer_body
 from mo.utils.error import Error
@@ -77,25 +77,16 @@ def either_of(a: Facts, b: Facts) -> Facts:
     return Facts(b.dtype if a.dtype is None else a.dtype, shape, container=max(a.container, b.container, key=len))
 
 
-def _atoms(sizes: Iterable[Any]) -> Iterator[Atom]:
-    """The symbols that dimensions are computed from."""
-    for dim in sizes:
-        for factors, _ in dim.terms if isinstance(dim, Sym) else ():
-            for atom in factors:
-                if atom.kind != "name":
-                    yield from _atoms(atom.arguments) if atom.arguments else (atom,)
-
-
 def seen_outside(owner: Node, results: Sequence[Facts]) -> list[Facts]:
     """A body's results without values, and without its own symbols, which mean something else in each run."""
     outer: set[Atom] = set()
     for source in filter(None, owner.inputs):
-        outer.update(_atoms(source.facts.shape or ()))
+        outer.update(atoms_in(source.facts.shape or ()))
         if source.facts.symbolic is not None:
-            outer.update(_atoms(source.facts.symbolic.flat))
+            outer.update(atoms_in(source.facts.symbolic.flat))
 
     def outside(dim: Dim) -> Any:
-        return dim if outer.issuperset(_atoms([dim])) else None
+        return dim if all(atom in outer or atom.kind == "name" for atom in atoms_in([dim])) else None
 
     return [without_value(x)._replace(shape=x.shape and tuple(map(outside, x.shape))) for x in results]
 
@@ -112,11 +103,13 @@ def infer_repeated(
     if (last := body.graph.get("fixed_point")) and len(last[0]) == len(start):
         if all(map(Facts.same_as, start, last[0])) and all(facts.shape is not None for facts in last[1]):
             states = last[1]
+        elif last[2] > MAX_BODY_INFERENCES and [x.dtype for x in start] == [x.dtype for x in last[1]]:
+            states = list(map(either_of, start, last[1]))
     while True:
         results = seen_outside(owner, infer_body(owner, body, formal(states)))[first:]
         wider = list(map(either_of, states, results))
         if all(map(Facts.same_as, wider, states)):
-            body.graph["fixed_point"] = start, states
+            body.graph["fixed_point"] = start, states, last[2] + 1 if last else 1
             return states, results[len(states) :]
         states = wider
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from extensions.ops.checks import check_choice
-from extensions.ops.elementwise import Unary
+from extensions.ops.elementwise import Unary, each
 from mo.front.onnx.op import OnnxOp
 from mo.graph import arrays, dims
 from mo.graph.arrays import CastArray, Constant
@@ -147,11 +147,12 @@ class Cast(Unary):
     def evaluate_symbolic(x: Tensor, dst_type: Any) -> Array:
         if x.facts.symbolic is None or dst_type not in (INT32, INT64):
             raise Unknown
-        if dst_type == INT32 and not all(
-            dims.at_most(-dims.LARGEST, e) and dims.at_most(e, dims.LARGEST) for e in x.elements()
-        ):
-            raise Unknown
-        return x.facts.symbolic
+        return x.facts.symbolic if dst_type == INT64 or x.dtype == INT32 else each(_in_32_bits, x)
+
+
+def _in_32_bits(element: dims.Dim) -> dims.Dim:
+    low, high = dims.bounds(element)
+    return element if low >= -(2**31) and high < 2**31 else dims.open_element(f"int32({element})")
 
 
 class CastLike(OnnxOp):

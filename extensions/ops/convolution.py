@@ -15,6 +15,7 @@ from mo.graph.dtypes import Array
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.lanes import first_axis_of
 from mo.ops.op import Op
 from mo.utils.error import Error
 
@@ -76,6 +77,7 @@ class Conv(OnnxOp):
     blends = True
 
     shape = staticmethod(convolution_shape)
+    lanes = first_axis_of("x")
 
     @staticmethod
     def evaluate(node: Node, x: Array, w: Array, b: Array | None, group: int) -> Array:
@@ -139,6 +141,7 @@ class ConvTranspose(OnnxOp):
     inputs, same_dtype = ("x", "w", "b?"), ("x", "w", "b")
     attributes = {**Conv.attributes, "output_padding": None, "output_shape": None}
     blends = True
+    lanes = first_axis_of("x")
 
     @staticmethod
     def shape(node: Node, x: Tensor, w: Tensor, b: Tensor | None, group: int) -> list[Dim | None]:
@@ -161,6 +164,7 @@ class GroupConvolution(Op):
     inputs = same_dtype = "x", "w"
     attributes = WINDOW_ATTRIBUTES
     blends = True
+    lanes = first_axis_of("x")
 
     @staticmethod
     def shape(node: Node, x: Tensor, w: Tensor) -> list[Dim | None]:
@@ -177,6 +181,7 @@ class GroupConvolutionBackpropData(Op):
     inputs = same_dtype = "x", "w"
     attributes = {**WINDOW_ATTRIBUTES, "output_padding": None, "output_shape": None}
     blends = True
+    lanes = first_axis_of("x")
 
     @staticmethod
     def shape(node: Node, x: Tensor, w: Tensor) -> list[Dim | None]:
@@ -194,12 +199,14 @@ class DeformConv(OnnxOp):
     blends = True
 
     shape = staticmethod(convolution_shape)
+    lanes = first_axis_of("x", "offset", "mask")
 
 
 class Col2Im(OnnxOp):
     since = 18
     inputs = "x", "image_shape", "block_shape"
     attributes = {"dilations": None, "pads": None, "strides": None}
+    lanes = first_axis_of("x")
 
     @staticmethod
     def shape(x: Tensor, image_shape: Tensor, block_shape: Tensor) -> list[Dim | None]:

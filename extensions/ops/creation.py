@@ -13,6 +13,7 @@ from mo.graph.dims import Dim, Shape
 from mo.graph.dtypes import FLOAT32, INT64, Array, DType, is_integer
 from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane
 from mo.ops.op import Op
 from mo.utils.error import Error
 
@@ -109,6 +110,11 @@ class OneHot(OnnxOp):
         except Unknown:
             count = None
         return [*indices.shape[:along], count, *indices.shape[along:]]
+
+    @staticmethod
+    def lanes(indices: Tensor, axis: int) -> list[Lane]:
+        added = dims.normalize_axis(axis, indices.rank + 1)
+        return [Lane([each], each + (each >= added)) for each in range(indices.rank)]
 
     @staticmethod
     def evaluate(indices: Array, depth: Array, values: Array, axis: int) -> Any:

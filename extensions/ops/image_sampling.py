@@ -18,6 +18,7 @@ from mo.graph.dims import Dim
 from mo.graph.dtypes import Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, first_axis_of
 from mo.utils.error import Error
 
 
@@ -61,6 +62,7 @@ class GridSample(OnnxOp):
     since = 20
     inputs = "x", "grid"
     attributes = {"align_corners": False, "mode": "linear", "padding_mode": "zeros"}
+    lanes = first_axis_of("x", "grid")
 
     @staticmethod
     def shape(node: Node, x: Tensor, grid: Tensor) -> list[Dim]:
@@ -94,6 +96,10 @@ class AffineGrid(OnnxOp):
         if len(sizes := sizes_in(size)) not in (4, 5):
             raise Error("its size must have 4 or 5 elements")
         return [theta.shape[0], *sizes[2:], dims.unify(len(sizes) - 2, theta.shape[1])]
+
+    @staticmethod
+    def lanes() -> list[Lane]:
+        return [Lane([0], 0, stated_in=(1, 0))]
 
 
 class RoiAlign(OnnxOp):

@@ -14,6 +14,7 @@ from mo.graph.dtypes import Array, is_integer
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, lanes_besides
 from mo.ops.op import Op
 from mo.utils.error import Error
 
@@ -31,6 +32,12 @@ class Gather(Op):
             raise Error("Gather has no batch_dims. Use GatherND")
         along = dims.normalize_axis(axis.item(), data.rank)
         return *data.shape[:along], *indices.shape, *data.shape[along + 1 :]
+
+    @staticmethod
+    def lanes(data: Tensor, indices: Tensor, axis: Tensor) -> list[Lane]:
+        along = dims.normalize_axis(axis.item(), data.rank)
+        kept = [Lane([x], x if x < along else x + indices.rank - 1) for x in range(data.rank) if x != along]
+        return kept + [Lane([None, x], along + x) for x in range(indices.rank)]
 
     @staticmethod
     def evaluate(data: Array, indices: Array, axis: Array) -> Array:
@@ -51,6 +58,11 @@ class GatherElements(OnnxOp):
         return indices.shape
 
     @staticmethod
+    def lanes(data: Tensor, indices: Tensor, axis: int) -> list[Lane]:
+        along = dims.normalize_axis(axis, data.rank)
+        return [*lanes_besides(data.rank, [along], inputs=2), Lane([None, along], along)]
+
+    @staticmethod
     def evaluate(data: Array, indices: Array, axis: int) -> Any:
         return data[_element_index(indices, axis)]
 
@@ -67,6 +79,10 @@ class GatherND(OnnxOp):
         if not batch_dims < (indexed := batch_dims + int(indices.shape[-1])) <= data.rank:
             raise Error(f"its indices do not address a tensor of rank {data.rank}")
         return *indices.shape[:-1], *data.shape[indexed:]
+
+    @staticmethod
+    def lanes(indices: Tensor, batch_dims: int) -> list[Lane]:
+        return [Lane([axis if axis < batch_dims else None, axis], axis) for axis in range(indices.rank - 1)]
 
     @staticmethod
     def evaluate(data: Array, indices: Array, batch_dims: int) -> Any:
@@ -90,6 +106,10 @@ class ScatterElements(OnnxOp):
         if indices.facts.shape is not None and data.rank != indices.rank:
             raise Error("the data and the indices differ in rank")
         return data.shape
+
+    @staticmethod
+    def lanes(data: Tensor, axis: int) -> list[Lane]:
+        return lanes_besides(data.rank, [axis], inputs=3)
 
     @staticmethod
     def evaluate(data: Array, indices: Array, updates: Array, axis: int, reduction: str) -> Array:

@@ -11,6 +11,7 @@ from mo.graph import dims
 from mo.graph.dims import Dim
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, lanes_besides
 from mo.ops.op import Op
 from mo.utils.error import Error
 
@@ -55,6 +56,11 @@ class Interpolate(Op):
             raise Error(f"it has {len(new)} sizes for {len(axes)} axes")
         changed = dict(zip(axes, new, strict=True))
         return [changed.get(axis, size) for axis, size in enumerate(padded)]
+
+    @staticmethod
+    def lanes(node: Node, data: Tensor) -> list[Lane]:
+        padded = [axis for axis, pair in enumerate(zip(*padding_of(node, data.rank), strict=True)) if any(pair)]
+        return lanes_besides(data.rank, [*axes_of(node, data.rank), *padded])
 
 
 def uses_scales(node: Node) -> bool:

@@ -13,6 +13,7 @@ from mo.graph.dims import Dim, Shape
 from mo.graph.dtypes import Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, broadcast_lanes
 from mo.utils.error import Error
 
 _BATCHED_GEMM_OPSET = 29
@@ -44,6 +45,19 @@ class MatMul(OnnxOp):
     @staticmethod
     def shape(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> Shape:
         return product_shape(a.shape, b.shape, transpose_a, transpose_b)
+
+    @staticmethod
+    def lanes(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> list[Lane]:
+        if b.rank == 1:
+            kept = [axis for axis in range(a.rank) if axis != a.rank - 1 - (transpose_a and a.rank > 1)]
+            return [Lane([axis], place) for place, axis in enumerate(kept)]
+        rank = max(a.rank, b.rank) - (a.rank == 1)
+        rows = [Lane([a.rank - 2 + transpose_a, None], rank - 2)] if a.rank > 1 else []
+        return [*broadcast_lanes([a, b], mixed=2), *rows, Lane([None, b.rank - 1 - transpose_b], rank - 1)]
+
+    @staticmethod
+    def requires(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> list[tuple[Dim, Dim]]:
+        return [(a.shape[-2:][0 if transpose_a else -1], b.shape[-2:][-1 if transpose_b else 0])]
 
 
 def _takes_matrices_only(node: Node) -> bool:
@@ -79,6 +93,18 @@ class Gemm(OnnxOp):
         if c is not None and c.facts.shape is not None and len(dims.broadcast(shape, c.shape)) > len(shape):
             raise Error("its bias has more axes than the product")
         return list(shape)
+
+    @staticmethod
+    def lanes(node: Node, a: Tensor, b: Tensor, c: Tensor | None, transA: bool, transB: bool) -> list[Lane]:
+        products, biases = MatMul.lanes(a, b, transA, transB), broadcast_lanes([node.outputs[0], c])
+        return [
+            Lane([*lane.inputs, bias.inputs[1]], lane.outputs, broadcasts=True)
+            for lane, bias in zip(products, biases, strict=True)
+        ]
+
+    @staticmethod
+    def requires(a: Tensor, b: Tensor, transA: bool, transB: bool) -> list[tuple[Dim, Dim]]:
+        return MatMul.requires(a, b, transA, transB)
 
     @staticmethod
     def evaluate(a: Array, b: Array, c: Array | None, alpha: float, beta: float, transA: bool, transB: bool) -> Any:

@@ -15,6 +15,7 @@ from mo.graph.dims import Dim, Shape
 from mo.graph.dtypes import Array
 from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, lanes_besides
 from mo.ops.op import Op
 from mo.utils.error import Error
 
@@ -43,6 +44,11 @@ class Transpose(Op):
         return [data.shape[axis] for axis in axes]
 
     @staticmethod
+    def lanes(data: Tensor, order: Tensor | None) -> list[Lane]:
+        axes = order.ints() if order and order.size != 0 else range(data.rank)[::-1]
+        return [Lane([axis], place) for place, axis in enumerate(axes)]
+
+    @staticmethod
     def evaluate(data: Array, order: Array | None) -> Array:
         return np.transpose(data, None if order is None or not order.size else order.tolist())
 
@@ -67,9 +73,12 @@ class Concat(OnnxOp):
         # ONNX Runtime lets a part without elements have any other dimensions.
         filled = [shape for shape in shapes if 0 not in shape] or shapes
         length = dims.total(shape[axis] for shape in shapes) if len(shapes) == len(parts) else None
-        return [
-            length if idx == axis else reduce(dims.unify, sizes) for idx, sizes in enumerate(zip(*filled, strict=True))
-        ]
+        certain = [shape for shape in filled if all(dims.differ(dim, 0) for dim in shape)]
+        return [length if idx == axis else _common_size(filled, certain, idx) for idx in range(len(shapes[0]))]
+
+    @staticmethod
+    def lanes(parts: list[Tensor], axis: int) -> list[Lane]:
+        return lanes_besides(parts[0].rank, [axis], inputs=len(parts))
 
     @staticmethod
     def evaluate(parts: list[Array], axis: int) -> Array:
@@ -78,6 +87,13 @@ class Concat(OnnxOp):
     @staticmethod
     def evaluate_symbolic(parts: list[Tensor], axis: int) -> Array:
         return np.concatenate([part.symbolic() for part in parts], axis)
+
+
+def _common_size(filled: list[Shape], certainly_filled: list[Shape], axis: int) -> Dim | None:
+    size = reduce(dims.unify, (shape[axis] for shape in filled))
+    if isinstance(size, int) or all(shape[axis] == size for shape in filled):
+        return size
+    return certainly_filled[0][axis] if certainly_filled else None
 
 
 class Slice(Op):
@@ -101,6 +117,17 @@ class Slice(Op):
         return result
 
     @staticmethod
+    def lanes(data: Tensor, starts: Tensor, ends: Tensor, axes: Tensor | None, steps: Tensor | None) -> list[Lane]:
+        firsts, lasts = starts.elements(), ends.elements()
+        chosen = dims.normalize_axes(axes.ints() if axes else range(len(firsts)), data.rank)
+        whole = [
+            Lane([axis], axis, stated_in=None if dims.at_most(dims.LARGEST, lasts[entry]) else (2, entry))
+            for entry, axis in enumerate(chosen)
+            if firsts[entry] == 0 and (steps is None or steps.elements()[entry] == 1)
+        ]
+        return lanes_besides(data.rank, chosen) + whole
+
+    @staticmethod
     def evaluate(data: Array, starts: Array, ends: Array, axes: Array | None, steps: Array | None) -> Array:
         index = [slice(None)] * data.ndim
         for idx, (start, end) in enumerate(zip(starts.reshape(-1).tolist(), ends.reshape(-1).tolist(), strict=True)):
@@ -122,10 +149,16 @@ def sliced_length(size: Dim, start: Dim, end: Dim, step: Dim) -> Dim | None:
 
 def slice_bounds(size: Dim, start: Dim, end: Dim, step: int) -> tuple[Dim, Dim]:
     """The first index and the one past the last, clamped as ONNX does. Going backwards, that may be -1."""
-    start, end = (bound + size if bound < 0 else bound for bound in (start, end))
+    start, end = (_from_the_front(bound, size) for bound in (start, end))
     if step > 0:
         return dims.minimum(dims.maximum(start, 0), size), dims.minimum(dims.maximum(end, 0), size)
     return dims.minimum(dims.maximum(start, 0), size - 1), dims.minimum(dims.maximum(end, -1), size - 1)
+
+
+def _from_the_front(bound: Dim, size: Dim) -> Dim:
+    if isinstance(bound, int) and abs(bound) > dims.LONGEST:
+        return size if bound > 0 else -1
+    return bound + size if bound < 0 else bound
 
 
 class Broadcast(Op):
@@ -153,6 +186,14 @@ class Broadcast(Op):
         return sizes
 
     @staticmethod
+    def lanes(data: Tensor, target: Tensor, axes_mapping: Tensor | None, mode: str) -> list[Lane]:
+        sizes, rank = sizes_in(target), max(data.rank, int(target.size))
+        places = axes_mapping.ints() if axes_mapping else range(rank - data.rank, rank)
+        entries = [place - rank + len(sizes) for place in places]
+        is_stated = [entry >= 0 and (mode != "bidirectional" or sizes[entry] != 1) for entry in entries]
+        return [Lane([x], places[x], stated_in=(1, entries[x]) if is_stated[x] else None) for x in range(data.rank)]
+
+    @staticmethod
     def evaluate(data: Array, target: Array, axes_mapping: Array | None, mode: str) -> Array:
         shape = tuple(int(size) for size in target.reshape(-1))
         if mode == "explicit" and axes_mapping is not None:
@@ -169,6 +210,10 @@ class Tile(Op):
         if len(counts := sizes_in(repeats)) != data.rank:
             raise Error(f"it has {len(counts)} repeats for rank {data.rank}")
         return [dim * count for dim, count in zip(data.shape, counts, strict=True)]
+
+    @staticmethod
+    def lanes(repeats: Tensor) -> list[Lane]:
+        return [Lane([axis], axis) for axis, count in enumerate(sizes_in(repeats)) if count == 1]
 
     @staticmethod
     def evaluate(data: Array, repeats: Array) -> Array:

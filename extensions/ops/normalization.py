@@ -13,6 +13,7 @@ from mo.graph import dims
 from mo.graph.dims import Shape
 from mo.graph.dtypes import FLOAT32, Array, DType
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, broadcast_lanes, first_axis_of, lanes_besides
 from mo.ops.op import Op
 from mo.utils.error import Error
 
@@ -56,6 +57,10 @@ class MVN(Op):
         return data.shape
 
     @staticmethod
+    def lanes(data: Tensor, axes: Tensor) -> list[Lane]:
+        return lanes_besides(data.rank, axes.ints())
+
+    @staticmethod
     def evaluate(data: Array, axes: Array, eps: float, normalize_variance: bool, eps_mode: str) -> Any:
         centered, _, variance = _centered(data, axes.reshape(-1).tolist())
         if not normalize_variance:
@@ -74,6 +79,10 @@ class MeanVarianceNormalization(OnnxOp):
     def shape(x: Tensor, axes: Sequence[int]) -> Shape:
         dims.normalize_axes(axes, x.rank)
         return x.shape
+
+    @staticmethod
+    def lanes(x: Tensor, axes: list[int]) -> list[Lane]:
+        return lanes_besides(x.rank, axes or range(x.rank))
 
     @staticmethod
     def evaluate(x: Array, axes: Sequence[int], epsilon: float) -> Any:
@@ -101,6 +110,10 @@ class LayerNormalization(OnnxOp):
         _check_broadcast(x, scale, b)
         statistics = kept + (1,) * (x.rank - len(kept))
         return [x.shape, statistics, statistics]
+
+    @staticmethod
+    def lanes(inputs: list[Tensor], x: Tensor, axis: int) -> list[Lane]:
+        return broadcast_lanes(inputs, mixed=x.rank - dims.normalize_axis(axis, x.rank))
 
     @staticmethod
     def evaluate(x: Array, scale: Array, b: Array | None, axis: int, epsilon: float) -> list[Any]:
@@ -136,6 +149,10 @@ class RMSNormalization(OnnxOp):
         return x.shape
 
     @staticmethod
+    def lanes(inputs: list[Tensor], x: Tensor, axis: int) -> list[Lane]:
+        return broadcast_lanes(inputs, mixed=x.rank - dims.normalize_axis(axis, x.rank))
+
+    @staticmethod
     def evaluate(x: Array, scale: Array, axis: int, epsilon: float) -> Any:
         x = widened(x)
         power = np.square(x).mean(tuple(range(axis % x.ndim, x.ndim)), keepdims=True)
@@ -147,6 +164,7 @@ class InstanceNormalization(OnnxOp):
     inputs = same_dtype = "x", "scale", "b"
     attributes = {"epsilon": 1e-5}
     blends = True
+    lanes = first_axis_of("x")
 
     @staticmethod
     def shape(x: Tensor, scale: Tensor, b: Tensor) -> Shape:
@@ -164,6 +182,7 @@ class GroupNormalization(OnnxOp):
     inputs = same_dtype = "x", "scale", "bias"
     attributes = {"epsilon": 1e-5, "num_groups": None, "stash_type": FLOAT32, "per_group": False}
     blends = True
+    lanes = first_axis_of("x")
 
     @staticmethod
     def shape(x: Tensor, scale: Tensor, bias: Tensor, num_groups: int, per_group: bool) -> Shape:
@@ -193,6 +212,10 @@ class LpNormalization(OnnxOp):
             raise Error(f"its p must be 1 or 2, not {p}")
         dims.normalize_axis(axis, x.rank)
         return x.shape
+
+    @staticmethod
+    def lanes(x: Tensor, axis: int) -> list[Lane]:
+        return lanes_besides(x.rank, [axis])
 
     @staticmethod
     def evaluate(x: Array, axis: int, p: int) -> Any:

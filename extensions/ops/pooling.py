@@ -16,6 +16,7 @@ from mo.graph.dims import Dim
 from mo.graph.dtypes import INT64, Array, DType
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, first_axis_of
 from mo.utils.error import Error
 
 
@@ -43,6 +44,10 @@ class Pool(OnnxOp):
                 if steps + 1 != axis.output_size(size):
                     return 22
         return 1
+
+    @staticmethod
+    def lanes(node: Node) -> list[Lane]:
+        return [] if node.is_out_port_connected(1) else [Lane([0], 0)]  # Indices count through the batch.
 
 
 class MaxPool(Pool):
@@ -132,6 +137,7 @@ class MaxUnpool(OnnxOp):
 class GlobalPool(OnnxOp):
     op = ""
     inputs = ("x",)
+    lanes = first_axis_of("x")
 
     @staticmethod
     def shape(x: Tensor) -> list[Dim]:
@@ -171,6 +177,7 @@ class LRN(OnnxOp):
     since = 1
     inputs = ("x",)
     attributes = {"alpha": 9.999999747378752e-05, "beta": 0.75, "bias": 1.0, "size": None}
+    lanes = first_axis_of("x")
 
     @staticmethod
     def shape(x: Tensor, size: int) -> dims.Shape:

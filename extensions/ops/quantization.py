@@ -15,6 +15,7 @@ from mo.graph.dims import Shape
 from mo.graph.dtypes import FLOAT32, FLOAT64, INT32, Array, DType, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, broadcast_lanes, first_axis_of, lanes_besides
 from mo.ops.op import Op
 from mo.utils.error import Error
 
@@ -80,6 +81,17 @@ def division_type(scale: DType, precision: Any) -> DType:
     return FLOAT32 if dtype == INT32 or dtype.itemsize == 1 else dtype
 
 
+def _lanes_of_one_scale(x: Tensor, scale: Tensor, axis: int, block_size: int) -> list[Lane]:
+    if block_size:
+        return lanes_besides(x.rank, [axis], inputs=3)
+    return lanes_besides(x.rank, [] if is_per_tensor(scale) else [axis])
+
+
+def _lanes_of_rows(a: Tensor, b: Tensor, *parameters: Tensor | None) -> list[Lane]:
+    is_shared = b.rank == 2 and all(parameter is None or is_per_tensor(parameter) for parameter in parameters)
+    return lanes_besides(a.rank, [-1]) if is_shared else []
+
+
 class QuantizeLinear(OnnxOp):
     since = 10
     inputs = "x", "y_scale", "y_zero_point?"
@@ -99,6 +111,10 @@ class QuantizeLinear(OnnxOp):
     @staticmethod
     def shape(x: Tensor, y_scale: Tensor, axis: int, block_size: int) -> Shape:
         return _checked_shape(x, y_scale, axis, block_size)
+
+    @staticmethod
+    def lanes(x: Tensor, y_scale: Tensor, axis: int, block_size: int) -> list[Lane]:
+        return _lanes_of_one_scale(x, y_scale, axis, block_size)
 
     @staticmethod
     def evaluate(
@@ -132,6 +148,10 @@ class DequantizeLinear(OnnxOp):
     @staticmethod
     def shape(x: Tensor, x_scale: Tensor, axis: int, block_size: int) -> Shape:
         return _checked_shape(x, x_scale, axis, block_size)
+
+    @staticmethod
+    def lanes(x: Tensor, x_scale: Tensor, axis: int, block_size: int) -> list[Lane]:
+        return _lanes_of_one_scale(x, x_scale, axis, block_size)
 
     @staticmethod
     def evaluate(
@@ -179,6 +199,10 @@ class MatMulInteger(OnnxOp):
         return product_shape(a.shape, b.shape)
 
     @staticmethod
+    def lanes(a: Tensor, b: Tensor, a_zero_point: Tensor | None) -> list[Lane]:
+        return _lanes_of_rows(a, b, a_zero_point)
+
+    @staticmethod
     def evaluate(a: Array, b: Array, a_zero_point: Array | None, b_zero_point: Array | None) -> Array:
         return (
             np.asarray(_centered(a, a_zero_point, -2) @ _centered(b, b_zero_point, -1)).astype(np.int64).astype(INT32)
@@ -198,6 +222,10 @@ class QLinearMatMul(OnnxOp):
         return product_shape(a.shape, b.shape)
 
     @staticmethod
+    def lanes(a: Tensor, b: Tensor, a_scale: Tensor, y_scale: Tensor) -> list[Lane]:
+        return _lanes_of_rows(a, b, a_scale, y_scale)
+
+    @staticmethod
     def evaluate(inputs: list[Array]) -> Array:
         a, a_scale, a_zero_point, b, b_scale, b_zero_point, y_scale, y_zero_point = inputs
         sums = np.asarray(_centered(a, a_zero_point, -2) @ _centered(b, b_zero_point, -1))
@@ -210,6 +238,7 @@ class ConvInteger(OnnxOp):
     inputs = "x", "w", "x_zero_point?", "w_zero_point?"
     attributes = Conv.attributes
     shape = staticmethod(lambda node, x, w: convolution_shape(node, x, w))
+    lanes = first_axis_of("x")
 
     @staticmethod
     def dtype() -> DType:
@@ -228,6 +257,7 @@ class QLinearConv(OnnxOp):
     inputs = "x", "x_scale", "x_zero_point", "w", "w_scale", "w_zero_point", "y_scale", "y_zero_point", "b?"
     attributes = Conv.attributes
     shape = staticmethod(convolution_shape)
+    lanes = first_axis_of("x")
 
     @staticmethod
     def dtype(y_zero_point: Tensor) -> DType:
@@ -252,6 +282,10 @@ class FakeQuantize(Op):
         if levels is None or levels < 2:
             raise Error(f"it needs at least 2 levels, not {levels}")
         return dims.broadcast(*(tensor.shape for tensor in inputs))
+
+    @staticmethod
+    def lanes(inputs: list[Tensor]) -> list[Lane]:
+        return broadcast_lanes(inputs)
 
     @staticmethod
     def evaluate(data: Array, in_low: Array, in_high: Array, out_low: Array, out_high: Array, levels: int) -> Array:

@@ -12,6 +12,7 @@ from mo.front.onnx.op import OnnxOp
 from mo.graph.dims import Dim, Shape
 from mo.graph.dtypes import FLOAT32, FLOAT64, INT32, Array
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, first_axis_of, lanes_besides
 from mo.ops.op import Op
 from mo.utils.error import Error
 
@@ -49,6 +50,10 @@ class _RandomLike(_Random):
     @staticmethod
     def shape(data: Tensor) -> Shape:
         return data.shape
+
+    @staticmethod
+    def lanes(data: Tensor) -> list[Lane]:
+        return lanes_besides(data.rank, [])
 
 
 class RandomUniform(_RandomOfShape):
@@ -102,6 +107,7 @@ class Multinomial(_Random):
 
     since = 7
     attributes = {"dtype": INT32, "seed": None, "sample_size": 1}
+    lanes = first_axis_of("data")
 
     @staticmethod
     def dtype(dtype: Any) -> Any:

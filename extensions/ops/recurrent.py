@@ -17,6 +17,7 @@ from mo.graph.dims import Dim
 from mo.graph.dtypes import FLOAT32, FLOAT64, Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane
 from mo.utils.error import Error
 
 # Each function, with the defaults of the alpha and beta that it takes.
@@ -128,6 +129,11 @@ class Recurrent(OnnxOp):
                 for axis, dim in zip(axes, source.shape, strict=True):
                     sizes[axis] = dim if sizes.get(axis) is None else dims.unify(sizes[axis], dim)
         return [[sizes.get(axis) for axis in form.split()] for form in (y, state, state)]
+
+    @staticmethod
+    def lanes(layout: int) -> list[Lane]:
+        batch = 1 - layout
+        return [Lane([batch, None, None, None, 0, batch, batch], [2 * batch, batch, batch])]
 
     @classmethod
     def evaluate(cls, node: Node, inputs: list[Any]) -> list[Array]:

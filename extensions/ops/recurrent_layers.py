@@ -11,6 +11,7 @@ from mo.graph.dims import Dim
 from mo.graph.dtypes import Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.lanes import first_axis_of
 from mo.ops.op import Op
 
 
@@ -28,6 +29,7 @@ class SequenceLayer(Op):
     attributes = {"hidden_size": None, "direction": "forward", "activations": None}
     source: ClassVar[type[Recurrent]]
     gate_order: ClassVar[tuple[int, ...]]  # For each of its gates, the place that ONNX gives it.
+    lanes = first_axis_of("x", "initial_h", "initial_c", "lengths")
 
     @staticmethod
     def shape(x: Tensor, initial_h: Tensor, w: Tensor, hidden_size: int) -> list[list[Dim]]:

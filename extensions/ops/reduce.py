@@ -14,6 +14,7 @@ from mo.graph.dims import Dim
 from mo.graph.dtypes import BOOL, INT64, Array, DType, is_float
 from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, lanes_besides
 from mo.utils.error import Error
 
 
@@ -32,11 +33,20 @@ class Reduce(OnnxOp):
         reduced = reduced_axes(data, axes, noop_with_empty_axes)
         return [1 if axis in reduced else dim for axis, dim in enumerate(data.shape) if keepdims or axis not in reduced]
 
+    @staticmethod
+    def lanes(data: Tensor, axes: Tensor | None, keepdims: bool, noop_with_empty_axes: bool) -> list[Lane]:
+        return _lanes_left(data.rank, reduced_axes(data, axes, noop_with_empty_axes), keepdims)
+
 
 def reduced_axes(data: Tensor, axes: Tensor | None, noop_with_empty_axes: bool) -> list[int]:
     if axes is None or axes.size == 0:
         return [] if noop_with_empty_axes else list(range(data.rank))
     return sorted({dims.normalize_axis(axis, data.rank) for axis in axes.ints()})
+
+
+def _lanes_left(rank: int, reduced: list[int], keepdims: bool) -> list[Lane]:
+    kept = [axis for axis in range(rank) if axis not in reduced]
+    return [Lane([axis], axis if keepdims else place) for place, axis in enumerate(kept)]
 
 
 def _reducing(function: Callable[..., Any]) -> Any:
@@ -129,6 +139,10 @@ class ArgExtreme(OnnxOp):
         axis = dims.normalize_axis(axis, data.rank)
         return [*data.shape[:axis], *[1] * keepdims, *data.shape[axis + 1 :]]
 
+    @staticmethod
+    def lanes(data: Tensor, axis: int, keepdims: bool) -> list[Lane]:
+        return _lanes_left(data.rank, [dims.normalize_axis(axis, data.rank)], keepdims)
+
 
 def _locating(function: Callable[..., Any]) -> Any:
     def evaluate(data: Array, axis: int, keepdims: bool, select_last_index: bool) -> Any:
@@ -170,6 +184,10 @@ class TopK(OnnxOp):
         return [shape, shape]
 
     @staticmethod
+    def lanes(data: Tensor, axis: int) -> list[Lane]:
+        return lanes_besides(data.rank, [axis])
+
+    @staticmethod
     def evaluate(data: Array, k: Array, axis: int, largest: bool) -> list[Array]:
         if largest:  # Negating would overflow for integers.
             order = data.shape[axis] - 1 - np.flip(np.argsort(np.flip(widened(data), axis), axis, kind="stable"), axis)
@@ -191,6 +209,10 @@ class Cumulative(OnnxOp):
         if axis.is_constant:
             dims.normalize_axis(axis.item(), data.rank)
         return data.shape
+
+    @staticmethod
+    def lanes(data: Tensor, axis: Tensor) -> list[Lane]:
+        return lanes_besides(data.rank, axis.ints())
 
 
 def _accumulating(function: np.ufunc) -> Any:

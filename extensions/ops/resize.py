@@ -18,6 +18,7 @@ from mo.graph.dtypes import Array
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, lanes_besides
 from mo.utils.error import Error
 
 _Operand = TypeVar("_Operand", Tensor, Array)
@@ -118,6 +119,17 @@ class Resize(OnnxOp):
             new = [None] * len(chosen)
         changed = dict(zip(chosen, new, strict=True))
         return [changed.get(axis, size) for axis, size in enumerate(shape)]
+
+    @staticmethod
+    def lanes(
+        node: Node, x: Tensor, scales: Tensor | None, sizes: Tensor | None, axes: Sequence[int] | None
+    ) -> list[Lane]:
+        chosen = resized_axes(x.rank, axes)
+        if node["keep_aspect_ratio_policy"] != "stretch" or node["coordinate_transformation_mode"].startswith("tf_"):
+            return lanes_besides(x.rank, chosen)
+        if scales is None or given(sizes):
+            return lanes_besides(x.rank, chosen) + [Lane([a], a, stated_in=(3, idx)) for idx, a in enumerate(chosen)]
+        return lanes_besides(x.rank, [axis for axis, scale in zip(chosen, scales.value, strict=True) if scale != 1])
 
     @staticmethod
     def evaluate(

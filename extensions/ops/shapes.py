@@ -13,7 +13,9 @@ from mo.graph import dims
 from mo.graph.dims import Dim, Sym
 from mo.graph.dtypes import INT64, Array, DType
 from mo.graph.facts import Facts, Unknown
+from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, lanes_besides
 from mo.ops.op import Op
 from mo.utils.error import Error
 
@@ -34,6 +36,10 @@ class Identity(OnnxOp):
     @staticmethod
     def facts(data: Tensor) -> Facts:
         return data.facts
+
+    @staticmethod
+    def lanes(data: Tensor) -> list[Lane]:
+        return lanes_besides(data.rank, [])
 
     @staticmethod
     def evaluate(data: Any) -> Any:
@@ -105,10 +111,7 @@ class Size(OnnxOp):
 
 
 class Reshape(Op):
-    """A -1 in the target takes what is left. With `special_zero`, a 0 copies the input's dimension.
-
-    A dimension that is computed at run time is inferred at its word, even though a 0 there would copy.
-    """
+    """A -1 in the target takes what is left. With `special_zero`, a 0 copies the input's dimension."""
 
     inputs = "data", "target"
     attributes = {"special_zero": True}
@@ -126,6 +129,8 @@ class Reshape(Op):
                 if known is not None and axis >= len(known):
                     raise Error(f"the 0 in the target {wanted} has no dimension to copy")
                 result[axis] = None if known is None else known[axis]
+        if special_zero:
+            result = [_allowing_for_copy(data, result, axis) for axis in range(len(result))]
         open_axes = [axis for axis, dim in enumerate(result) if dim is None or dim == -1]
         if known is None or len(open_axes) > 1:
             return [None if dim == -1 else dim for dim in result]
@@ -133,8 +138,18 @@ class Reshape(Op):
         if isinstance(size, int) and isinstance(rest, int) and (size % rest if open_axes and rest else size != rest):
             raise Error(f"{size} elements do not fill the shape {wanted}")
         for axis in open_axes:
-            result[axis] = None if rest == 0 else size // rest
+            is_determined = rest != 0 if result[axis] == -1 else dims.differ(rest, 0)
+            result[axis] = size // rest if is_determined else None
         return result
+
+    @staticmethod
+    def requires(node: Node, data: Tensor, target: Tensor) -> list[tuple[Dim, Dim]]:
+        sizes, shape = target.elements(), node.outputs[0].shape
+        if -1 not in sizes:
+            return [(data.size, dims.product(shape))]
+        if node.graph.graph.get("fw") != "onnx":  # Only there does a -1 fail beside a 0.
+            return []
+        return [(dims.minimum(dim, 1), 1) for dim, size in zip(shape, sizes, strict=True) if size != -1]
 
     @staticmethod
     def evaluate(data: Array, target: Array, special_zero: bool) -> Array:
@@ -144,6 +159,20 @@ class Reshape(Op):
             left = math.prod(size for axis, size in enumerate(data.shape) if axis not in copied)
             sizes[sizes.index(-1)] = left // math.prod(size for size in sizes if size > 0)
         return data.reshape([data.shape[axis] if axis in copied else size for axis, size in enumerate(sizes)])
+
+
+def _allowing_for_copy(data: Tensor, sizes: list[Any], axis: int) -> Any:
+    """The dimension for one of a target's sizes, which copies the input's if it turns out to be 0."""
+    size, known = sizes[axis], data.facts.shape
+    if not isinstance(size, Sym) or dims.differ(size, 0) or (known is not None and axis >= len(known)):
+        return size
+    if known is None:
+        return None
+    others = sizes[:axis] + sizes[axis + 1 :]
+    may_stay_empty = any(other is None or other == -1 or not dims.differ(other, 0) for other in others)
+    if not may_stay_empty and dims.vanishes_with(data.size, size):
+        return size  # The input is empty then, so it can only copy a 0.
+    return dims.unless_zero(size, known[axis])
 
 
 class Flatten(OnnxOp):
@@ -162,6 +191,10 @@ class Flatten(OnnxOp):
         if not -data.rank <= axis <= data.rank:
             raise Error(f"axis {axis} is out of range for rank {data.rank}")
         return [dims.product(data.shape[:axis]), dims.product(data.shape[axis:])]
+
+    @staticmethod
+    def lanes(axis: int) -> list[Lane]:
+        return [Lane([0], 0)] if axis == 1 else []
 
     @staticmethod
     def evaluate(data: Array, axis: int) -> Array:
@@ -188,6 +221,13 @@ class Squeeze(Op):
         return [dim for axis, dim in enumerate(data.shape) if axis not in dropped]
 
     @staticmethod
+    def lanes(data: Tensor, axes: Tensor | None) -> list[Lane]:
+        if axes is None or axes.size == 0:
+            return []
+        kept = lanes_besides(data.rank, axes.ints())
+        return [Lane(lane.inputs, place) for place, lane in enumerate(kept)]
+
+    @staticmethod
     def evaluate(data: Array, axes: Array | None) -> Array:
         chosen = () if axes is None else tuple({int(axis) % data.ndim for axis in axes.flat})
         return np.squeeze(data, chosen or None)
@@ -204,6 +244,11 @@ class Unsqueeze(Op):
             return [None] * rank
         added, kept = dims.normalize_axes(axes.ints(), rank), iter(data.shape)
         return [1 if axis in added else next(kept) for axis in range(rank)]
+
+    @staticmethod
+    def lanes(node: Node, axes: Tensor) -> list[Lane]:
+        kept = lanes_besides(node.outputs[0].rank, axes.ints())
+        return [Lane([axis], lane.outputs) for axis, lane in enumerate(kept)]
 
     @staticmethod
     def evaluate(data: Array, axes: Array) -> Array:

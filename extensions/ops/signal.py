@@ -12,6 +12,7 @@ from mo.graph import dims
 from mo.graph.dims import Dim, Shape
 from mo.graph.dtypes import FLOAT32, FLOAT64, Array
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, first_axis_of, lanes_besides
 from mo.ops.op import Op
 from mo.utils.error import Error
 
@@ -64,6 +65,10 @@ class DFT(OnnxOp):
         return shape
 
     @staticmethod
+    def lanes(signal: Tensor, axis: Tensor | None) -> list[Lane]:
+        return lanes_besides(signal.rank, [signal_axis(signal, axis), -1])
+
+    @staticmethod
     def evaluate(signal: Array, dft_length: Array | None, axis: Array | None, inverse: bool, onesided: bool) -> Array:
         position = (-2 if axis is None else axis.item()) % signal.ndim
         fft = np.fft
@@ -99,6 +104,7 @@ class STFT(OnnxOp):
     inputs = "signal", "frame_step", "window?", "frame_length?"
     attributes = {"onesided": True}
     blends = True
+    lanes = first_axis_of("signal")
 
     @staticmethod
     def shape(

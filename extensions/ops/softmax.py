@@ -13,6 +13,7 @@ from mo.graph import dims
 from mo.graph.dims import Shape
 from mo.graph.dtypes import Array
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, lanes_besides
 from mo.ops.op import Op
 
 
@@ -25,6 +26,10 @@ class AlongAxis(OnnxOp):
     def shape(input: Tensor, axis: int) -> Shape:
         dims.normalize_axis(axis, input.rank)
         return input.shape
+
+    @staticmethod
+    def lanes(input: Tensor, axis: int) -> list[Lane]:
+        return lanes_besides(input.rank, [axis])
 
 
 def _shifted(array: Array, axis: int) -> Any:
@@ -72,6 +77,10 @@ class Flattening(Op):
         assert cls.plain.evaluate is not None
         rows = input.reshape(math.prod(input.shape[:axis]), math.prod(input.shape[axis:]))
         return cls.plain.evaluate(rows, 1).reshape(input.shape)
+
+    @staticmethod
+    def lanes(input: Tensor, axis: int) -> list[Lane]:
+        return lanes_besides(input.rank, range(axis % input.rank, input.rank))
 
 
 class FlatSoftmax(Flattening):

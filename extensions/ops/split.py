@@ -10,6 +10,7 @@ from mo.graph.dims import Dim
 from mo.graph.dtypes import Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, lanes_besides
 from mo.ops.op import Op
 from mo.utils.error import Error
 
@@ -35,6 +36,10 @@ class Split(Op):
         if isinstance(length := data.shape[along], int) and length % num_splits:
             raise Error(f"a length of {length} cannot be split into {num_splits} equal parts")
         return _parts(data, along, [length // num_splits] * num_splits)
+
+    @staticmethod
+    def lanes(data: Tensor, axis: Tensor) -> list[Lane]:
+        return lanes_besides(data.rank, axis.ints())
 
     @staticmethod
     def evaluate(data: Array, axis: Array, num_splits: int) -> list[Array]:
@@ -77,6 +82,10 @@ class VariadicSplit(Op):
         if len(sizes) != len(node.outputs) or dims.differ(sum(sizes), data.shape[along]):
             raise Error(f"a length of {data.shape[along]} cannot be split into {len(node.outputs)} parts of {sizes}")
         return _parts(data, along, sizes)
+
+    @staticmethod
+    def lanes(data: Tensor, axis: Tensor) -> list[Lane]:
+        return lanes_besides(data.rank, axis.ints())
 
     @staticmethod
     def evaluate(data: Array, axis: Array, lengths: Array) -> list[Array]:

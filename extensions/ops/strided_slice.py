@@ -11,6 +11,7 @@ from mo.graph.dims import Dim
 from mo.graph.dtypes import Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane
 from mo.ops.op import Op
 from mo.utils.error import Error
 
@@ -58,6 +59,15 @@ class StridedSlice(Op):
                 sizes[cut.axis] = None
         kept = iter(sizes.values())
         return [1 if axis in added else next(kept) for axis in range(len(sizes) + len(added))]
+
+    @staticmethod
+    def lanes(node: Node, data: Tensor, begin: Tensor, strides: Tensor | None) -> list[Lane]:
+        cuts, added = plan_of(node, data.rank, int(begin.size))
+        steps = strides.elements() if strides else [1] * int(begin.size)
+        narrowed = {x.axis for x in cuts if x.uses_begin or x.uses_end or steps[x.entry] != 1}
+        kept = [axis for axis in range(data.rank) if not any(x.is_index and x.axis == axis for x in cuts)]
+        places = [place for place in range(len(kept) + len(added)) if place not in added]
+        return [Lane([axis], place) for axis, place in zip(kept, places, strict=True) if axis not in narrowed]
 
     @staticmethod
     def evaluate(node: Node, data: Array, begin: Array, end: Array, strides: Array | None) -> Array:

@@ -13,6 +13,7 @@ from mo.front.onnx.op import OnnxOp
 from mo.graph.dims import Shape
 from mo.graph.dtypes import BOOL, Array, DType
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, lanes_besides
 from mo.utils.error import Error
 
 
@@ -30,6 +31,10 @@ class Dropout(OnnxOp):
     @staticmethod
     def shape(data: Tensor) -> list[Shape]:
         return [data.shape, data.shape]
+
+    @staticmethod
+    def lanes(data: Tensor) -> list[Lane]:
+        return lanes_besides(data.rank, [])
 
     @staticmethod
     def evaluate(data: Array, ratio: Array | None, training_mode: Array | None, seed: int | None) -> list[Any]:

@@ -1,4 +1,4 @@
-"""--input, --output, --input_shape, --batch and freezing."""
+"""--input, --output, --input_shape and freezing."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from mo.utils.error import Error, UsageError
 
 def edit_interface(graph: BaseGraph) -> Edits:
     options, places = graph.context.options, Places(graph)
-    edits = Edits({name: Feeding(name) for name in map(interface_name, graph.inputs)})
+    edits = Edits({interface_name(x): Feeding(interface_name(x), shape=x["shape"]) for x in graph.inputs})
     entries = _input_entries(graph, places)
     chosen = [(entry, places.find(entry.name, "input")) for entry in entries]
     if len({place for _, place in chosen}) < len(chosen):
@@ -182,6 +182,7 @@ def _cut(graph: BaseGraph, entry: Entry, place: Place, inferred: Facts, edits: E
     if entry.group is not None:
         set_shape(parameter, entry.group)
     feeding = edits.inputs[entry.name] = Feeding(place.tensor.names[0] if place.tensor.names else entry.name)
+    feeding.shape = shape
     if place.reader is None:
         place.tensor.move_consumers(parameter.outputs[0])
     else:
@@ -215,22 +216,3 @@ def _frozen_value(entry: Entry, parameter: Node) -> Array:
         return value.reshape(
             [dim if isinstance(dim, int) else -1 if len(known) == len(shape) - 1 else 1 for dim in shape]
         )
-
-
-def set_batch(graph: BaseGraph, batch: int, layouts: dict[str, list[str]]) -> None:
-    """The first input says what the batch was. An input with another fixed size there has no batch."""
-    was = None
-    for parameter in graph.inputs:
-        name, shape = interface_name(parameter), parameter["shape"]
-        layout = layouts.get(name)
-        if not shape or parameter["container"] or (layout is not None and "n" not in layout):
-            continue
-        axis = layout.index("n") if layout else 0
-        was = [shape[axis]] if was is None else was
-        if layout or not isinstance(shape[axis], int) or shape[axis] in was:
-            parameter["shape"] = *shape[:axis], batch, *shape[axis + 1 :]
-        else:
-            graph.context.notice(f"--batch leaves {name!r} alone, as its first dimension is not the first input's")
-    if was is None:
-        raise UsageError("--batch found no input with a batch dimension. Give whole shapes with --input_shape.")
-    forget_output_sizes(graph)

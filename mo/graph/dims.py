@@ -7,24 +7,28 @@ An ordering that cannot be proved, or `int()` of a symbol, raises `Unknown`.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from mo.graph.facts import Unknown
+from mo.limits import MAX_POLYNOMIAL_DEGREE, MAX_POLYNOMIAL_TERMS
 from mo.utils.error import Error
 
-LARGEST = 2**31 - 1  # An open dimension is taken to be at most this.
+LONGEST = 2**44  # No memory holds a tensor of more elements.
+END = 2**63 - 1  # As a Slice's bound, it lies past any axis.
+LARGEST = 2**31 - 1  # The same, where integers have 32 bits.
 _ANY = -(2**64), 2**64
 
 
 class Atom(str):
     """A factor that the algebra cannot look into. Its text is its identity."""
 
-    kind: str  # "name", "open", "element", "floordiv", "min", "max" or "broadcast"
+    kind: str  # "name", "open", "element", "floordiv", "min", "max", "broadcast", "one_or" or "unless_zero"
     arguments: tuple[Any, ...]
     bounds: tuple[int, int]
+    label: str | None  # What the model calls it. Dimensions of one label need not be equal.
 
 
 _Terms: TypeAlias = dict[tuple[Atom, ...], int]
@@ -134,32 +138,60 @@ def _polynomial(terms: _Terms) -> Dim:
     kept = sorted(term for term in terms.items() if term[1])
     if not kept:
         return 0
-    return kept[0][1] if len(kept) == 1 and not kept[0][0] else Sym(tuple(kept))
+    if len(kept) == 1 and not kept[0][0]:
+        return kept[0][1]
+    result = Sym(tuple(kept))
+    if len(kept) > MAX_POLYNOMIAL_TERMS or any(len(factors) > MAX_POLYNOMIAL_DEGREE for factors, _ in kept):
+        low, high = bounds(result)
+        return _opaque(repr(result), (low, high) if low >= -END and high <= END else _ANY)
+    return result
 
 
-def _atom(kind: str, text: str, arguments: tuple[Any, ...], limits: tuple[int, int]) -> Sym:
+def _atom(kind: str, text: str, arguments: tuple[Any, ...], limits: tuple[int, int], label: str | None = None) -> Sym:
     atom = Atom(text)
-    atom.kind, atom.arguments, atom.bounds = kind, arguments, limits
-    return Sym((((atom,), 1),))
+    atom.kind, atom.arguments, atom.bounds, atom.label = kind, arguments, limits, label
+    return of_atom(atom)
 
 
-def _call(kind: str, arguments: Sequence[Dim], limits: tuple[int, int]) -> Sym:
+def _opaque(text: str, limits: tuple[int, int]) -> Sym:
+    """Stands for an expression that would grow without end along a deep chain. Equal texts give equal symbols."""
+    import hashlib
+
+    return _atom("open", f"?#{hashlib.sha256(text.encode()).hexdigest()[:32]}", (), limits)
+
+
+def _call(kind: str, arguments: Sequence[Dim], limits: tuple[int, int], label: str | None = None) -> Sym:
     text = f"{kind}({', '.join(map(str, arguments))})"
-    if len(text) > 200:  # Along a deep chain the text would grow without end.
-        import hashlib
-
-        text, kind, arguments = f"{kind}#{hashlib.sha256(text.encode()).hexdigest()[:32]}", "open", ()
-    return _atom(kind, text, tuple(arguments), limits)
+    return _opaque(text, limits) if len(text) > 400 else _atom(kind, text, tuple(arguments), limits, label)
 
 
-def symbol(name: str) -> Sym:
-    """A dimension that the model names. Dimensions of the same name are equal."""
-    return _atom("name", name if name.isidentifier() else repr(name), (name,), (0, LARGEST))
+def symbol(name: str, least: int = 0, most: int | None = None) -> Sym:
+    """The one dimension of this name."""
+    text = name if name.isidentifier() else repr(name)
+    return _atom("name", _with_range(text, least, most), (), (least, most or LONGEST), name)
 
 
-def open_dim(key: str) -> Sym:
+def open_dim(key: str, label: str | None = None, least: int = 0, most: int | None = None) -> Sym:
     """A dimension of which nothing is known but that it equals those with the same key."""
-    return _atom("open", f"?{key}", (), (0, LARGEST))
+    return _atom("open", _with_range(f"?{key}", least, most), (), (least, most or LONGEST), label)
+
+
+def _with_range(text: str, least: int, most: int | None) -> str:
+    return f"{text}[{least}..{most or ''}]" if least or most else text
+
+
+def one_or(size: Dim, key: str, label: str | None = None) -> Sym:
+    """A dimension that broadcasts to this size."""
+    low, high = bounds(size)
+    return _atom("one_or", f"?{key}[1|{size}]", (size,), (min(low, 1), max(high, 1)), label)
+
+
+def unless_zero(size: Dim, otherwise: Dim) -> Dim:
+    """The first, or where that is 0 the second."""
+    if vanishes_with(otherwise, size):
+        return size
+    (_, high), (least, most) = bounds(size), bounds(otherwise)
+    return _call("unless_zero", (size, otherwise), (min(least, 1), max(high, most)))
 
 
 def open_element(key: str) -> Sym:
@@ -172,18 +204,30 @@ def kind_of(dim: Dim | None) -> str | None:
     return atom.kind if isinstance(dim, Sym) and (atom := dim.atom) else None
 
 
-def _arguments(dim: Dim, kind: str) -> tuple[Any, ...]:
+def arguments_of(dim: Dim, kind: str) -> tuple[Any, ...]:
     return atom.arguments if isinstance(dim, Sym) and (atom := dim.atom) and atom.kind == kind else ()
 
 
 def name_of(dim: Dim | None) -> str | None:
     """The name that the model gave this dimension."""
-    return None if dim is None else next(iter(_arguments(dim, "name")), None)
+    return atom.label if isinstance(dim, Sym) and (atom := dim.atom) else None
+
+
+def atoms_in(sizes: Iterable[Any]) -> Iterator[Atom]:
+    """The symbols that these dimensions are computed from."""
+    for dim in sizes:
+        for factors, _ in dim.terms if isinstance(dim, Sym) else ():
+            for atom in factors:
+                yield from atoms_in(atom.arguments) if atom.arguments and atom.kind != "one_or" else (atom,)
+
+
+def of_atom(atom: Atom) -> Sym:
+    return Sym((((atom,), 1),))
 
 
 def terms(dim: Dim) -> list[tuple[int, list[Sym]]]:
     """The coefficient and the factors of each term. A constant term comes first."""
-    return [(coefficient, [Sym((((atom,), 1),)) for atom in factors]) for factors, coefficient in _terms(dim)]
+    return [(coefficient, list(map(of_atom, factors))) for factors, coefficient in _terms(dim)]
 
 
 def bounds(dim: Dim) -> tuple[int, int]:
@@ -204,13 +248,47 @@ def at_most(a: Dim, b: Dim) -> bool:
     """Whether a <= b is certain."""
     if type(a) is int and type(b) is int:
         return a <= b
-    return bounds(b - a)[0] >= 0 or b in _arguments(a, "min") or a in _arguments(b, "max")
+    return bounds(b - a)[0] >= 0 or b in arguments_of(a, "min") or a in arguments_of(b, "max")
 
 
 def differ(a: Dim, b: Dim) -> bool:
     """Whether a != b is certain."""
     low, high = bounds(a - b)
     return low > 0 or high < 0
+
+
+def vanishes_with(dim: Dim, size: Dim) -> bool:
+    """Whether the dimension is certainly 0 wherever the size is."""
+    if dim == 0 or dim == size or differ(size, 0):
+        return True
+    summands = terms(size)
+    if any(multiple < 0 or any(bounds(x)[0] < 0 for x in factors) for multiple, factors in summands):
+        return False
+    # Each term is 0 then, and so is one of its factors.
+    return any(all(_vanishes_with_factor(dim, factor) for factor in factors) for _, factors in summands)
+
+
+def _vanishes_with_factor(dim: Dim, factor: Sym) -> bool:
+    if differ(factor, 0) or _is_zero_at(dim, factor):
+        return True
+    if causes := arguments_of(factor, "broadcast") or arguments_of(factor, "min"):
+        return all(vanishes_with(dim, cause) for cause in causes)
+    causes = arguments_of(factor, "unless_zero") or arguments_of(factor, "one_or")
+    return any(vanishes_with(dim, cause) for cause in causes)
+
+
+def _is_zero_at(dim: Dim, zero: Sym) -> bool:
+    def is_zero(factor: Sym) -> bool:
+        atom = factor.atom
+        assert atom is not None
+        if factor == zero or atom.kind == "floordiv":
+            return factor == zero or _is_zero_at(atom.arguments[0], zero)
+        found = (_is_zero_at(argument, zero) for argument in atom.arguments)
+        if atom.kind == "broadcast" or (atom.kind == "min" and atom.bounds[0] >= 0):
+            return any(found)
+        return atom.kind in ("max", "unless_zero") and all(found)
+
+    return all(not multiple or any(map(is_zero, factors)) for multiple, factors in terms(dim))
 
 
 def minimum(a: Dim, b: Dim) -> Dim:
@@ -264,7 +342,7 @@ def _floor_divide(dividend: Dim, divisor: Dim) -> Dim:
     if not isinstance(rest, Sym):
         return whole
     offset = dict(rest.terms).get((), 0)
-    if (inner := _arguments(rest - offset, "floordiv")) and isinstance(inner[1], int):
+    if (inner := arguments_of(rest - offset, "floordiv")) and isinstance(inner[1], int):
         return whole + (inner[0] + offset * inner[1]) // (inner[1] * int(divisor))  # type: ignore[no-any-return]
     common = math.gcd(divisor, *(k for factors, k in rest.terms if factors))
     rest, divisor = _polynomial({factors: k // common for factors, k in rest.terms}), int(divisor) // common
@@ -316,12 +394,30 @@ def _broadcast_dims(a: Dim, b: Dim) -> Dim | None:
         return a if isinstance(b, Sym) else None
     if not isinstance(b, Sym):
         return b
-    parts = dict.fromkeys((_arguments(a, "broadcast") or (a,)) + (_arguments(b, "broadcast") or (b,)))
-    for part in list(parts):  # min(n, 512) broadcasts with n only where it is n.
-        pair = _arguments(part, "min")
-        if any(other in parts for other in pair) and any(isinstance(cap, int) and cap > 1 for cap in pair):
+    parts: dict[Dim, None] = dict.fromkeys(
+        (arguments_of(a, "broadcast") or (a,)) + (arguments_of(b, "broadcast") or (b,))
+    )
+    for part in list(parts):
+        if _gives_way(part, [other for other in parts if other != part]):
             del parts[part]
-    return next(iter(parts)) if len(parts) == 1 else _call("broadcast", sorted(parts, key=str), (0, LARGEST))
+    if len(parts) == 1:
+        return next(iter(parts))
+    lows, highs = zip(*map(bounds, parts), strict=True)
+    limits = max(lows) if min(lows) > 0 else 0, min(max(highs), LONGEST)
+    label, *other_labels = set(map(name_of, parts))
+    return _call("broadcast", sorted(parts, key=str), limits, None if other_labels else label)
+
+
+def _gives_way(dim: Dim, others: Sequence[Dim]) -> bool:
+    """Whether broadcasting it with the others can only give what they give without it."""
+    if any(bounds(other)[0] > 1 for other in others):
+        return True
+    if size := arguments_of(dim, "one_or"):
+        return all(part in others for part in arguments_of(size[0], "broadcast") or size)
+    if pair := arguments_of(dim, "min"):  # min(n, 512) broadcasts with n only where it is n.
+        return any(each in others for each in pair) and any(isinstance(cap, int) and cap > 1 for cap in pair)
+    pair = arguments_of(dim, "unless_zero")
+    return bool(pair) and pair[0] in others and bounds(pair[1])[0] > 1
 
 
 def broadcast(*shapes: Sequence[Dim]) -> Shape:

@@ -7,11 +7,12 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from mo.graph.arrays import Constant, stored_bytes
 from mo.graph.base import BaseGraph
 from mo.graph.facts import Facts, Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
-from mo.limits import MAX_REWRITE_GENERATIONS
+from mo.limits import FREE_FOLD_GROWTH_BYTES, MAX_REWRITE_GENERATIONS
 from mo.middle.build import Build
 from mo.middle.inference import contradict, infer_node, merged
 from mo.middle.pattern import Leaf, OpPattern
@@ -68,8 +69,21 @@ class _Index(dict[str, list[_Entry]]):
 
 def run_rules(graph: BaseGraph, rules_for: RulesFor, infer: bool = True, settled: Collection[str] = ()) -> None:
     """`settled` names groups that are known not to apply anywhere yet, and so are only tried near edits."""
+    if not graph.graph.get("is_body"):
+        graph.context.shared_constants = _shared_constants(graph)
     fresh = _Index(lambda op: [rule for rule in rules_for(op) if rule.group not in settled])
     _Driver(graph, _Index(rules_for), fresh, infer).run()
+
+
+def _shared_constants(graph: BaseGraph) -> dict[int, Constant]:
+    seen: set[int] = set()
+    shared = {}
+    for node in (node for part in graph.with_bodies() for node in part.nodes_of("Const")):
+        if (value := node.outputs[0].facts.value) is not None and node.outputs[0].consumers:
+            if id(value) in seen and stored_bytes(value) > FREE_FOLD_GROWTH_BYTES:
+                shared[id(value)] = value
+            seen.add(id(value))
+    return shared
 
 
 class _Driver:

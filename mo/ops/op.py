@@ -28,6 +28,8 @@ class Op:
     - `evaluate` gets and returns arrays. It serves constant folding and `mo.evaluate`.
     - `evaluate_symbolic` gets tensors, and returns an object array of dimensions. Setting `symbolic` runs
       `evaluate` on such arrays instead.
+    - `requires` gets tensors, and returns pairs of dimensions that are equal wherever the node can run.
+    - `lanes` gets tensors, and returns the axes that a batch may lie along. See `mo.ops.lanes`.
     - `facts` replaces them all, for ops that fit none of this, and returns `Facts`.
 
     An op with other than one declared output returns a list from each, with an entry for every output.
@@ -59,6 +61,8 @@ class Op:
     evaluate: ClassVar[Callable[..., Any] | None] = None
     evaluate_symbolic: ClassVar[Callable[..., Any] | None] = None
     foldable: ClassVar[Callable[..., bool] | None] = None  # A condition on a node, for its value to be computed.
+    requires: ClassVar[Callable[..., Any] | None] = None
+    lanes: ClassVar[Callable[..., Any] | None] = None
     facts: ClassVar[Callable[..., Any] | None] = None
     output_count: ClassVar[Callable[..., int] | None] = None  # From a new node, where `outputs` has a "*name".
 

@@ -10,6 +10,7 @@ from mo.graph.dims import Dim
 from mo.graph.dtypes import STRING, Array
 from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane
 from mo.ops.op import Op
 from mo.utils.error import Error
 
@@ -34,6 +35,11 @@ class Pad(Op):
         if not len(begin) == len(end) == rank:
             raise Error(f"pads has {len(begin) + len(end)} amounts, but a tensor of rank {rank} needs {2 * rank}")
         return [dim + before + after for dim, before, after in zip(data.shape, begin, end, strict=True)]
+
+    @staticmethod
+    def lanes(pads_begin: Tensor, pads_end: Tensor) -> list[Lane]:
+        amounts = zip(pads_begin.elements(), pads_end.elements(), strict=True)
+        return [Lane([axis], axis) for axis, pair in enumerate(amounts) if pair == (0, 0)]
 
     @staticmethod
     def evaluate(data: Array, pads_begin: Array, pads_end: Array, fill: Array | None, mode: Any) -> Array:

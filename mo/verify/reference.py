@@ -13,6 +13,7 @@ from mo.graph.base import BaseGraph
 from mo.graph.facts import Facts
 from mo.utils.error import Error
 from mo.verify.runtimes import Feed, Runner, RuntimeRefusal, onnxruntime_runner
+from mo.verify.samples import by_sample
 from mo.verify.sources import copy_of, cut, source_of
 
 
@@ -46,10 +47,12 @@ class Reference:
         run = self.source.part_runner(list(dict.fromkeys(edits.outputs.values())))
         if run is None or any(feeding.reader for feeding in edits.inputs.values()):
             return self._runner(self.source.onnx)
-        return lambda feed: _converted_outputs(edits, run(_source_feed(edits, feed)))
+        return by_sample(edits, lambda feed: _converted_outputs(edits, run(_source_feed(edits, feed))))
 
     def _runner(self, model: ModelProto) -> Runner:
-        return onnxruntime_runner(model) if self._edits is None else partial(_run_edited, model, self._edits, {})
+        if self._edits is None:
+            return onnxruntime_runner(model)
+        return by_sample(self._edits, partial(_run_edited, model, self._edits, {}))
 
 
 def _source_feed(edits: Edits, feed: Feed) -> Feed:

@@ -40,7 +40,7 @@ class ModelWriter:
         self._names: dict[Tensor, str] = {}
         self._tensor_names, self._node_names = Names(), Names()
         self._types: dict[Any, TypeProto] = {}
-        self._inner_dim_name = (lambda dim: None) if graph.graph.get("unnamed_inner_dims") else dims.name_of
+        self._inner_dim_name = (lambda dim: None) if graph.graph.get("unnamed_inner_dims") else _sole_name
         self._domains: dict[str, None] = {}
         self._write_header(graph, header := graph.graph.get("onnx_header"))
         self._name_interface(graph)
@@ -228,10 +228,7 @@ class ModelWriter:
         facts = parameter.outputs[0].facts
         names = parameter.attributes.get("dim_names")
         if names and facts.shape is not None and len(names) == len(facts.shape):
-            spelt = (
-                dim if isinstance(dim, int) or dims.name_of(dim) else name
-                for dim, name in zip(facts.shape, names, strict=True)
-            )
+            spelt = (dim if isinstance(dim, int) else name or dim for dim, name in zip(facts.shape, names, strict=True))
             facts = facts._replace(shape=tuple(spelt))
         _describe(info, facts, parameter.attributes.get("declared"))
 
@@ -263,6 +260,11 @@ def _is_own_condition(result: Node, owner: Node) -> bool:
     source = _source(result).node
     is_formal = source.op == "Parameter" and source.attributes.get("capture") is None
     return is_formal and owner.op == "Loop" and result is result.graph.outputs[0]
+
+
+def _sole_name(dim: Any) -> str | None:
+    """ONNX Runtime gives tensors one buffer if their dimensions have the same names, so those must be equal."""
+    return dims.name_of(dim) if dims.kind_of(dim) == "name" else None
 
 
 def _output_dim(inferred: Any, stated: Any) -> Any:

@@ -13,7 +13,7 @@ from mo.front.onnx.loader import LoadedModel, load_model
 from mo.front.onnx.notes import as_text, header_of, node_name, notes_of
 from mo.front.onnx.schemas import newest_opset, plain_value, subgraphs_in
 from mo.front.onnx.types import facts_of
-from mo.graph import dims, dtypes
+from mo.graph import dtypes
 from mo.graph.arrays import Constant
 from mo.graph.base import BaseGraph
 from mo.graph.facts import NOTHING_KNOWN, Facts
@@ -234,13 +234,9 @@ class _Scope:
 def _input_attrs(info: ValueInfoProto, facts: Facts) -> dict[str, Any]:
     attrs: dict[str, Any] = {"data_type": facts.dtype, "container": facts.container, "shape": facts.shape}
     if facts.shape is not None:
-        # A name that repeats within one shape is more often an exporter's "any size" than a square tensor, and
-        # the elements of a sequence may differ in any open dimension.
-        doubted = {
-            dim for dim in facts.shape if isinstance(dim, dims.Sym) and (facts.shape.count(dim) > 1 or facts.container)
-        }
-        attrs["shape"] = tuple(None if dim in doubted else dim for dim in facts.shape)
-        if not facts.container:
+        if facts.container:  # The elements of a sequence may differ in any open dimension.
+            attrs["shape"] = tuple(dim if isinstance(dim, int) else None for dim in facts.shape)
+        else:
             attrs["dim_names"] = tuple(dim.dim_param or None for dim in info.type.tensor_type.shape.dim)
     return attrs
 

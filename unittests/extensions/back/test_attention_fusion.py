@@ -11,8 +11,8 @@ from unittests.conversion import check_both, check_ir, check_onnx, feed_for, op_
 from unittests.extensions.back.spellings import LOWEST, model_of, random
 from unittests.extensions.back.test_normalization_fusion import pytorch
 
-HEADS = ["n", 2, "s", 4]
-FLAGS = np.bool_, ["n", 1, 1, "s"]
+HEADS = [2, 2, 5, 4]
+FLAGS = np.bool_, [2, 1, 1, 5]
 
 
 def scores_of(b, q, k):
@@ -31,7 +31,7 @@ def attend(b, q, k, v, mask=None, guard=False, axis=-1):
 
 def with_hidden_rows(model):
     """A feed in which the first sample sees no key at all."""
-    feed = feed_for(model, n=2, s=5)
+    feed = feed_for(model)
     feed["x3"][0], feed["x3"][1, ..., 0] = 0, 1
     return feed
 
@@ -44,8 +44,30 @@ def dynamo(b, q, k, v):
 @pytest.mark.parametrize("spelling", [attend, dynamo])
 def test_plain(spelling):
     model = model_of(spelling, HEADS, HEADS, HEADS)
-    assert op_counts(check_onnx(model, opset=23)) == {"Attention": 1}
-    assert check_ir(model) == {"ScaledDotProductAttention": 1}
+    for counts in op_counts(check_onnx(model, opset=23)), check_ir(model):
+        assert counts["Attention"] + counts["ScaledDotProductAttention"] == 1
+        assert counts["MatMul"] == 0 and counts["Select"] + counts["Where"] == (spelling is dynamo)
+
+
+@pytest.mark.parametrize("poisoned", ["x0", "x1", "x2"])
+@pytest.mark.parametrize("number", [np.nan, np.inf])
+def test_guard_acts_on_more_than_the_mask(poisoned, number):
+    model = model_of(dynamo, HEADS, HEADS, HEADS)
+    feed = feed_for(model)
+    feed[poisoned][0, 0, 1, 2] = number
+    check_both(model, feed, opsets=[None, 23])
+
+
+def test_batches_of_one_name_may_differ():
+    model = model_of(attend, *[["n", 2, "s", 4]] * 3)
+    feeds = [feed_for(model, n=3) | {name: feed_for(model, n=1)[name]} for name in ("x0", "x1", "x2")]
+    assert check_ir(model, *feeds)["ScaledDotProductAttention"] == 1
+
+
+def test_onnx_gets_the_op_only_where_nothing_can_be_empty():
+    model = model_of(lambda b, x: attend(b, x, x, x), ["n", 2, "s", 4])
+    assert op_counts(check_onnx(model, feed_for(model, n=0), feed_for(model, s=0), opset=23))["Attention"] == 0
+    assert op_counts(check_onnx(model, opset=23, input_shape="[1..,2,1..,4]")) == {"Attention": 1}
 
 
 @pytest.mark.parametrize("guard", [False, True])
@@ -55,21 +77,22 @@ def test_fully_masked_rows_keep_their_values(fill, guard):
         return attend(b, q, k, v, b.Where(flags, np.float32(0), np.float32(fill)), guard)
 
     model = model_of(function, HEADS, HEADS, HEADS, FLAGS)
-    feed, finite = with_hidden_rows(model), bool(np.isfinite(fill))
+    feed = with_hidden_rows(model)
     assert check_ir(model, feed)["ScaledDotProductAttention"] == 1
     for opset in 23, 24:
-        assert op_counts(check_onnx(model, feed, opset=opset))["Attention"] == (guard or finite)
-    assert op_counts(check_onnx(model, feed))["IsNaN"] == (guard and not finite)
+        assert op_counts(check_onnx(model, feed, opset=opset))["Attention"] == 1
+    assert op_counts(check_onnx(model, feed))["IsNaN"] == guard
 
 
-@pytest.mark.parametrize(("fill", "fused"), [(LOWEST, 1), (-100, 0)])
-def test_masked_fill(fill, fused):
+@pytest.mark.parametrize("fill", [LOWEST, -100])
+def test_masked_fill_hides_even_a_nan(fill):
     def function(b, q, k, v, flags):
         return b.MatMul(b.Softmax(b.Where(flags, scores_of(b, q, k), np.float32(fill))), v)
 
     model = model_of(function, HEADS, HEADS, HEADS, FLAGS)
-    assert check_ir(model, with_hidden_rows(model))["ScaledDotProductAttention"] == fused
-    assert op_counts(check_onnx(model, with_hidden_rows(model), opset=23))["Attention"] == fused
+    feed = with_hidden_rows(model)
+    feed["x1"][1, :, 3], feed["x3"][1, ..., 3] = np.nan, False
+    check_both(model, feed, opsets=[23])
 
 
 def test_guard_stays_where_two_finite_masks_overflow():
@@ -145,7 +168,7 @@ def test_projections_take_the_scale_and_lose_two_biases():
     model, feed = encoder_model()
     before, after = op_counts(model), op_counts(check_onnx(model, feed))
     assert before - after == {"Div": 2, "Add": 4, "Unsqueeze": 1}
-    fused = op_counts(check_onnx(model, feed, opset=23))
+    fused = op_counts(check_onnx(model, feed, opset=23, input_shape="[2,1..,8],[2,1..]"))
     assert (fused["Attention"], fused["Transpose"], fused["Reshape"], fused["Expand"]) == (2, 0, 0, 1)
     assert check_ir(model, feed)["ScaledDotProductAttention"] == 2
 
@@ -191,7 +214,13 @@ def test_onnx_runtime_still_fuses_berts_attention(tmp_path):
 
 @pytest.mark.parametrize(("disabled", "names"), [([], set()), (["LeaveInnerDimensionsUnnamed"], {"n", "s"})])
 def test_inner_dimensions_are_unnamed_where_residual_sums_are_normalized(disabled, names):
-    written = check_onnx(*encoder_model(), disable_passes=disabled)
+    def function(b, x):
+        for first in 0, 4:
+            x = layer(b, x, *(linear(b, x, first + idx) for idx in range(3)))
+        return x
+
+    model = model_of(function, ["n", "s", 8], opset=12)
+    written = check_onnx(model, disable_passes=disabled)
     dims = (dim for info in written.graph.value_info for dim in info.type.tensor_type.shape.dim)
     assert {dim.dim_param for dim in dims} - {""} == names
     assert written.graph.output[0].type.tensor_type.shape.dim[0].dim_param == "n"

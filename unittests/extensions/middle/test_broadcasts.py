@@ -17,7 +17,8 @@ TWO = np.array([2], np.float32)
         (lambda b, x, y: b.Sub(b.Div(2, b.Expand(y, b.Shape(x))), x), {"Div": 1, "Sub": 1}),
         (lambda b, x, y: b.Expand(b.Expand(y, [1, 3]), [2, 1, 3]), {"Expand": 1}),
         (lambda b, x, y: b.Expand(b.Expand(y, [1, 3]), [2, 1, 1]), {"Expand": 2}),
-        (lambda b, x, y: b.Expand(y, b.Concat(size(b, x, 0), [5], axis=0)), {"Expand": 1}),
+        (lambda b, x, y: b.Expand(y, b.Concat(size(b, y, 0), [5], axis=0)), {"Expand": 1}),
+        (lambda b, x, y: b.Expand(y, b.Concat(size(b, x, 0), [5], axis=0)), {"Concat": 1, "Expand": 1, "Shape": 1}),
         (
             lambda b, x, y: reshape(b, b.ConstantOfShape(b.Shape(y), value=TWO), 1, size(b, y, 0)),
             {"Concat": 1, "ConstantOfShape": 1, "Shape": 1},

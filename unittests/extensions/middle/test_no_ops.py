@@ -30,7 +30,7 @@ NO_OPS = {
     "mean": lambda b, x: b.ReduceMean(x, axes=[1]),
     "no_axes": lambda b, x: b.ReduceSum(x, noop_with_empty_axes=1),
     "reshape": lambda b, x: b.Reshape(x, [0, -1, 4]),
-    "slice": lambda b, x: b.Slice(x, [0, 0], [2**31, 4], [0, 2]),
+    "slice": lambda b, x: b.Slice(x, [0, 0], [2**62, 4], [0, 2]),
     "transpose": lambda b, x: b.Transpose(x, perm=[0, 1, 2]),
 }
 

@@ -155,7 +155,7 @@ def test_automatic_padding_follows_a_new_shape(tmp_path, input_shape):
     weights, feed = {"w": numbers(2, 2, 3, 3)}, {"x": numbers(3, 2, 11, 14)}
     wanted = interpret(write_model(tmp_path / "right", CHAIN, feed, weights), feed)
     model = write_model(tmp_path / "model", CHAIN, {"x": numbers(1, 2, 8, 9)}, weights)
-    check_model(model, feed, wanted, input_shape=input_shape)
+    check_model(model, feed, wanted, input_shape=input_shape, layout="...")  # The box spans axis 0.
 
 
 def test_padding_that_needs_an_open_size_is_refused(tmp_path):

@@ -201,10 +201,10 @@ def test_verify_tells_what_the_interpreter_lacks(command, model):
     assert outcome.status == 1 and "leave out --verify" in outcome.err and "reflect" in outcome.err
 
 
-def test_a_fixed_reshape_refuses_another_batch(command, model):
+def test_a_fixed_reshape_follows_another_batch(command, model):
     edit(model / "graph.nnef", b"[0, -1]", b"[2, 36]")
-    outcome = command(model, "--batch", "3")
-    assert outcome.status == 1 and "node 'y' (reshape" in outcome.err
+    outcome = command(model, "--batch", "3", "--verify")
+    assert outcome.status == 0 and "float32[3,36]" in outcome.out
 
 
 def test_seeing(command, model, tmp_path):

@@ -43,6 +43,15 @@ def run_onnxruntime(model, feed):
     return dict(zip([output.name for output in session.get_outputs()], session.run(None, feed), strict=True))
 
 
+@cache
+def newest_runnable_opset():
+    """Of those that both the installed onnx and ONNX Runtime know."""
+    from onnxruntime.capi.onnxruntime_pybind11_state import get_all_opkernel_def
+
+    kernels = (kernel for kernel in get_all_opkernel_def() if not kernel.domain)
+    return min(onnx.defs.onnx_opset_version(), max(kernel.version_range[0] for kernel in kernels))
+
+
 def run_reference(model, feed):
     from onnx.reference import ReferenceEvaluator
 

@@ -8,6 +8,7 @@ from extensions.back.priorities import CAST_AROUND
 from extensions.common.casts import cast
 from extensions.ops.cast import Cast, holds_exactly
 from mo.back.onnx.forms import Form, wrong_types
+from mo.back.onnx.kernels import lacks_kernel
 from mo.back.onnx.target import OnnxTarget
 from mo.front.onnx.schemas import PortSchema, type_string
 from mo.graph.arrays import CastArray
@@ -34,7 +35,7 @@ _MOVING = _operators(
 )
 _CHOOSING = _MOVING | _operators("Clip Max MaxPool Min Relu Sign TopK Unique")
 # In a wider integer these give a result with the same low bits, so the Cast back makes them wrap around alike.
-_WRAPPING = _operators("Abs Add CumProd CumSum Div Einsum MatMul Mod Mul Neg Range ReduceProd ReduceSum Sub")
+_WRAPPING = _operators("Abs Add BitShift CumProd CumSum Div Einsum MatMul Mod Mul Neg Range ReduceProd ReduceSum Sub")
 # The type is part of what these mean.
 _TYPED = _operators("BitCast Cast CastLike DequantizePacked Pack QuantizeLinear Unpack")
 
@@ -56,25 +57,24 @@ def _stand_in(form: Form, port: PortSchema, target: OnnxTarget) -> DType | None:
     is_quantized = form.op_type == "DequantizeLinear" and not results  # There int32 may have no zero point.
     for wide in _BYTES if is_quantized and port.name != "x_scale" else _STAND_INS:
         fits = (holds_exactly(wide, x) and _computes_alike(form.op_type, x, wide, bool(results)) for x in given)
-        if type_string(Facts(wide)) in port.types and all(fits):
+        text = type_string(Facts(wide))
+        if text in port.types and not lacks_kernel(form.op_type, target.opset, port, text) and all(fits):
             return wide
     return None
 
 
 @lowering(priority=CAST_AROUND)
 def cast_around_missing_types(build: Build, node: Node) -> list[Tensor] | None:
-    """An op that the opset lacks for a type works in a wider one, which holds every value exactly."""
+    """An op that the opset or ONNX Runtime lacks for a type works in a wider one, which holds every value exactly."""
     target = build.target
     if not isinstance(target, OnnxTarget) or "sub_graphs" in node.attributes:
         return None
     form = next(target.forms(node), None)
     if form is None or form.op_type in _TYPED or any(x and x.facts.container for x in (*form.inputs, *form.outputs)):
         return None
-    ports = {port.variable: port for _, port in wrong_types(form)}
+    ports = {port.variable: port for _, port in (*wrong_types(form), *target.without_kernel(node, form))}
     stand_ins = {variable: _stand_in(form, port, target) for variable, port in ports.items()}
     if any(dtype is None for dtype in stand_ins.values()):
-        return None
-    if form.op_type == "Clip" and np.float64 in stand_ins.values():  # At opset 11 ONNX Runtime has only Max and Min.
         return None
     inputs, position = list(node.inputs), 0
     for idx, source in enumerate(form.inputs):

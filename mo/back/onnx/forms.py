@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,14 +98,18 @@ def _same(a: Any, b: Any) -> bool:
     return bool(a == b)
 
 
-def wrong_types(form: Form) -> list[tuple[Tensor, PortSchema]]:
-    """The inputs and outputs whose type the schema does not allow, or that disagree with an earlier one."""
-    wrong, schema = [], form.schema
-    bound: dict[str | None, str] = {}
-    for tensors, port_of in (form.inputs, schema.input), (form.outputs, schema.output):
+def typed_ports(form: Form) -> Iterator[tuple[Tensor, PortSchema, str]]:
+    for tensors, port_of in (form.inputs, form.schema.input), (form.outputs, form.schema.output):
         for idx, tensor in enumerate(tensors):
             if tensor is not None and (text := type_string(tensor.facts)) is not None:
-                port = port_of(idx)
-                if text not in port.types or (port.variable and bound.setdefault(port.variable, text) != text):
-                    wrong.append((tensor, port))
-    return wrong
+                yield tensor, port_of(idx), text
+
+
+def wrong_types(form: Form) -> list[tuple[Tensor, PortSchema]]:
+    """The inputs and outputs whose type the schema does not allow, or that disagree with an earlier one."""
+    bound: dict[str | None, str] = {}
+    return [
+        (tensor, port)
+        for tensor, port, text in typed_ports(form)
+        if text not in port.types or (port.variable and bound.setdefault(port.variable, text) != text)
+    ]

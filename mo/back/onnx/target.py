@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from mo.back.onnx.forms import Form, form_by_row, wrong_types
+from mo.back.onnx.forms import Form, form_by_row, typed_ports, wrong_types
+from mo.back.onnx.kernels import lacks_kernel
 from mo.back.target import Target
 from mo.front.onnx.mapping import Row, Table
-from mo.front.onnx.schemas import newest_opset, opset_of, schema_of, type_string
+from mo.front.onnx.schemas import PortSchema, newest_opset, opset_of, schema_of, type_string
 from mo.graph.base import BaseGraph
 from mo.graph.dtypes import DType
 from mo.graph.facts import Facts
@@ -39,6 +40,9 @@ class OnnxTarget(Target):
         # Before opset 7 even Add means something else, and no runtime reads it any more.
         self.opset = opset or asked or max(self.source_opset or DEFAULT_OPSET, 7)
         self.title = f"ONNX opset {self.opset}"
+        self._source_operators: set[str] = graph.graph.get("source_operators", set())
+        self._moves_opset = self.source_opset is not None and self.opset != max(self.source_opset, 7)
+        self._is_lowered = False
         self._table = Table(graph.context.registry)
         self._rows: dict[str, list[Row]] = {}
 
@@ -73,9 +77,33 @@ class OnnxTarget(Target):
             dtype = None if tensor is None else tensor.facts.dtype
             return node.op if dtype is None or self.has_type(dtype) or self._keeps_type(tensor) else None
         for form in self.forms(node):
-            if not wrong_types(form):
+            if not wrong_types(form) and not self.without_kernel(node, form):
                 return form
         return AS_IN_SOURCE if self._passes_through(node) else None
+
+    def without_kernel(self, node: Node, form: Form) -> list[tuple[Tensor, PortSchema]]:
+        """The ports whose types would keep ONNX Runtime from loading the node, unless the source is no better."""
+        ports = [(x, port) for x, port, text in typed_ports(form) if lacks_kernel(form.op_type, self.opset, port, text)]
+        if not ports:
+            return ports
+        is_as_read = getattr(node.attributes.get("pb"), "op_type", None) == form.op_type
+        if not self._moves_opset:
+            return [] if is_as_read or self._is_lowered else ports
+        if is_as_read or (self._is_lowered and form.op_type in self._source_operators):
+            return [] if self._lacked_kernel(form) else ports
+        return ports
+
+    def _lacked_kernel(self, form: Form) -> bool:
+        """Where there is a function body the runtime falls back on it, which may work at one opset only."""
+        opset = self.source_opset or 0
+        if (schema := schema_of(form.op_type, opset)) is None or schema.has_body:
+            return False
+        before = form._replace(schema=schema)
+        return any(lacks_kernel(form.op_type, opset, port, text) for _, port, text in typed_ports(before))
+
+    def refuse_unsupported(self, graph: BaseGraph) -> None:
+        self._is_lowered = True  # What still lacks a kernel has no other form.
+        super().refuse_unsupported(graph)
 
     def _keeps_type(self, tensor: Tensor | None) -> bool:
         """An opset says nothing of the types that ops of other domains take and give."""
@@ -108,7 +136,11 @@ class OnnxTarget(Target):
         cause = "it has no exact form at this opset"
         if node.op in ("Const", "Parameter", "Result"):
             cause = f"this opset has no type {next(filter(None, (*node.outputs, *node.inputs))).dtype}"
-        elif form := next(self.forms(node), None):
+        elif (form := next(self.forms(node), None)) and not wrong_types(form):
+            tensor = self.without_kernel(node, form)[0][0]
+            lacking = f"some releases of ONNX Runtime have no kernel for {form.op_type} of {tensor.dtype} at this opset"
+            return f"{lacking}, and mo has no other exact form. Leave out --target_opset."
+        elif form:
             tensor, port = wrong_types(form)[0]
             cause = f"{form.op_type} does not take {type_string(tensor.facts)} as {port.name!r} at this opset"
         context = node.graph.context

@@ -45,6 +45,7 @@ def read(source: Any, graph: BaseGraph) -> None:
             "Upgrade onnx, or export the model at an earlier opset."
         )
     graph.graph.update(fw_opset_version=opset, opset_imports=opsets, onnx_header=header_of(proto))
+    graph.graph["source_operators"] = set()
     _Scope(model, Extraction(model, graph.context.registry, opsets), proto.graph, graph, None).read()
     graph.graph["source_files"] = list(model.files)
     if proto.training_info:
@@ -157,6 +158,7 @@ class _Scope:
 
     def _read_node(self, pb: NodeProto, subgraphs: dict[str, GraphProto]) -> None:
         name = node_name(pb)
+        self.graph.graph.setdefault("source_operators", set()).add(pb.op_type)
         if pb.op_type == "Constant" and self._read_constant(pb, name):
             return
         scopes = {key: self._read_body(body) for key, body in subgraphs.items()} if subgraphs else {}

@@ -65,6 +65,7 @@ class Schema:
         self.since: int = source.since_version
         self.min_inputs, self.max_inputs = source.min_input, source.max_input
         self.min_outputs, self.max_outputs = source.min_output, source.max_output
+        self.has_body: bool = source.has_function or source.has_context_dependent_function
         self.attributes = {}
         for name, attribute in source.attributes.items():
             default = attribute.default_value

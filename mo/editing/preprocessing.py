@@ -156,7 +156,11 @@ class Preprocessing:
 
 
 def _reorder_declared_axes(node: Node, order: list[int]) -> None:
-    """The names and denotations that the source gave them move with them."""
+    """The names, denotations and layout that the source gave them move with them."""
+    if (info := node.attributes.get("port_info")) is not None:
+        from mo.front.ir.notes import with_axes_in_order
+
+        node["port_info"] = with_axes_in_order(info, order)
     if (declared := node.attributes.get("declared")) is not None:
         node["declared"] = moved = type(declared).FromString(declared.SerializeToString())
         if len(stated := declared.type.tensor_type.shape.dim) == len(order):

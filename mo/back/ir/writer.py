@@ -25,6 +25,7 @@ from mo.utils.error import Error
 
 if TYPE_CHECKING:
     from mo.back.publish import Staging
+    from mo.front.ir.notes import IRNotes
 
 _ALIGNMENT = 64
 _SPECIAL = re.compile('[&<>"\x00-\x1f\ufffe\uffff]')
@@ -55,6 +56,8 @@ def write_ir(graph: BaseGraph, target: IRTarget, staging: Staging, name: str) ->
 
 
 def _metadata(graph: BaseGraph) -> str:
+    if notes := graph.graph.get("ir_notes"):
+        return f"{notes.model}\n"
     header = graph.graph.get("onnx_header")
     entries = "".join(
         f'<info name="{escape(entry.key)}" value="{escape(entry.value)}"/>\n'
@@ -87,12 +90,12 @@ class _Model:
             self.size = offset + size
         return offset
 
-    def port(self, port_id: int, facts: Facts, names: str = "") -> str:
+    def port(self, port_id: int, facts: Facts, names: str = "", info: str = "") -> str:
         if (found := self._ports.get((facts.dtype, facts.shape))) is None:
             assert facts.dtype is not None
             sizes = "".join(f"<dim>{dim if isinstance(dim, int) else -1}</dim>" for dim in facts.shape or ())
             found = self._ports[facts.dtype, facts.shape] = dtypes.describe(facts.dtype).ir_precision or "", sizes
-        return f'<port id="{port_id}" precision="{found[0]}"{names}>{found[1]}</port>'
+        return f'<port id="{port_id}" precision="{found[0]}"{names}>{found[1]}{info}</port>'
 
 
 class _Graph:
@@ -103,12 +106,15 @@ class _Graph:
         self.endpoints: dict[Tensor, _Endpoint] = {}
         self.constants: dict[int, _Endpoint] = {}
         self.public_names: dict[Tensor, list[str]] = {}
+        self.notes: IRNotes | None = graph.graph.get("ir_notes")
+        self.public_info: dict[Tensor, str] = {}
         if is_main:
             for node in (*graph.inputs, *graph.outputs):
                 if (tensor := node.outputs[0] if node.outputs else node.input(0)) is None:
                     raise Error(f"the output {interface_name(node)!r} is not connected to anything")
                 self.public_names.setdefault(tensor, []).append(interface_name(node))
                 model.tensor_names.add(interface_name(node))
+                self.public_info[tensor] = self.public_info.get(tensor) or _stated(node, "port_info")
 
     def write(self) -> dict[Node, int]:
         """Returns the layer ids of the Parameters and Results."""
@@ -162,26 +168,40 @@ class _Graph:
                 f'<edge from-layer="{from_layer}" from-port="{from_port}" to-layer="{layer_id}" to-port="{idx}"/>\n'
             )
         for idx, tensor in enumerate(form.outputs, len(sources)):
-            outputs += port(idx, tensor.facts, self._names(tensor))
+            outputs += port(idx, tensor.facts, self._names(tensor), self._info(tensor))
             self.endpoints[tensor] = layer_id, idx
-        data = ""
+        data, info = "", _stated(node, "layer_info") or (self.notes.of_layer(name, form.type) if self.notes else "")
         for key, value in form.data.items():
             if value is not None:
                 data += f' {key}="{_text(value)}"'
         self.put(
             f'<layer id="{layer_id}" name="{escape(self.model.layer_names.claim(name))}" type="{escape(form.type)}" '
-            f'version="{form.version}">{data and f"<data{data}/>"}{inputs and f"<input>{inputs}</input>"}'
+            f'version="{form.version}">{data and f"<data{data}/>"}{info}{inputs and f"<input>{inputs}</input>"}'
             f"{outputs and f'<output>{outputs}</output>'}"
             f"{form.children(node, self.model.write_body) if form.children else ''}</layer>\n"
         )
         return layer_id
 
     def _names(self, tensor: Tensor) -> str:
-        if names := self.public_names.get(tensor):
-            return f' names="{",".join(map(_listed_name, dict.fromkeys(names)))}"'
-        if tensor.names and tensor.names[0] not in self.model.tensor_names:
-            return f' names="{_listed_name(self.model.tensor_names.claim(tensor.names[0]))}"'
+        """A tensor has several names only where an IR gave them, or where outputs coincide."""
+        names, taken = dict.fromkeys(self.public_names.get(tensor, ())), self.model.tensor_names
+        others = self.notes.with_synonyms(tensor.names) if self.notes else () if names else tensor.names[:1]
+        names |= dict.fromkeys(taken.claim(name) for name in others if name not in taken)
+        return f' names="{",".join(map(_listed_name, names))}"' if names else ""
+
+    def _info(self, tensor: Tensor) -> str:
+        if self.notes is None:
+            return ""
+        return self.public_info[tensor] if tensor in self.public_info else self.notes.of_tensor(tensor.names)
+
+
+def _stated(node: Node, key: str) -> str:
+    """An `<rt_info>` that the IR reader left on an input or output."""
+    if (info := node.attributes.get(key)) is None:
         return ""
+    from mo.front.ir.notes import as_text
+
+    return as_text(info)
 
 
 def _listed_name(name: str) -> str:

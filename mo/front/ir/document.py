@@ -106,7 +106,7 @@ class SourceLayer:
             raise Error(f"the layer {self.name!r} has no type. Export the model again.")
         data = element.find("data")
         self.data: dict[str, str] = {} if data is None else data.attrib
-        self.input_ids = sorted(integer(port, "id") for port in self._ports("input"))
+        self.input_ids = [integer(port, "id") for port in self._ports("input")]  # Their order counts, not the ids.
         ports = self._ports("output")
         self.output_ids = [integer(port, "id") for port in ports]
         self.outputs = [OutputPort(port, split_names(port.get("names"))) for port in ports]

@@ -12,6 +12,7 @@ from onnx import ModelProto
 from mo import __version__
 from mo.front.ir.document import Endpoint, Net, SourceLayer, element_type, load_xml
 from mo.front.ir.interface import declared_shape, interface_names
+from mo.front.ir.notes import IRNotes
 from mo.front.ir.rows import attribute, readings
 from mo.front.ir.weights import Weights
 from mo.graph.base import BaseGraph
@@ -39,6 +40,7 @@ def read(source: Any, graph: BaseGraph) -> None:
         raise Error(f"{path} has no Result layer, so the model has no outputs. Export it again.")
     weights = context.memo[Weights] = Weights(path)
     graph.graph.update(name=root.get("name"), source_files=[path, *filter(os.path.isfile, [weights.path])])
+    graph.graph["ir_notes"] = IRNotes(root)
     if header := _header(root):
         graph.graph["onnx_header"] = header
     is_edited, (input_names, output_names) = has_edits(context.options), interface_names(net)
@@ -49,7 +51,10 @@ def read(source: Any, graph: BaseGraph) -> None:
     with Build(graph) as build:
         outputs = read_layers(build, net, inputs)
     for layer, name in zip(net.results, output_names, strict=True):
-        Result.add_to(graph, [outputs[layer.id]], {"name": f"{name}/result", "tensor_name": name})
+        result = Result.add_to(graph, [outputs[layer.id]], {"name": f"{name}/result", "tensor_name": name})
+        producer, idx = layer.sources[layer.input_ids[0]]
+        result["port_info"] = net.layers[producer].outputs[idx].element.find("rt_info")
+        result["layer_info"] = layer.element.find("rt_info")
     del context.memo[Weights]
     if is_edited:
         _forget_facts(graph)
@@ -137,6 +142,8 @@ def _add_input(graph: BaseGraph, layer: SourceLayer, name: str, is_edited: bool)
         raise Error(f"the input {name!r} cannot be read: {error}. Export the model again.") from None
     attrs = {"name": name, "tensor_name": name, "data_type": dtype, "shape": shape, "dim_bounds": bounds}
     node = Parameter.add_to(graph, (), attrs)
+    node["port_info"] = layer.outputs[0].element.find("rt_info")
+    node["layer_info"] = layer.element.find("rt_info")
     if is_edited:  # An editing flag may change the sizes, so no row must rely on them.
         node["given_facts"] = any_size(Facts(dtype, shape))
     infer_node(node)

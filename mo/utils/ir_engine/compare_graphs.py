@@ -27,6 +27,8 @@ _BOOKKEEPING = frozenset(
         "attribute_ports",
         "declared",
         "declared_facts",
+        "layer_info",
+        "port_info",
         "given_facts",
         "failure",
     }

@@ -286,3 +286,48 @@ def test_missing_and_short_files(command, tmp_path):
     assert "cut short" in command(xml).err
     xml.with_suffix(".bin").unlink()
     assert "model.bin is missing" in command(xml).err
+
+
+def test_input_ports_count_in_the_order_of_the_file(tmp_path):
+    swapped = ('<port id="0"/><port id="1"/>', '<port id="1"/><port id="0"/>')
+    xml, x = written(tmp_path, ('type="Add"', 'type="Subtract"'), swapped), floats(3, 4)
+    got = run_onnxruntime(mo.to_onnx(convert(xml, output="sum")), {"x": x})
+    assert_close(got, {"sum": WEIGHTS - x})
+
+
+def annotated(folder):
+    x = ops.parameter([1, 3, 2, 4], np.float32, name="x")
+    inner = ops.relu(x, name="inner")
+    y = ops.sigmoid(inner)
+    for node, names in (x, {"x", "image"}), (inner, {f"inner{idx}" for idx in range(12)}), (y, {"y", "scores"}):
+        node.output(0).set_names(names)
+    inner.rt_info["precise_0"] = ""
+    model = ov.Model([y], [x])
+    x.set_layout(ov.Layout("NCHW"))
+    model.get_results()[0].set_layout(ov.Layout("NCHW"))
+    model.set_rt_info("cat <dog>", ["model_info", "labels"])
+    ov.save_model(model, folder / "source.xml")
+    return folder / "source.xml"
+
+
+@pytest.mark.filterwarnings("ignore:Setting .precise_0")
+def test_ir_keeps_its_names_layouts_and_rt_info(tmp_path):
+    def notes(xml):
+        model = ov.Core().read_model(xml)
+        layers = [op for op in model.get_ordered_ops() if op.get_type_name() != "Result"]
+        return (
+            [(op.output(0).names, set(op.rt_info)) for op in layers],
+            [str(op.get_layout()) for op in (*model.get_parameters(), *model.get_results())],
+            model.get_rt_info(["model_info", "labels"]).astype(str),
+        )
+
+    mo.save_model(convert(source := annotated(tmp_path)), tmp_path / "again.xml")
+    assert notes(tmp_path / "again.xml") == notes(source)
+
+
+@pytest.mark.filterwarnings("ignore:Setting .precise_0")
+def test_a_layout_follows_a_transposed_input_or_output(tmp_path):
+    mo.save_model(convert(annotated(tmp_path), layout="x(nchw->nhwc),scores(nchw->nwhc)"), tmp_path / "again.xml")
+    model = ov.Core().read_model(tmp_path / "again.xml")
+    layouts = [str(op.get_layout()) for op in (*model.get_parameters(), *model.get_results())]
+    assert layouts == ["[N,H,W,C]", "[N,W,H,C]"]

@@ -71,7 +71,10 @@ def expand_affine_grid(build: Build, theta: Tensor, size: Tensor, align_corners:
     for axis in range(rank):
         count = math.astype(math.take(size, axis + 2))
         steps = math.arange(0, count) * 2
-        coordinates = (steps / math.maximum(count - 1, 1) if align_corners else (steps + 1) / count) - 1
+        if align_corners:  # ONNX Runtime puts a single point at the far end.
+            coordinates = (steps + math.maximum(2 - count, 0) * 2) / math.maximum(count - 1, 1) - 1
+        else:
+            coordinates = (steps + 1) / count - 1
         column = math.take(columns, rank - 1 - axis, rank + 2)
         grid = grid + column * math.expand_dims(coordinates, *range(1, rank + 1 - axis))
     return math.astype(grid, theta.dtype)

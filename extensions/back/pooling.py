@@ -44,7 +44,8 @@ def _padded(build: Build, x: Tensor, pads: list[int], fill: float = 0) -> Tensor
 
 def _explicit(window: Window, x: Tensor) -> dict[str, Any]:
     """The attributes that say the same without `ceil_mode`."""
-    return {"ceil_mode": False} | ({} if window.is_same else {"auto_pad": "NOTSET", "pads": window.pads(x.shape, True)})
+    is_automatic = window.is_same and window.is_as_specified
+    return {"ceil_mode": False} | ({} if is_automatic else {"auto_pad": "NOTSET", "pads": window.pads(x.shape, True)})
 
 
 @lowering(GlobalAveragePool, GlobalMaxPool, GlobalLpPool)

@@ -14,6 +14,7 @@ from extensions.ops.convolution import Conv, ConvTranspose
 from extensions.ops.elementwise import Add, Div, Mul, Sub
 from extensions.ops.pooling import AveragePool, LpPool, MaxPool
 from extensions.ops.window import Window
+from mo.graph import dims
 from mo.graph.arrays import Constant, is_stored_narrower, stored_bytes
 from mo.graph.dtypes import FLOAT16, FLOAT64, Array
 from mo.graph.facts import Unknown
@@ -144,5 +145,8 @@ def fuse_pad_into_pool(
     if node.definition is AveragePool:
         if not node["count_include_pad"] and any(window.pads(x.shape)):
             return None
+        joined = Window.stated({**node.attributes, **changes}).spatial(source.shape)
+        if any(a.may_exceed and not dims.at_most(a.span, size + a.before + a.after) for a, size in joined):
+            return None  # Whether the rest of such a window counts depends on the opset.
         changes["count_include_pad"] = True
     return build.like(node, source, **changes) if value == 0 else None

@@ -101,6 +101,13 @@ class AffineGrid(OnnxOp):
     def lanes() -> list[Lane]:
         return [Lane([0], 0, stated_in=(1, 0))]
 
+    def evaluate(theta: Array, size: Array, align_corners: bool) -> Array:
+        """With `align_corners`, ONNX Runtime puts a single point at the far end of its axis."""
+        axes = [np.linspace(1, -1, n)[::-1] * (1 if align_corners else 1 - 1 / max(n, 1)) for n in size[2:].tolist()]
+        grids = np.meshgrid(*axes, indexing="ij")
+        points = np.stack([*grids[::-1], np.ones_like(grids[0])], -1)
+        return np.asarray(np.einsum("...k,njk->n...j", points, theta.astype(np.float64)), theta.dtype)
+
 
 class RoiAlign(OnnxOp):
     """In "max" mode it takes the largest of the four weighted corners of each sample, and not their sum."""

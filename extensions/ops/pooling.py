@@ -93,8 +93,10 @@ class AveragePool(Pool):
     shape = staticmethod(_pooled_shape)
 
     @staticmethod
-    def foldable(dilations: Any, ceil_mode: bool, count_include_pad: bool) -> bool:
-        """With all three, ONNX's tests count what `ceil_mode` adds and ONNX Runtime does not."""
+    def foldable(node: Node, x: Tensor, dilations: Any, ceil_mode: bool, count_include_pad: bool) -> bool:
+        """With the last three, ONNX's tests count what `ceil_mode` adds and ONNX Runtime does not."""
+        if count_include_pad and not ceil_mode:  # Whether the rest of an oversized window counts depends on the opset.
+            return all(axis.overhang(size) == 0 for axis, size in Window.of(node).spatial(x.shape))
         return not (dilations and ceil_mode and count_include_pad)
 
     @staticmethod

@@ -35,7 +35,8 @@ class Stretch(NamedTuple):
     end: Any
 
     def changes_nothing(self) -> bool:
-        return bool(self.scale == 1 and self.start == 0 and self.end == 1)
+        """ONNX Runtime does not even crop such an axis."""
+        return bool(self.scale == 1)
 
 
 class Taps(NamedTuple):
@@ -96,7 +97,8 @@ class Filter(NamedTuple):
             return xp.divide(steps + 0.5, scale)
         if self.crops:
             spread = start * (old - 1) + xp.divide(steps * (end - start) * (old - 1), xp.maximum(new - 1, 1))
-            return xp.where(xp.less(1, new), spread, (start + end) * 0.5 * (old - 1))
+            cropped = xp.where(xp.less(1, new), spread, (start + end) * 0.5 * (old - 1))
+            return xp.where(xp.less(0, xp.abs(scale - 1)), cropped, steps)
         if mode == "half_pixel_symmetric":
             return old / 2 * (1 - xp.divide(new, scale * old)) + xp.divide(steps + 0.5, scale) - 0.5
         centres = xp.divide(steps + 0.5, scale) - 0.5

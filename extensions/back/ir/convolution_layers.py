@@ -34,6 +34,8 @@ def _padding(node: Node, x: Tensor) -> _Padding:
     try:
         pads = window.pads(x.shape, overhang=True)
     except Unknown:
+        if not window.is_as_specified:
+            raise
         return _Padding([0] * len(window), [0] * len(window), window[0].auto_pad.lower())
     return _Padding(pads[: len(window)], pads[len(window) :])
 

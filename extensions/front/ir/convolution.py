@@ -7,6 +7,7 @@ from typing import Any, Literal
 from extensions.common.casts import cast
 from extensions.common.sizes import as_list, extents, product
 from extensions.common.tensors import reshaped
+from extensions.common.windows import slide
 from extensions.ops.convolution import Col2Im, Conv, ConvTranspose, DeformConv
 from extensions.ops.elementwise import Mod
 from extensions.ops.pooling import AveragePool, MaxPool
@@ -17,7 +18,6 @@ from mo.front.ir.document import SourceLayer
 from mo.front.ir.rows import Ints, reads
 from mo.graph import dims
 from mo.graph.dtypes import INT64, DType
-from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.utils.error import Error
@@ -34,20 +34,6 @@ def _window(strides: Ints, dilations: Ints, begin: Ints, end: Ints, auto_pad: st
     elif auto_pad != "valid" and any(begin + end):
         window["pads"] = begin + end
     return window
-
-
-def _with_stated_pads(build: Build, node: Node) -> list[Tensor]:
-    """Runtimes of ONNX do not combine automatic padding with dilations."""
-    x, w = node.inputs[0], node.input(1)
-    assert x is not None
-    window = Window.of(node, None if w is None else w.shape[2:])
-    if not window.is_same or node["dilations"] is None:
-        return node.outputs
-    if not dims.is_static(
-        pads := [axis.padding(size)[side] for side in (0, 1) for axis, size in window.spatial(x.shape)]
-    ):
-        return node.outputs
-    return build.like(node, *node.inputs, auto_pad="NOTSET", pads=tuple(pads))
 
 
 def _ungrouped(build: Build, w: Tensor, layer: SourceLayer) -> tuple[Tensor, int]:
@@ -73,8 +59,7 @@ def convolution(
     auto_pad: _AutoPad = "explicit",
 ) -> list[Tensor]:
     w, group = _ungrouped(build, w, layer)
-    y = build(Conv, x, w, group=group, **_window(strides, dilations, pads_begin, pads_end, auto_pad))
-    return _with_stated_pads(build, y.node)
+    return slide(build, Conv, x, w, group=group, **_window(strides, dilations, pads_begin, pads_end, auto_pad))
 
 
 @reads("ConvolutionBackpropData", 1)
@@ -168,6 +153,15 @@ def _rounds_up(x: Tensor, kernel: Ints, window: dict[str, Any], rounding_type: s
     return True
 
 
+def _rounded_down(window: dict[str, Any], kernel: Ints) -> dict[str, Any]:
+    """The same windows as with `ceil_mode`, by more padding at the end."""
+    axes = Window.stated({**window, "kernel_shape": kernel})
+    if any(axis.after >= axis.span for axis in axes):
+        raise Error("mo does not handle rounding up where the padding at the end fills a window")
+    after = (min(axis.after + axis.stride - 1, int(axis.span) - 1) for axis in axes)
+    return {**window, "pads": (*(axis.before for axis in axes), *after)}
+
+
 @reads("MaxPool", 1, 8, 14, ignore=["exclude-pad", "output_padding"])
 def max_pool(
     build: Build,
@@ -187,8 +181,12 @@ def max_pool(
     """The indices count through the axes from `axis` on."""
     window, outputs = _window(strides, dilations, pads_begin, pads_end, auto_pad), 1 + (1 in layer.used_outputs)
     ceil_mode = _rounds_up(x, kernel, window, rounding_type)
-    y = build(MaxPool, x, outputs=outputs, kernel_shape=kernel, ceil_mode=ceil_mode, **window)
-    y, *indices = _with_stated_pads(build, y.node)
+    if any(amount >= taps for amount, taps in zip(window.get("pads", ()), kernel * 2, strict=False)):
+        if outputs > 1:
+            raise Error("mo does not handle its indices where the padding reaches the kernel")
+        if ceil_mode:
+            window, ceil_mode = _rounded_down(window, kernel), False
+    y, *indices = slide(build, MaxPool, x, outputs=outputs, kernel_shape=kernel, ceil_mode=ceil_mode, **window)
     if indices and (axis := dims.normalize_axis(axis, x.rank)):
         indices = [build(Mod, indices[0], product(extents(build, x)[axis:]))]
     return [y, *(cast(build, found, index_element_type) for found in indices)]
@@ -210,13 +208,12 @@ def average_pool(
 ) -> list[Tensor]:
     window = _window(strides, dilations, pads_begin, pads_end, auto_pad)
     ceil_mode = _rounds_up(x, kernel, window, rounding_type)
-    if ceil_mode and not exclude_pad and "pads" in window:
-        # A layer that counts its padding also counts what the last window overhangs, which the op does not.
-        axes = zip(pads_end, strides, kernel, dilations or (1,) * len(kernel), strict=True)
-        after = (max(end, min(end + stride - 1, (taps - 1) * gap)) for end, stride, taps, gap in axes)
-        window["pads"], ceil_mode = (*pads_begin, *after), False
-    y = build(AveragePool, x, kernel_shape=kernel, ceil_mode=ceil_mode, count_include_pad=not exclude_pad, **window)
-    return _with_stated_pads(build, y.node)
+    is_wide = any(amount >= taps for amount, taps in zip(window.get("pads", ()), kernel * 2, strict=False))
+    # A layer that counts its padding also counts what the last window overhangs, which the op does not.
+    if ceil_mode and "pads" in window and (is_wide or not exclude_pad):
+        window, ceil_mode = _rounded_down(window, kernel), False
+    counts = {"ceil_mode": ceil_mode, "count_include_pad": not exclude_pad}
+    return slide(build, AveragePool, x, kernel_shape=kernel, **counts, **window)
 
 
 @reads("AdaptiveAvgPool", 8)

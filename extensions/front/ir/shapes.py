@@ -20,6 +20,7 @@ from extensions.ops.strided_slice import StridedSlice
 from mo.front.ir.rows import Ints, reads, renames
 from mo.graph import dims
 from mo.graph.dtypes import INT64, DType, is_float
+from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.ops.pad import Pad
@@ -162,8 +163,21 @@ def pad(
     *,
     pad_mode: Literal["constant", "edge", "reflect", "symmetric"],
 ) -> Tensor:
+    """The layer pads first and then crops, so it mirrors and repeats elements that the op would have cropped."""
     fill = as_scalar(build, fill) if fill and pad_mode == "constant" else None
-    return build(Pad, data, as_list(build, begin), as_list(build, end), fill, mode=pad_mode)
+    begin, end = as_list(build, begin), as_list(build, end)
+    if pad_mode == "constant" or not _may_add_and_crop(begin, end):
+        return build(Pad, data, begin, end, fill, mode=pad_mode)
+    added = build(Pad, data, build(Max, begin, 0), build(Max, end, 0), mode=pad_mode)
+    return build(Slice, added, build(Max, -begin, 0), build(Select, build(Less, end, 0), end, dims.LARGEST))
+
+
+def _may_add_and_crop(begin: Tensor, end: Tensor) -> bool:
+    try:
+        amounts = list(zip(begin.elements(), end.elements(), strict=True))
+    except Unknown:
+        return True
+    return not all(dims.at_most(0, dims.minimum(*pair)) or dims.at_most(dims.maximum(*pair), 0) for pair in amounts)
 
 
 @reads("DepthToSpace", 1)

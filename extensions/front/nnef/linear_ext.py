@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from extensions.common.windows import slide
 from extensions.front.nnef import windows
 from extensions.front.nnef.arguments import check_length, is_zero
 from extensions.ops.checks import check_choice
@@ -38,7 +39,7 @@ def conv(build: Build, x: Tensor, filter: Tensor, bias: Tensor, border: str, gro
     if border != "constant" or any(min(axis.before, axis.after) < 0 for axis in axes):
         x, axes = windows.padded(build, x, windows.amounts_of(axes), border), windows.unpadded(axes)
     vector = _per_channel(build, bias, int(filter.shape[0]))
-    return build(Conv, x, filter, vector, group=groups or int(x.shape[1]), **windows.attributes_of(axes))
+    return slide(build, Conv, x, filter, vector, group=groups or int(x.shape[1]), **windows.attributes_of(axes))[0]
 
 
 @extractor("deconv")

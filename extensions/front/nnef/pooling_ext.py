@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from extensions.common.windows import slide
 from extensions.front.nnef import windows
 from extensions.front.nnef.arguments import END, check_length
 from extensions.front.nnef.linear_ext import convolve_transposed
@@ -131,7 +132,9 @@ def _average(build: Build, x: Tensor, axes: Axes, border: str) -> Tensor:
 def _pool(build: Build, op: type[Op], x: Tensor, axes: Axes, **more: Any) -> Tensor:
     if all(axis.kernel == 1 for axis in axes):
         return _strided(build, x, axes, [(0, 0)] * len(axes))
-    return over_spatial_axes(build, x, axes, lambda y, part: build(op, y, **windows.attributes_of(part), **more))
+    return over_spatial_axes(
+        build, x, axes, lambda y, part: slide(build, op, y, **windows.attributes_of(part), **more)[0]
+    )
 
 
 def _strided(build: Build, x: Tensor, axes: Axes, margins: Amounts) -> Tensor:

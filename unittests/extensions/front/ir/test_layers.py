@@ -1,12 +1,14 @@
 """Each row against OpenVINO, with the attribute values in which a layer differs from ONNX's operator."""
 
 import numpy as np
+import openvino as ov
 import pytest
+from openvino.utils.node_factory import NodeFactory
 
 import mo
 from mo.utils.error import Error
 from unittests.conversion import convert, run_onnxruntime
-from unittests.extensions.front.ir.models import Input, check, floats, one_layer, x
+from unittests.extensions.front.ir.models import Input, check, floats, one_layer, save, x
 
 
 def case(kind, opset, *inputs, **attributes):
@@ -283,3 +285,19 @@ def test_random_numbers_keep_their_range(tmp_path):
     drawn = run_onnxruntime(mo.to_onnx(convert(xml)), feed)["y0"]
     assert drawn.shape == (40, 50)
     assert 2 <= drawn.min() < 2.1 < 2.9 < drawn.max() <= 3
+
+
+@pytest.mark.parametrize("mode", ["reflect", "symmetric", "edge"])
+@pytest.mark.parametrize("open_axes", [(), (1,)])
+def test_a_pad_mirrors_what_it_crops(tmp_path, mode, open_axes):
+    check(*one_layer(tmp_path, "Pad", 12, x(2, 5, open_axes=open_axes), [0, -3], [0, 3], pad_mode=mode))
+
+
+@pytest.mark.parametrize("rounding_type", ["floor", "ceil"])
+@pytest.mark.parametrize("dilation", [1, 2])
+def test_a_max_pool_whose_pads_reach_its_kernel(tmp_path, rounding_type, dilation):
+    attributes = pool(2, 1, (2, 0), (0, 2 if dilation > 1 else 1), rounding_type=rounding_type)
+    attributes |= {"dilations": [dilation] * 2}
+    parameter = ov.opset13.parameter([1, 2, 5, 6], np.float32)
+    layer = NodeFactory("opset8").create("MaxPool", [parameter], attributes)
+    check(save(tmp_path, [layer.output(0)], [parameter]), {"x0": floats(1, 2, 5, 6) - 3})

@@ -1,0 +1,51 @@
+"""Convolutions and pools that ONNX Runtime computes otherwise than the specification says, and other runtimes do."""
+
+from __future__ import annotations
+
+from extensions.common.sizes import dimension
+from extensions.common.tensors import zeros
+from extensions.common.windows import WHOLE_WINDOW_COUNTS_BEFORE, padded, with_stated_padding
+from extensions.ops.convolution import Conv
+from extensions.ops.pooling import AveragePool, LpPool, MaxPool
+from extensions.ops.window import Window
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import rule
+
+_POOLS = AveragePool, LpPool, MaxPool
+
+
+@rule(*(op.of(auto_pad=lambda text: text.startswith("SAME")) for op in (Conv, *_POOLS)), group="fold")
+def state_irregular_padding(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """A SAME padding that crops, or that overlooks a pool's dilation, is spelled out."""
+    op, w = node.definition, node.input(1)
+    window = Window.of(node, w.shape[2:] if w else None)
+    if op is None or window.is_as_specified:
+        return None
+    attributes = {name: node[name] for name in op.attributes}
+    return with_stated_padding(build, op, window, node.inputs, len(node.outputs), attributes)
+
+
+@rule(AveragePool.of(count_include_pad=True, ceil_mode=False), group="fold")
+def pad_before_oversized_average_pool(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """Of a window that exceeds the padded input, the rest counts toward the average only before opset 19."""
+    axes = list(Window.of(node).spatial(x.shape))
+    overhang = [int(axis.overhang(size)) for axis, size in axes]
+    if not any(overhang):
+        return None
+    counts_all = node.graph.graph.get("fw_opset_version", 0) < WHOLE_WINDOW_COUNTS_BEFORE
+    amounts = [
+        (int(before), int(after) + more * counts_all)
+        for (before, after), more in zip((axis.padding(size) for axis, size in axes), overhang, strict=True)
+    ]
+    return build.like(node, padded(build, x, amounts), pads=None, auto_pad="NOTSET", count_include_pad=False)
+
+
+@rule(*_POOLS, group="fold")
+def drop_pool_without_windows(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """A pool whose window fits nowhere gives an empty tensor."""
+    if 0 not in (sizes := node.outputs[0].shape[2:]):
+        return None
+    batch, channels = dimension(build, x, 0), dimension(build, x, 1)
+    return [zeros(build, y.dtype, batch, channels, *map(int, sizes)) for y in node.outputs]

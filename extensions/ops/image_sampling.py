@@ -101,6 +101,7 @@ class AffineGrid(OnnxOp):
     def lanes() -> list[Lane]:
         return [Lane([0], 0, stated_in=(1, 0))]
 
+    @staticmethod
     def evaluate(theta: Array, size: Array, align_corners: bool) -> Array:
         """With `align_corners`, ONNX Runtime puts a single point at the far end of its axis."""
         axes = [np.linspace(1, -1, n)[::-1] * (1 if align_corners else 1 - 1 / max(n, 1)) for n in size[2:].tolist()]

@@ -39,13 +39,8 @@ def test_to_onnx(seed):
     Checker(case).check_onnx()
 
 
-UNMENDED = {13: "-0", 19: "NaN in a Clip", 36: "ReduceMin of inf"}
-
-
 @pytest.mark.parametrize("seed", range(50))
-def test_to_ir(seed, request):
-    if seed in UNMENDED:
-        request.applymarker(pytest.mark.xfail(reason=UNMENDED[seed]))
+def test_to_ir(seed):
     Checker(generate(random.Random(seed))).check_ir()
 
 

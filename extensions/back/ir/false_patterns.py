@@ -13,7 +13,7 @@ from extensions.ops.movement import Broadcast, Concat, Transpose
 from extensions.ops.reduce import REDUCTIONS, reduced_axes
 from extensions.ops.shapes import Reshape, Unsqueeze
 from mo.graph import dims
-from mo.graph.dtypes import Array
+from mo.graph.dtypes import Array, is_float
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -70,6 +70,13 @@ def negate_around_casts(build: Build, node: Node, narrowing: Node, source: Tenso
     if source.dtype.kind != "f" or x.dtype.kind != "f" or all(reader.op != "Result" for reader in node.consumers()):
         return None
     return -build.like(node, build.like(narrowing, -source)[0])[0]
+
+
+@rule(Cast.of(Cast.of().shared()), group="tune")
+def fence_half_output_from_cast(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """OpenVINO drops a Cast to 16 bits and back, even if the tensor between them is an output."""
+    is_output = any(reader.op == "Result" for reader, _ in x.consumers)
+    return behind_fence(build, node, x) if is_output and is_float(x.dtype) and x.dtype.itemsize == 2 else None
 
 
 @rule(Transpose, group="tune")

@@ -8,10 +8,13 @@ from __future__ import annotations
 from extensions.back.ir.fences import behind_fence, is_from_constants, upstream
 from extensions.back.ir.linear import inner_axes
 from extensions.back.ir.pad import GrowingPad
+from extensions.back.ir.signed_zeros import is_divided_by
 from extensions.common.flow import moved_ports
 from extensions.ops.activations import ReLU
+from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
-from extensions.ops.elementwise import Add, Clip, Div, Mul, Sub
+from extensions.ops.elementwise import Add, Clip, Div, Mul, Round, Sub
+from extensions.ops.indexing import Gather
 from extensions.ops.linear import Gemm, MatMul
 from extensions.ops.movement import Transpose
 from extensions.ops.normalization import MVN, GroupNormalization
@@ -27,10 +30,12 @@ from extensions.ops.quantization import (
 )
 from extensions.ops.reduce import REDUCTIONS
 from extensions.ops.resize import Resize
+from extensions.ops.shapes import Reshape
+from mo.graph.dtypes import BOOL, FLOAT32
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import rule
+from mo.middle.rules import rule, scalar
 from mo.ops.pad import Pad
 
 _CONVOLUTIONS = Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
@@ -76,17 +81,64 @@ def fence_scale_from_normalization(build: Build, node: Node, inputs: list[Tensor
     return behind_fence(build, node, x) if is_scaled and _is_quantized(build) else None
 
 
+@rule(*(Mul.of(op.of().named("shift"), scalar("factor")) for op in (Add, Sub)), group="tune")
+def fence_mask_from_large_factor(build: Build, node: Node, shift: Node, factor: float) -> list[Tensor] | None:
+    """OpenVINO takes `(1 - mask) * lowest` for a dequantization, and rounds its 1 so that nothing cancels."""
+    is_large = abs(factor) >= 1000 and any(x and x.is_constant for x in shift.inputs)
+    return behind_fence(build, node, shift.outputs[0]) if is_large and _is_quantized(build) else None
+
+
+@rule(Add, Sub, Mul, Div, group="tune")
+def fence_flags_from_arithmetic(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """OpenVINO takes a Cast of booleans for one of codes, and merges it into a kernel that cannot read them."""
+    casts = (x for x in inputs if x.node.definition is Cast and x.dtype.kind == "f")
+    flags = next((x for x in casts if (source := x.node.input(0)) and source.dtype == BOOL), None)
+    return behind_fence(build, node, flags) if flags and _is_quantized(build) else None
+
+
+def _is_scaled_along(w: Tensor, axis: int) -> bool:
+    """Whether these are dequantized weights whose parameters vary along that axis from the end, or in its blocks."""
+    if w.is_constant or w.rank < 2 or not is_from_constants(w):
+        return False
+    if w.node.definition is Transpose and w.rank == 2 and (source := w.node.input(0)):
+        w, axis = source, -3 - axis
+    steps = (y.node for y in upstream(w, lambda step: step.definition in (Mul, Sub, Cast, Reshape)))
+    parameters = [step.inputs[1] for step in steps if step.definition in (Mul, Sub)]
+    return any(x and x.rank >= -axis and x.shape[axis] != 1 for x in parameters)
+
+
 @rule(MatMul, group="tune")
 def fence_weights_scaled_by_row(
     build: Build, node: Node, a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool
 ) -> list[Tensor] | None:
     """The plugin takes the scales of compressed weights for those of columns, even if they vary along the sum."""
-    if b.is_constant or b.rank < 2 or not is_from_constants(b):
+    return behind_fence(build, node, b) if _is_scaled_along(b, inner_axes(a, b, transpose_a, transpose_b)[1]) else None
+
+
+@rule(Gather, group="tune")
+def fence_table_scaled_by_column(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
+    """The plugin takes the scales of a compressed table for those of its rows, and writes out of bounds."""
+    return behind_fence(build, node, data) if _is_scaled_along(data, -1) else None
+
+
+_SHIFTED_CODES = Clip.of(Add.of(Round.of().shared().named("rounding"), scalar("shift")), scalar("low"), scalar("high"))
+
+
+@rule(Sub.of(_SHIFTED_CODES, scalar("zero")), group="tune", priority=1)
+def cancel_zero_point(
+    build: Build, node: Node, rounding: Node, shift: float, low: float, high: float, zero: float
+) -> Tensor | None:
+    """OpenVINO would scale a code and its zero point apart, so that 0 comes back as 1e-7."""
+    whole = rounding.outputs[0]
+    if shift != zero or whole.dtype != FLOAT32 or any(x % 1 or abs(x) > 2**16 for x in (shift, low, high)):
         return None
-    w, axis = b, inner_axes(a, b, transpose_a, transpose_b)[1]
-    if w.node.definition is Transpose and w.rank == 2 and (source := w.node.input(0)):
-        w, axis = source, -3 - axis
-    steps = (y.node for y in upstream(w, lambda step: step.definition in (Mul, Sub, CastCodes)))
-    parameters = [step.inputs[1] for step in steps if step.definition in (Mul, Sub)]
-    varies = any(x and x.rank >= -axis and x.shape[axis] != 1 for x in parameters)
-    return behind_fence(build, node, b) if varies else None
+    return None if is_divided_by(node.outputs[0]) else build(Clip, whole, low - shift, high - shift)  # It keeps -0.
+
+
+_CODES_BY_CHANNEL = Clip.of(Add.of(Round.of().shared(), "shift"), "low", "high")
+
+
+@rule(Mul.of(Sub.of(_CODES_BY_CHANNEL, "zero").named("centering"), "scale"), group="tune")
+def fence_zero_points_from_scales(build: Build, node: Node, centering: Node, zero: Tensor) -> list[Tensor] | None:
+    """OpenVINO would do the same with a zero point for each channel, which a Clip's bounds cannot take in."""
+    return behind_fence(build, node, centering.outputs[0]) if zero.size != 1 else None

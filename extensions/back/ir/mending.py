@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
-from extensions.back.ir import float_mends, unsigned
+from extensions.back.ir import float_mends, signed_zeros, unsigned
 from extensions.back.ir.large_integers import LargeIntegers
 from extensions.back.ir.lost_nans import LostNaNs
 from extensions.back.ir.wide_types import FitInto32Bits
@@ -66,6 +66,7 @@ class MendArithmetic(_Mending):
 
     def mends(self, graph: BaseGraph) -> Iterator[Mends]:
         yield LostNaNs(graph).mends()
+        yield signed_zeros.MENDS
         yield float_mends.MENDS
         yield unsigned.MENDS
 

@@ -160,6 +160,7 @@ def test_quantizers_before_products_stay_fake_quantizes():
         ("axis=0, block_size=32", (3, 64), False),
         ("axis=0, block_size=80", (1, 64), True),
         ("axis=0, block_size=16", (5, 64), True),
+        ("axis=1, block_size=16", (80, 4), False),
         ("axis=0", (80,), False),
         ("axis=1", (64,), True),
     ],
@@ -170,3 +171,33 @@ def test_weights_may_be_scaled_along_either_axis(attributes, scales, is_compress
     source = model("float[n,80] x", body, codes=codes, scales=normal(*scales), zeros=zeros)
     # The plugin may round the data of a product with compressed weights to 8 bits.
     assert ("Maximum" not in check_ir(source, tolerance=0.02 if is_compressed else 1e-5)) == is_compressed
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_table_may_be_scaled_along_either_axis(axis):
+    codes = np.clip(normal(5, 16) * 3, -8, 7).astype(ml_dtypes.int4)
+    body = f"t = DequantizeLinear<axis={axis}>(codes, scales)  y = Gather(t, i)"
+    assert check_ir(model("int32[4] i", body, codes=codes, scales=normal(codes.shape[axis])))["Maximum"] == axis
+
+
+@pytest.mark.parametrize("zeros", [131, [131, 125, 121]])
+def test_a_quantized_zero_comes_back_as_zero(zeros):
+    body = "q = QuantizeLinear(x, scales, zeros)  y = DequantizeLinear(q, scales, zeros)"
+    source = model("float[2,3] x", body, scales=np.full(np.shape(zeros), 0.1, "f4"), zeros=np.array(zeros, "u1"))
+    check_ir(source, {"x": np.zeros((2, 3), np.float32)})
+
+
+def test_a_mask_cancels_in_a_quantized_model():
+    body = f"""{quantized("d", "x")}  p = MatMul(d, k)  h = Div(p, two)  lowest = Constant<value_float=-3.4028235e38>()
+        kept = Cast<to=1>(mask)  hidden = Sub(one, kept)  bias = Mul(hidden, lowest)  y = Add(bias, h)"""
+    source = model("float[2,3] x, float[3,4] k, bool[1,4] mask", body)
+    check_ir(source, feed_for(source) | {"mask": np.ones((1, 4), bool)})
+
+
+@pytest.mark.parametrize("step", ["Neg(x)", "Mul(x, two)", "Div(x, two)", "Add(x, zero)", "Sub(zero, x)"])
+def test_a_divisor_keeps_the_sign_of_its_zeros(step):
+    check_ir(model("float[4] x", f"t = {step}  y = Div(one, t)"), {"x": np.array([0.0, -0.0, 2, -3], np.float32)})
+
+
+def test_a_half_output_that_is_cast_back_keeps_its_type():
+    check_ir(model("float[2] x", "t = Abs(x)  h = Cast<to=10>(t)  y = Cast<to=1>(h)", "float16 h, float y"))

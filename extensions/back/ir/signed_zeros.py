@@ -1,0 +1,64 @@
+"""Keeps the sign of a zero that is divided by, where it decides the sign of an infinity."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from extensions.back.ir.fences import downstream
+from extensions.common.flow import moved_ports
+from extensions.common.queries import is_all
+from extensions.ops.elementwise import Add, Div, Equal, Mul, Neg, Reciprocal, Select, Sub
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.ops.op import Op
+
+
+def _keeps_zeros(node: Node) -> bool:
+    if node.definition in (Add, Sub):
+        return any(x and x.size == 1 and is_all(x, 0) for x in node.inputs)
+    return node.definition in (Neg, Mul, Div) or moved_ports(node) is not None
+
+
+def is_divided_by(x: Tensor) -> bool:
+    readers = (edge for y in downstream(x, _keeps_zeros) for edge in y.consumers)
+    return x.dtype.kind == "f" and any((node.definition, port) in ((Div, 1), (Reciprocal, 0)) for node, port in readers)
+
+
+def _data_and_number(node: Node) -> tuple[Tensor, float] | None:
+    a, *others = filter(None, node.inputs)
+    if not others:
+        return a, -1
+    x, number = (others[0], a) if a.is_constant and node.definition is not Div else (a, others[0])
+    return (x, number.item()) if number.is_constant and number.size == 1 else None
+
+
+def _scale(build: Build, node: Node) -> Tensor | None:
+    """The plugin adds 0 to each product with a single number, which turns -0 into 0."""
+    if not (found := _data_and_number(node)) or not is_divided_by(node.outputs[0]):
+        return None
+    x, number = found
+    if number == 1 or not 0 < abs(number) < math.inf:
+        return None
+    zero = x if number > 0 else build(Reciprocal, -build(Reciprocal, x))
+    return build(Select, build(Equal, x, 0), zero, build.like(node, *node.inputs)[0])
+
+
+def _add_zero(build: Build, node: Node) -> Tensor | None:
+    """OpenVINO drops `x + 0` and takes `0 - x` for `-x`, though both turn -0 into 0."""
+    if not (found := _data_and_number(node)) or repr(found[1]) != "0.0" or not is_divided_by(node.outputs[0]):
+        return None
+    if node.definition is Sub and found[0] is node.inputs[0]:
+        return None
+    (total,) = build.like(node, *node.inputs)
+    return build(Select, build(Equal, total, 0), 0, total)
+
+
+MENDS: dict[type[Op], Callable[[Build, Node], Tensor | None]] = {
+    Neg: _scale,
+    Mul: _scale,
+    Div: _scale,
+    Add: _add_zero,
+    Sub: _add_zero,
+}

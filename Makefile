@@ -5,8 +5,14 @@ OUTPUT_DIR ?= out
 EXAMPLE := out/example.onnx
 MODEL ?= $(EXAMPLE)
 BIN := $(VENV)/bin
+OLDEST_TESTS := \
+	unittests/extensions/back/ir/test_old_openvino.py \
+	unittests/mo/back/onnx/test_kernels.py \
+	unittests/mo/editing \
+	unittests/mo/test_api.py \
+	unittests/mo/verify
 
-.PHONY: convert test lint format benchmark
+.PHONY: convert test test-oldest lint format benchmark
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -17,6 +23,11 @@ convert: $(VENV)/.installed $(filter $(EXAMPLE),$(MODEL))
 # make test [ARGS="-k pad"]
 test: $(VENV)/.installed-test
 	$(BIN)/python -m pytest --numprocesses auto --dist worksteal $(ARGS)
+
+# The oldest supported libraries and runtimes, in an environment of their own. They need Python 3.11 or 3.12.
+test-oldest:
+	$(MAKE) VENV=$(VENV)/oldest $(VENV)/oldest/.installed-oldest
+	$(VENV)/oldest/bin/python -m pytest $(OLDEST_TESTS) $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

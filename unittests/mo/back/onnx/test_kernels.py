@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import defs
+from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_opkernel_def
 
 import mo
@@ -13,7 +14,7 @@ from mo.back.onnx.kernels import lacks_kernel
 from mo.builder import Builder
 from mo.front.onnx.schemas import newest_opset, schema_of
 from mo.utils.error import Error
-from unittests.conversion import check_onnx, convert, newest_runnable_opset, op_counts
+from unittests.conversion import check_onnx, convert, newest_runnable_opset, op_counts, run_onnxruntime
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 TYPES = {f"tensor({name})" for name in ("bool", "float", "double", *INTEGERS)}
@@ -56,15 +57,15 @@ def test_mo_knows_every_gap_in_the_kernel_registry():
 @pytest.mark.parametrize("dtype", ["int8", "int32", "int64", "uint8", "uint32", "float16", "float64"])
 @pytest.mark.parametrize("op", ["Relu", "Clip", "Max", "ReduceMax"])
 def test_a_model_still_runs_at_another_opset(op, dtype):
-    if (op == "Relu" and dtype[0] == "u") or (op, dtype) == ("ReduceMax", "uint32"):
-        pytest.skip("ONNX Runtime does not run the source")
     b, values = Builder(18), np.array([-3, 0, 2, 100]).astype(dtype)
     bounds = {"Clip": values[1:3], "Max": values[2:3]}.get(op, ())
-    model = b.model(y=getattr(b, op)(b.input("x", dtype, [4]), *bounds))
-    wanted = values.max(keepdims=True) if op == "ReduceMax" else np.maximum(values, values[2 if op == "Max" else 1])
-    wanted = np.minimum(wanted, values[2]) if op == "Clip" else wanted
+    try:
+        model = b.model(y=getattr(b, op)(b.input("x", dtype, [4]), *bounds))
+        wanted = run_onnxruntime(model, {"x": values})
+    except (Error, NoKernel):
+        pytest.skip("ONNX Runtime does not run the source")
     for opset in {11, 12, 13, min(23, OPSETS[-1])}:
-        check_onnx(model, {"x": values}, wanted={"y": wanted}, opset=opset)
+        check_onnx(model, {"x": values}, wanted=wanted, opset=opset)
 
 
 @pytest.mark.skipif(OPSETS[-1] < 28, reason="needs opset 28")

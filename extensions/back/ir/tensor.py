@@ -54,7 +54,7 @@ def tile_axis_by_axis(build: Build, data: Tensor, repeats: Tensor) -> Tensor | N
 
 
 @lowering(Squeeze)
-def leave_out_empty_axes(build: Build, data: Tensor, axes: Tensor | None) -> Tensor | None:
+def drop_empty_axes_input(build: Build, data: Tensor, axes: Tensor | None) -> Tensor | None:
     """OpenVINO cannot read an empty list of axes, which means the same as none."""
     return build(Squeeze, data) if axes is not None and axes.size == 0 else None
 

@@ -89,6 +89,7 @@ class AveragePool(Pool):
 
     since = 1
     attributes = {**Pool.attributes, "count_include_pad": False}
+    pads_for_dilation = True  # As ONNX's own tests of SAME padding demand, though ONNX Runtime overlooks it.
 
     shape = staticmethod(_pooled_shape)
 

@@ -128,7 +128,10 @@ class Window(tuple[Axis, ...]):
     @staticmethod
     def of(node: Node, kernel: Sequence[Dim] | None = None) -> Window:
         """`kernel` is the spatial shape of the weights, if there are any."""
-        return Window.stated(node.attributes, kernel)
+        window = Window.stated(node.attributes, kernel)
+        if getattr(node.definition, "pads_for_dilation", False) and window.is_same and max(window.dilations) > 1:
+            return Window(axis._replace(same_as="specified") for axis in window)
+        return window
 
     @staticmethod
     def stated(attributes: Mapping[str, Any], kernel: Sequence[Dim] | None = None) -> Window:

@@ -64,7 +64,7 @@ def test_outputs_that_alias_each_other_keep_their_names_and_order(tmp_path):
 
 def test_hostile_names_stay_text(tmp_path):
     b, name = Builder(opset=17), 'a,b "<x>" &amp;\n\t]]>é'
-    model = b.model(**{f"{name}!": b.Exp(b.input(name, np.float32, [2]), name=f"{name}\x01")})
+    model = b.model(**{f"{name}!": b.Tanh(b.input(name, np.float32, [2]), name=f"{name}\x01")})
     check_both(model)
     mo.save_model(convert(model), tmp_path / "m.xml")
     assert len(ElementTree.parse(tmp_path / "m.xml").findall(".//layer")) == 3

@@ -25,7 +25,6 @@ ROOT = Path(__file__).parents[2]
 cases = st.randoms(use_true_random=False).map(generate)
 
 
-@pytest.mark.xfail(reason="dimensions of one name are taken as equal", raises=AssertionError)
 @settings(max_examples=60, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 @given(cases)
 def test_to_onnx_with_shrinking(case):

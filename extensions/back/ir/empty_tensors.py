@@ -6,10 +6,11 @@ from functools import cache
 
 import numpy as np
 
-from extensions.back.ir.fences import behind_fence, is_elementwise
+from extensions.back.ir.fences import Fence, behind_fence, is_elementwise
 from extensions.back.ir.pad import GrowingPad
 from extensions.back.stages import Lower, Tune
 from extensions.common.axes import order_of
+from extensions.common.casts import cast
 from extensions.common.queries import has_one_consumer
 from extensions.common.sizes import dimensions, vector
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
@@ -21,7 +22,7 @@ from extensions.ops.reduce import REDUCTIONS, reduced_axes
 from extensions.ops.shapes import Reshape
 from mo.graph import dims
 from mo.graph.base import BaseGraph
-from mo.graph.dtypes import Array, is_float
+from mo.graph.dtypes import INT64, Array, is_float
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -63,6 +64,25 @@ def reshape_to_move_single_axes(build: Build, node: Node, data: Tensor) -> Tenso
     if wide != sorted(wide) or (0 not in moved and sum(not isinstance(size, int) for size in moved) < 2):
         return None
     return build(Reshape, data, dimensions(build, data, order), special_zero=False)
+
+
+@rule(Reshape.of(special_zero=True), group="tune")
+def fence_size_that_may_copy(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """OpenVINO puts -1 for a target's one computed size. Beside an empty axis that is 0, where a computed 0 copies."""
+    data, target = inputs
+    if target.is_constant or target.node.definition is Fence:
+        return None
+    pairs = list(zip(target.elements(), data.shape, strict=False))
+    copied = [own for size, own in pairs if size in (0, own)]
+    computed = [size for size, own in pairs if size != own and not isinstance(size, int)]
+    if len(computed) != 1 or dims.at_most(1, computed[0]) or all(dims.at_most(1, own) for own in copied):
+        return None
+    if -1 in (sizes := target.elements()):
+        return None
+    # With the copied sizes computed too, and out of its sight, more than one is unknown to it.
+    copies = dimensions(build, data, [axis if size == 0 else 0 for axis, size in enumerate(sizes)])
+    spelled = cast(build, target, INT64) + copies * [int(size == 0) for size in sizes]
+    return build.like(node, data, build(Fence, spelled))
 
 
 def _batched_ports(node: Node) -> list[int]:

@@ -10,7 +10,7 @@ from extensions.back.quantization import quantizer_steps
 from extensions.common.casts import cast
 from extensions.ops.cast import type_range
 from extensions.ops.elementwise import Round
-from extensions.ops.quantization import CastCodes, FakeQuantize, QuantizeLinear, is_per_tensor
+from extensions.ops.quantization import CastCodes, DynamicQuantizeLinear, FakeQuantize, QuantizeLinear, is_per_tensor
 from mo.back.ir.layers import layer
 from mo.graph.dtypes import FLOAT32
 from mo.graph.node import Node
@@ -44,7 +44,7 @@ def _shows_last_digit(node: Node) -> bool:
     op, origin = node.definition, node.attributes.get("origin", node)
     if op is None or op is CastCodes or origin.definition is QuantizeLinear:
         return False
-    return bool(op.jumps_at) or (op.elementwise and node.outputs[0].dtype.kind != "f")
+    return op is DynamicQuantizeLinear or bool(op.jumps_at) or (op.elementwise and node.outputs[0].dtype.kind != "f")
 
 
 @lowering(QuantizeLinear, priority=1)

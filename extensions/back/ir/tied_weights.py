@@ -19,7 +19,7 @@ _FORWARD = {"ConvTranspose": "Conv", "GroupConvolutionBackpropData": "GroupConvo
 
 @placed(after=[Tune], before=[CompressToFloat16])
 class UntieTransposedWeights(Pass):
-    """A transposed convolution that shares its weights with a forward one gets both operands negated.
+    """A transposed convolution or product that shares its weights with a plain one gets weights of its own.
 
     The plugin caches rearranged weights by their address, and would hand one of the two the other's arrangement.
     """
@@ -36,6 +36,14 @@ class UntieTransposedWeights(Pass):
             for node, value in candidates if taken else ():
                 if id(pool.canonical(value)) in taken:
                     _negate_operands(node, value)
+        squares = [
+            (node, w) for node, w in _with_weights(graph, "MatMul") if len(w.shape) == 2 and len(set(w.shape)) == 1
+        ]
+        if len({node["transpose_b"] for node, _ in squares}) == 2:
+            plain = {id(pool.canonical(w)) for node, w in squares if not node["transpose_b"]}
+            for node, w in squares:
+                if node["transpose_b"] and id(pool.canonical(w)) in plain:
+                    _store_transposed(node, w)
 
 
 def _with_weights(graph: BaseGraph, op: str) -> Iterator[tuple[Node, Constant]]:
@@ -48,3 +56,9 @@ def _negate_operands(node: Node, weights: Constant) -> None:
     with Build(node.graph, prefix=f"{node.name}/") as build:
         node.set_input(0, build.named("Neg", node.inputs[0]))
         node.set_input(1, build.constant(ComputedArray(weights.dtype, weights.shape, np.negative, [weights])))
+
+
+def _store_transposed(node: Node, weights: Constant) -> None:
+    with Build(node.graph, prefix=f"{node.name}/") as build:
+        node.set_input(1, build.constant(ComputedArray(weights.dtype, weights.shape, np.transpose, [weights])))
+        node["transpose_b"] = False

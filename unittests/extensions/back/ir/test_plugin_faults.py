@@ -201,3 +201,20 @@ def test_a_divisor_keeps_the_sign_of_its_zeros(step):
 
 def test_a_half_output_that_is_cast_back_keeps_its_type():
     check_ir(model("float[2] x", "t = Abs(x)  h = Cast<to=10>(t)  y = Cast<to=1>(h)", "float16 h, float y"))
+
+
+def test_square_weights_may_be_read_plainly_and_transposed():
+    check_ir(model("float[6,3] x", "p = Gemm(x, k, row)  y = Gemm<transB=1>(p, k, row)", k=normal(3, 3)))
+
+
+def test_a_computed_0_copies_a_size_beside_an_empty_batch():
+    body = """n = Shape<start=1, end=2>(x)  front = Constant<value_ints=[0,8]>()
+        target = Concat<axis=0>(front, n)  y = Reshape(x, target)"""
+    source = model("float[b,n,8] x", body)
+    check_ir(source, feed_for(source), feed_for(source, b=0, n=0))
+
+
+def test_a_dynamic_quantizer_gets_exact_zeros():
+    body = f"""{quantized("d", "x")}  q, s, shift = DynamicQuantizeLinear(d)  y = MatMulInteger(q, k, shift)"""
+    source = model("float[2,3] x", body, "int32 y", k=CODES.reshape(3, 3))
+    check_ir(source, {"x": np.zeros((2, 3), np.float32)})

@@ -28,6 +28,7 @@ renames(activations.Gelu, "Gelu", 2)
 renames(ops.Xor, "Xor", 1)
 renames(ops.Xor, "LogicalXor", 2)
 renames(ops.IsInf, "IsInf", 10, defaults=True, detect_negative="detect_negative", detect_positive="detect_positive")
+renames(ops.IsNaN, "IsNaN", 10)
 
 
 @reads("Convert", 1)

@@ -12,14 +12,15 @@ from extensions.back.stages import Lower, Tune
 from extensions.common.axes import order_of
 from extensions.common.casts import cast
 from extensions.common.queries import has_one_consumer
-from extensions.common.sizes import dimensions, vector
+from extensions.common.sizes import dimensions, extents, vector
+from extensions.common.tensors import zeros
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
 from extensions.ops.elementwise import Add, Div, Max, Min, Mod, Mul, Pow, Sub
 from extensions.ops.movement import Broadcast, Concat, Slice, Transpose
 from extensions.ops.pooling import AveragePool, MaxPool
 from extensions.ops.quantization import CastCodes, FakeQuantize
 from extensions.ops.reduce import REDUCTIONS, reduced_axes
-from extensions.ops.shapes import Reshape
+from extensions.ops.shapes import Reshape, Unsqueeze
 from mo.graph import dims
 from mo.graph.base import BaseGraph
 from mo.graph.dtypes import INT64, Array, is_float
@@ -83,6 +84,17 @@ def fence_size_that_may_copy(build: Build, node: Node, inputs: list[Tensor]) -> 
     copies = dimensions(build, data, [axis if size == 0 else 0 for axis, size in enumerate(sizes)])
     spelled = cast(build, target, INT64) + copies * [int(size == 0) for size in sizes]
     return build.like(node, data, build(Fence, spelled))
+
+
+@rule(Unsqueeze, group="tune")
+def create_empty_with_new_axes(build: Build, node: Node, data: Tensor, axes: Tensor) -> Tensor | None:
+    """Beside a size that is fixed at 0, OpenVINO's Unsqueeze loses an open one."""
+    if 0 not in data.shape:
+        return None
+    sizes = extents(build, data)
+    for axis in sorted(dims.normalize_axes(axes.ints(), node.outputs[0].rank)):
+        sizes.insert(axis, 1)
+    return zeros(build, data.dtype, *sizes)
 
 
 def _batched_ports(node: Node) -> list[int]:

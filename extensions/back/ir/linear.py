@@ -72,3 +72,9 @@ def raise_rank_after_bias(build: Build, a: Tensor, b: Tensor, bias: Tensor) -> T
     if extra <= 0 or set(bias.shape[:extra]) != {1}:
         return None
     return build(Unsqueeze, x + build(Reshape, bias, list(bias.shape[extra:])), list(range(extra)))
+
+
+@rule(MatMul, group="tune")
+def multiply_by_single_weight(a: Tensor, b: Tensor, transpose_a: bool) -> Tensor | None:
+    """OpenVINO cannot compile a chain of products in which a matrix is one constant number, so that is a Mul."""
+    return a * b if b.is_constant and b.size == 1 and min(a.rank, b.rank) > 1 and not transpose_a else None

@@ -13,7 +13,7 @@ from extensions.common.flow import moved_ports
 from extensions.ops.activations import ReLU
 from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
-from extensions.ops.elementwise import Add, Clip, Div, Mul, Round, Sub
+from extensions.ops.elementwise import Add, Clip, Div, Mul, Pow, Round, Sub
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import Gemm, MatMul
 from extensions.ops.movement import Transpose
@@ -28,14 +28,14 @@ from extensions.ops.quantization import (
     QLinearConv,
     QLinearMatMul,
 )
-from extensions.ops.reduce import REDUCTIONS
+from extensions.ops.reduce import REDUCTIONS, ReduceL2, ReduceMax, ReduceMean, ReduceMin, ReduceSum
 from extensions.ops.resize import Resize
 from extensions.ops.shapes import Reshape
 from mo.graph.dtypes import BOOL, FLOAT32
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import rule, scalar
+from mo.middle.rules import optional, rule, scalar
 from mo.ops.pad import Pad
 
 _CONVOLUTIONS = Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
@@ -71,6 +71,16 @@ def fence_codes_from_layer(build: Build, node: Node, inputs: list[Tensor]) -> li
     if node.definition is AveragePool and not any(node["pads"] or ()) and not str(node["auto_pad"]).startswith("SAME"):
         return None
     return behind_fence(build, node, x)
+
+
+@rule(
+    *(op.of(Pow.of().shared(), optional("axes")) for op in (ReduceSum, ReduceMean)),
+    *(op.of(Mul.of().shared(), optional("axes")) for op in (ReduceMax, ReduceMin, ReduceL2)),
+    group="tune",
+)
+def fence_scale_from_norm(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
+    """OpenVINO moves any scale behind a norm or an extreme, past its epsilon or its bound on infinities."""
+    return behind_fence(build, node, data) if _is_quantized(build) else None
 
 
 @rule(MVN, GroupNormalization, group="tune")
@@ -113,6 +123,14 @@ def fence_weights_scaled_by_row(
 ) -> list[Tensor] | None:
     """The plugin takes the scales of compressed weights for those of columns, even if they vary along the sum."""
     return behind_fence(build, node, b) if _is_scaled_along(b, inner_axes(a, b, transpose_a, transpose_b)[1]) else None
+
+
+@rule(*_CONVOLUTIONS, group="tune")
+def fence_filters_scaled_within(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
+    """OpenVINO takes the scales of quantized filters for those of the output's channels, whatever their axis."""
+    incoming = 1 - x.rank if node.definition in (Conv, GroupConvolution) else -x.rank
+    is_mixed = any(_is_scaled_along(w, axis) for axis in (incoming, *range(2 - x.rank, 0)))
+    return behind_fence(build, node, w) if is_mixed else None
 
 
 @rule(Gather, group="tune")

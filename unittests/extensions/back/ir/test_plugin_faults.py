@@ -105,6 +105,7 @@ EMPTY = {
     "hardmax": ("float[3,n] x", "y = Hardmax(x)"),
     "fixed at 0 and expanded": ("float[0,1] x", "s = Constant<value_ints=[0,2]>()  y = Expand(x, s)"),
     "fixed at 0 and expanded to an open size": ("float[0,1] x, float[n] k", "s = Shape(k)  y = Expand(x, s)"),
+    "fixed at 0 with new axes": ("float[n,0] x", "a = Constant<value_ints=[2,1]>()  y = Unsqueeze(x, a)"),
     "fixed at 0 and joined": ("float[0,n] a, float[0,2] b", "y = Concat<axis=1>(a, b)"),
     "fixed at 0 and sliced": ("float[0,n] x", "y = Slice(x, second, third, second)"),
 }
@@ -137,6 +138,7 @@ ON_CODES = {
     "clip between codes": "low = Constant<value_float=0.25>()  t = Clip(d, low, two)",
     "pad": "p = Constant<value_ints=[0,0,1,0,0,0,0,2]>()  f = Constant<value_float=0.25>()  t = Pad(d, p, f)",
     "normalization": "t = InstanceNormalization<epsilon=0.25>(d, row, row)",
+    "norm": "p = Pow(d, two)  s = ReduceSum(p, second)  e = Add(s, one)  r = Sqrt(e)  t = Div(d, r)",
     "floor": "t = Floor(d)",
 }
 
@@ -218,3 +220,12 @@ def test_a_dynamic_quantizer_gets_exact_zeros():
     body = f"""{quantized("d", "x")}  q, s, shift = DynamicQuantizeLinear(d)  y = MatMulInteger(q, k, shift)"""
     source = model("float[2,3] x", body, "int32 y", k=CODES.reshape(3, 3))
     check_ir(source, {"x": np.zeros((2, 3), np.float32)})
+
+
+def test_a_matrix_may_be_one_number():
+    check_ir(model("float[4,3] x", "p = MatMul(x, column)  y = MatMul(p, k)", k=normal(1, 1)))
+
+
+def test_filters_may_be_scaled_by_incoming_channel():
+    body = f"{quantized('d', 'x')}  k = DequantizeLinear<axis=0>(codes, scales)  y = ConvTranspose(d, k)"
+    check_ir(model("float[2,3,2,2] x", body, codes=CODES, scales=np.array([0.1, 0.2, 0.4], np.float32)))

@@ -16,11 +16,13 @@ from extensions.common.sizes import dimensions, extents, vector
 from extensions.common.tensors import zeros
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
 from extensions.ops.elementwise import Add, Div, Max, Min, Mod, Mul, Pow, Sub
+from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast, Concat, Slice, Transpose
 from extensions.ops.pooling import AveragePool, MaxPool
 from extensions.ops.quantization import CastCodes, FakeQuantize
 from extensions.ops.reduce import REDUCTIONS, reduced_axes
 from extensions.ops.shapes import Reshape, Unsqueeze
+from extensions.ops.softmax import Softmax
 from mo.graph import dims
 from mo.graph.base import BaseGraph
 from mo.graph.dtypes import INT64, Array, is_float
@@ -95,6 +97,12 @@ def create_empty_with_new_axes(build: Build, node: Node, data: Tensor, axes: Ten
     for axis in sorted(dims.normalize_axes(axes.ints(), node.outputs[0].rank)):
         sizes.insert(axis, 1)
     return zeros(build, data.dtype, *sizes)
+
+
+@rule(MatMul.of(Softmax.of().shared(), "b"), group="tune")
+def fence_empty_attention(build: Build, node: Node, a: Tensor) -> list[Tensor] | None:
+    """The plugin's kernel for attention keeps its last shape if a size is fixed at 0."""
+    return behind_fence(build, node, a) if 0 in a.shape else None
 
 
 def _batched_ports(node: Node) -> list[int]:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.ir.fences import behind_fence
+from extensions.back.ir.fences import behind_fence, is_elementwise, upstream
 from extensions.common.axes import order_of
+from extensions.ops.activations import Mish
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Abs, Add, Div, Max, Min, Mul, Pow, Sub
 from extensions.ops.indexing import Gather
+from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast, Concat, Transpose
 from extensions.ops.reduce import REDUCTIONS, reduced_axes
 from extensions.ops.shapes import Reshape, Unsqueeze
@@ -77,6 +79,14 @@ def fence_half_output_from_cast(build: Build, node: Node, x: Tensor) -> list[Ten
     """OpenVINO drops a Cast to 16 bits and back, even if the tensor between them is an output."""
     is_output = any(reader.op == "Result" for reader, _ in x.consumers)
     return behind_fence(build, node, x) if is_output and is_float(x.dtype) and x.dtype.itemsize == 2 else None
+
+
+@rule(Mish, group="tune")
+def fence_mish_from_attention(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """The plugin takes a Mish into its kernel for attention, which then has no code for it."""
+    sources = upstream(x, lambda step: step.definition is MatMul or is_elementwise(step))
+    is_attended = any(y.node.op in ("Softmax", "ScaledDotProductAttention") for y in sources)
+    return behind_fence(build, node, x) if is_attended else None
 
 
 @rule(Transpose, group="tune")

@@ -49,5 +49,5 @@ layer(
     causal="causal",
     # A scale cannot be given without a mask, and a scalar 0 stands for none.
     inputs=["query", "key", "value", lambda query, mask, scale: mask or (scale and np.zeros((), query.dtype)), "scale"],
-    when=lambda query, key, value: query.rank == key.rank == value.rank >= 3,
+    when=lambda query, key, value: query.rank == key.rank == value.rank >= 3 and 0 not in query.shape,
 )

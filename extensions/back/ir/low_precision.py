@@ -133,6 +133,14 @@ def fence_filters_scaled_within(build: Build, node: Node, x: Tensor, w: Tensor) 
     return behind_fence(build, node, w) if is_mixed else None
 
 
+@rule(*_CONVOLUTIONS, MatMul, group="tune")
+def fence_shifted_codes_from_product(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """OpenVINO takes a constant that is added to dequantized codes into their zero point, and rounds it."""
+    sums = (y for y in upstream(inputs[0], keeps_codes) if y.node.definition is Add)
+    shifted = (y for y in sums if any(x and x.is_constant for x in y.node.inputs))
+    return behind_fence(build, node, inputs[0]) if _is_quantized(build) and any(map(_may_be_codes, shifted)) else None
+
+
 @rule(Gather, group="tune")
 def fence_table_scaled_by_column(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
     """The plugin takes the scales of a compressed table for those of its rows, and writes out of bounds."""

@@ -57,7 +57,7 @@ def quantize_by_fake_quantize(build: Build, node: Node, y_scale: Tensor, y_zero_
         return None
     shift = 0 if y_zero_point is None else y_zero_point.item()
     low, high = type_range(dtype)
-    whole = build(Round, cast(build, quantizer_steps(build, node), FLOAT32))
+    whole = build(Round, cast(build, quantizer_steps(build, node, feeds_product=True), FLOAT32))
     return build(
         CastCodes, build(FakeQuantize, whole, low - shift, high - shift, low, high, levels=256), dst_type=dtype
     )

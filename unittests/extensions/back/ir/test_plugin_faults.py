@@ -6,6 +6,8 @@ import pytest
 from onnx import numpy_helper, parser
 
 from unittests.conversion import check_ir, feed_for
+from unittests.random_graphs.checks import Checker
+from unittests.random_graphs.generation import Case
 
 NUMBERS = """float zero = {0}, float one = {1}, float two = {2}, float tiny = {1e-12}, float tenth = {0.1},
     float[3] row = {2,-3,5}, float[3,1] column = {2,-3,5}, float[1] five = {5}, uint8 z = {131},
@@ -139,13 +141,14 @@ ON_CODES = {
     "pad": "p = Constant<value_ints=[0,0,1,0,0,0,0,2]>()  f = Constant<value_float=0.25>()  t = Pad(d, p, f)",
     "normalization": "t = InstanceNormalization<epsilon=0.25>(d, row, row)",
     "norm": "p = Pow(d, two)  s = ReduceSum(p, second)  e = Add(s, one)  r = Sqrt(e)  t = Div(d, r)",
+    "shift and convolution": "f = Constant<value_float=0.25>()  s = Add(d, f)  t = Conv<pads=[1,1,1,1]>(s, k)",
     "floor": "t = Floor(d)",
 }
 
 
 @pytest.mark.parametrize("name", ON_CODES)
 def test_a_layer_behind_a_quantizer_gets_the_values(name):
-    body = f"{quantized('d', 'x')}  {ON_CODES[name]}  {WEIGHTS}  y = Conv(d, k)"
+    body = f"{quantized('d', 'x')}  {WEIGHTS}  {ON_CODES[name]}  y = Conv(d, k)"
     check_ir(model("float[2,3,6,6] x", body, "float y, float t", codes=CODES))
 
 
@@ -229,3 +232,18 @@ def test_a_matrix_may_be_one_number():
 def test_filters_may_be_scaled_by_incoming_channel():
     body = f"{quantized('d', 'x')}  k = DequantizeLinear<axis=0>(codes, scales)  y = ConvTranspose(d, k)"
     check_ir(model("float[2,3,2,2] x", body, codes=CODES, scales=np.array([0.1, 0.2, 0.4], np.float32)))
+
+
+def test_a_mish_may_follow_attention():
+    body = "s = MatMul(q, k)  p = Softmax(s)  a = MatMul(p, v)  y = Mish(a)"
+    check_ir(model("float[n,2,5,2] q, float[n,2,2,7] k, float[n,2,7,2] v", body))
+
+
+def test_a_quantizer_without_a_product_is_exact_beside_a_tie():
+    check_ir(model("float[40] x", quantized("y", "x")), {"x": (np.arange(40) / 10 + 0.05).astype(np.float32)})
+
+
+def test_attention_follows_an_open_size_beside_a_fixed_0():
+    body = "s = MatMul(q, k)  p = Softmax(s)  y = MatMul(p, v)"
+    source = model("float[0,2,n,2] q, float[0,2,2,5] k, float[0,2,5,2] v", body)
+    Checker(Case(source, [feed_for(source, n=n) for n in (3, 1)], 21)).check_ir()  # On one compiled model.

@@ -5,18 +5,19 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.back.ir.tensor_layers import OrderedRange, TrimmedGatherElements, finds_unique_rightly, tiles_rightly
-from extensions.common.sizes import dimension, positions, vector
+from extensions.common.sizes import Extent, dimension, positions, vector
 from extensions.ops.creation import Range
-from extensions.ops.elementwise import Greater, Max, Min, Select
+from extensions.ops.elementwise import Greater, Less, Max, Min, Select
 from extensions.ops.indexing import Gather, GatherElements
-from extensions.ops.movement import Tile, Transpose
+from extensions.ops.movement import Slice, Tile, Transpose
 from extensions.ops.selection import Unique
 from extensions.ops.shapes import Reshape, Squeeze
 from mo.graph import dims
+from mo.graph.dtypes import INT64, Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import constant, lowering, optional, rule
 
 
 @lowering(Range)
@@ -57,6 +58,23 @@ def tile_axis_by_axis(build: Build, data: Tensor, repeats: Tensor) -> Tensor | N
 def drop_empty_axes_input(build: Build, data: Tensor, axes: Tensor | None) -> Tensor | None:
     """OpenVINO cannot read an empty list of axes, which means the same as none."""
     return build(Squeeze, data) if axes is not None and axes.size == 0 else None
+
+
+@rule(Slice.of("data", constant("first"), constant("last"), optional("axes"), constant("strides")), group="tune")
+def count_backward_end_from_front(
+    build: Build, data: Tensor, first: Array, last: Array, axes: Tensor | None, strides: Array
+) -> Tensor | None:
+    """OpenVINO tries `x[3:-3:-1]` on the least and greatest size of an open axis, and takes it for always empty."""
+    along = range(len(first)) if axes is None else axes.ints()
+    ends: list[Extent] = [int(end) for end in last]
+    for idx, axis in enumerate(along):
+        is_mixed = strides[idx] < 0 <= first[idx] < dims.LARGEST and -dims.LARGEST < last[idx] < 0
+        if is_mixed and not isinstance(data.shape[axis], int):
+            end = dimension(build, data, axis) + ends[idx]
+            ends[idx] = build(Select, build(Less, end, 0), -(2**30), end)
+    if all(isinstance(end, int) for end in ends):
+        return None
+    return build(Slice, data, first.astype(INT64), vector(build, *ends), list(along), strides.astype(INT64))
 
 
 @lowering(Unique)

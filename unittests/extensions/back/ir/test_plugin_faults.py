@@ -247,3 +247,10 @@ def test_attention_follows_an_open_size_beside_a_fixed_0():
     body = "s = MatMul(q, k)  p = Softmax(s)  y = MatMul(p, v)"
     source = model("float[0,2,n,2] q, float[0,2,2,5] k, float[0,2,5,2] v", body)
     Checker(Case(source, [feed_for(source, n=n) for n in (3, 1)], 21)).check_ir()  # On one compiled model.
+
+
+@pytest.mark.parametrize(("start", "end", "step"), [(3, -3, -2), (1, -4, -1), (-3, 2, 1)])
+def test_a_slice_may_be_empty_on_short_and_long_axes_only(start, end, step):
+    bounds = {"start": np.array([start]), "end": np.array([end]), "step": np.array([step])}
+    source = model("float[n] x", "y = Slice(x, start, end, first, step)", **bounds)
+    check_ir(source, *(feed_for(source, n=n) for n in (0, 1, 2, 3, 4, 9)))

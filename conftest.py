@@ -10,3 +10,7 @@ os.environ["CI"] = "true"
 def pytest_collection_finish():
     # Thousands of collected tests would otherwise be walked by every full collection.
     gc.freeze()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--reverse-files", action="store_true", help="try the files of rules in the reverse order")

@@ -5,8 +5,8 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from mo import _aliases
-from mo.utils.error import Error
+from mo.compat import aliases
+from mo.utils.error import Error, Fault, ModelError, Refusal
 
 if TYPE_CHECKING:
     from mo.api import convert_model, save_model, to_onnx
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from mo.middle.evaluation import evaluate
 
 __version__ = "0.1.0"
-__all__ = ["Error", "Graph", "convert_model", "evaluate", "save_model", "to_onnx"]
+__all__ = ["Error", "Fault", "Graph", "ModelError", "Refusal", "convert_model", "evaluate", "save_model", "to_onnx"]
 
 # Imported on first use, so that `mo --help` needs no numpy.
 _MODULE_OF = {
@@ -25,7 +25,7 @@ _MODULE_OF = {
     "to_onnx": "mo.api",
 }
 
-_aliases.install()
+aliases.install()
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-from mo.main import run
+from mo.cli.main import run
 
 if __name__ == "__main__":
     run()

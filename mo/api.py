@@ -9,23 +9,24 @@ from typing import TYPE_CHECKING, Any
 from mo import pipeline
 from mo.back.onnx.files import to_proto
 from mo.back.onnx.target import OnnxTarget
+from mo.formats import format_of_output
 from mo.graph.graph import Graph
 from mo.options import Options, has_edits, make_options
 from mo.passes import total_version
+from mo.session import new_context
 from mo.utils.error import UsageError
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-_FORMAT_OF_SUFFIX = {".xml": "ir", ".onnx": "onnx"}
 _COMMAND_ONLY = "input_model", "output_dir", "model_name", "info", "diff", "list_passes", "list_ops"
 
 
 def convert_model(model: str | os.PathLike[str] | bytes | ModelProto, **options: Any) -> Graph:
     """Read and optimize a model. The options are the command's flags. Large weights stay in the source's files."""
-    graph = pipeline.read(model, pipeline.new_context(_checked(options)), Graph)
+    graph = pipeline.read(model, new_context(_checked(options)), Graph)
     pipeline.optimize(graph)
-    graph.graph["converted_version"] = total_version(graph)
+    graph.notes.converted_version = total_version(graph)
     pipeline.finish(graph)
     assert isinstance(graph, Graph)
     return graph
@@ -34,11 +35,10 @@ def convert_model(model: str | os.PathLike[str] | bytes | ModelProto, **options:
 def save_model(graph: Graph, path: str | os.PathLike[str], **options: Any) -> list[str]:
     """Write IR for a path that ends in .xml, and ONNX for .onnx. Returns the files. The graph is not changed."""
     folder, file = os.path.split(os.fspath(path))
-    name, suffix = os.path.splitext(file)
-    if suffix not in _FORMAT_OF_SUFFIX:
-        raise UsageError(f"cannot tell the format of {file!r}. End the name in .xml for IR, or in .onnx.")
-    copy = _copy_for(graph, _FORMAT_OF_SUFFIX[suffix], options)
-    return pipeline.write(copy, pipeline.lower(copy, _FORMAT_OF_SUFFIX[suffix]), folder or ".", name)
+    name = os.path.splitext(file)[0]
+    output_format = format_of_output(file).name
+    copy = _copy_for(graph, output_format, options)
+    return pipeline.write(copy, pipeline.lower(copy, output_format), folder or ".", name)
 
 
 def to_onnx(graph: Graph, **options: Any) -> ModelProto:
@@ -71,9 +71,9 @@ def _copy_for(graph: Graph, output_format: str, options: dict[str, Any]) -> Grap
         raise UsageError(
             "extensions and options that edit the model are for convert_model, as they apply from the start"
         )
-    context = pipeline.new_context(make_options(graph.context.options, **options), graph.context)
+    context = new_context(make_options(graph.context.options, **options), graph.context)
     copy = graph.clone()
-    copy.graph["edited_by_caller"] = graph.graph.get("converted_version") != total_version(graph)
+    copy.notes.edited_by_caller = graph.notes.converted_version != total_version(graph)
     for part in copy.with_bodies():
         part.context, part.graph["cmd_params"] = context, context.options
     if copy.has_facts:

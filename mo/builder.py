@@ -10,10 +10,8 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import DTypeLike
-from onnx import helper
+from onnx import helper, numpy_helper
 
-from mo.front.onnx.tensors import array_to_tensor
-from mo.graph import dtypes
 from mo.utils import _onnx_authoring as authoring
 from mo.utils.error import Error
 
@@ -37,7 +35,7 @@ class Value:
     def dtype(self) -> np.dtype[Any] | None:
         """None for a sequence or an optional, and where inference cannot tell."""
         code = self.type.tensor_type.elem_type
-        return dtypes.from_onnx(code) if code else None
+        return helper.tensor_dtype_to_np_dtype(code) if code else None
 
     @property
     def shape(self) -> tuple[int | str | None, ...] | None:
@@ -192,7 +190,7 @@ class Builder:
 
     def _make_constant(self, array: np.ndarray[Any, Any], name: str | None = None) -> Value:
         value = Value(self, name or self._fresh_name("const"), authoring.make_type(array.dtype, array.shape))
-        value._tensor = array_to_tensor(array, value.name)
+        value._tensor = numpy_helper.from_array(array, value.name)
         return value
 
     def _add_initializer(self, value: Value) -> Value:

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mo.limits import FOLD_GROWTH_BYTES
+from mo.loading.folders import format_names
+from mo.loading.registry import Registry
 from mo.middle import inference
 from mo.middle.driver import RulesFor, run_rules
 from mo.ops.const import add_constant
 from mo.options import Options, make_options
-from mo.registry import Registry
 
 if TYPE_CHECKING:
     from mo.back.target import Target
@@ -58,6 +59,7 @@ class Context:
         self.notices: list[str] = []
         self.verdicts: list[Verdict] = []  # What --verify found for each output.
         self.applies_edits = True
+        self.optimizes = True  # Otherwise only what reading and writing need is run.
         self.growth_allowance = FOLD_GROWTH_BYTES
         self.shared_constants: dict[int, Constant] = {}  # By id, the large values that several Consts hold.
         self.memo: dict[Any, Any] = {}  # What rules remember. It is cleared when another kind of pass makes a change.
@@ -78,9 +80,16 @@ class Context:
             return False
         if step.required:
             return True
+        if step.optimizes and not self.optimizes:
+            return False
         if is_named(step, self._disabled) or (step.fusing and self.options.disable_fusing):
             return False
         return step.enabled or is_named(step, self._enabled)
+
+    def applies(self, step: type[Pass], graph: BaseGraph) -> bool:
+        """Whether it is enabled, and is not for another source format or target."""
+        wanted = (step.only_from, graph.notes.source_format), (step.only_to, self.target and self.target.format)
+        return all(name == ours or name not in format_names() for name, ours in wanted) and self.is_enabled(step)
 
     # The graph and its ops reach the layers above them through these.
 
@@ -90,7 +99,7 @@ class Context:
 
     def constant(self, graph: BaseGraph, value: Any, name: str) -> Tensor:
         tensor = add_constant(graph, np.asarray(value), name)
-        dict.update(tensor.node.attributes, loosely_typed=True)
+        tensor.node.notes.loosely_typed = True
         return tensor
 
     def clean_up(self, graph: BaseGraph) -> None:
@@ -104,12 +113,7 @@ class Context:
 
     def rules(self, groups: Collection[str], graph: BaseGraph) -> RulesFor:
         """The enabled rules of some groups, for this graph's source format and the target."""
-        sources, targets = (None, graph.graph.get("fw")), (None, self.target and self.target.format)
-        return lambda op: [
-            rule
-            for rule in self.registry.rules_for(op)
-            if rule.group in groups and rule.only_from in sources and rule.only_to in targets and self.is_enabled(rule)
-        ]
+        return lambda op: [x for x in self.registry.rules_for(op) if x.group in groups and self.applies(x, graph)]
 
 
 def is_named(step: type[Pass], patterns: Sequence[str]) -> bool:

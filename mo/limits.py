@@ -49,3 +49,6 @@ MAX_UNPACKED_RATIO = 50
 MAX_ARCHIVE_MEMBERS = 200_000
 # The elements of a window that NNEF samples by index, each of which costs some nodes.
 MAX_SAMPLED_WINDOW = 1024
+
+# A chain of removed no-ops hands its names on, which would take quadratic time without a bound.
+MAX_TENSOR_NAMES = 256

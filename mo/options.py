@@ -34,6 +34,10 @@ def one_of(*choices: str) -> Callable[[Any], str]:
     return parse
 
 
+def lower_case(value: Any) -> str:
+    return str(value).lower()
+
+
 def not_negative(kind: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def parse(value: Any) -> Any:
         if not kind(value) >= 0:
@@ -107,7 +111,7 @@ FLAGS: dict[str, list[Flag]] = {
         Flag("input_model", "the model to convert", os.fspath, None, "PATH", ("-m", "-w")),
         Flag("output_dir", "where to write (default: the current folder)", os.fspath, ".", "DIR", ("-o",)),
         Flag("model_name", "the stem of the files (default: the input's)", file_stem, None, "NAME", ("-n",)),
-        Flag("output_format", "OpenVINO IR (the default) or ONNX", one_of("ir", "onnx"), None, "ir|onnx"),
+        Flag("output_format", "OpenVINO IR (the default) or ONNX", lower_case, None, "ir|onnx"),
         Flag("target_opset", "write ONNX at this opset (default: the source's)", int, None, "N"),
         Flag("external_data", "put ONNX weights in NAME.onnx.data, even under 2 GB", default=False),
         Flag("compress_to_fp16", "store float32 weights as float16", default=False),
@@ -130,7 +134,7 @@ FLAGS: dict[str, list[Flag]] = {
         Flag("target_layout", "the new layouts alone", as_given, None, "LAYOUTS"),
     ],
     "Model Optimizer's flags": [
-        Flag("framework", "the source's format (default: by the file)", one_of("onnx", "nnef", "ir"), None, "FORMAT"),
+        Flag("framework", "the source's format (default: by the file)", lower_case, None, "FORMAT"),
         Flag("data_type", "FP16 is --compress_to_fp16", one_of("FP16", "half", "FP32", "float"), None, "FP16|FP32"),
         Flag("static_shape", "note any input that is not static; known shapes are always folded", default=False),
         *(Flag(name, None) for name in _WITHOUT_EFFECT),
@@ -196,16 +200,8 @@ def make_options(base: Options | None = None, /, **given: Any) -> Options:
         if given.get("compress_to_fp16") is not None and options.compress_to_fp16 != wants_half:
             raise UsageError(f"--data_type {options.data_type} contradicts --compress_to_fp16. Choose one.")
         options.compress_to_fp16 = wants_half
-    for_onnx = [name for name in ("target_opset", "external_data") if getattr(options, name)]
-    if for_onnx and options.output_format == "ir":
-        raise UsageError(f"--{for_onnx[0]} is for ONNX output, so it cannot go with --output_format ir")
     return options
 
 
 def has_edits(options: Options) -> bool:
     return any((value := getattr(options, flag.name)) is not None and value is not False for flag in FLAGS[_EDITING])
-
-
-def output_format(options: Options) -> str:
-    """IR, unless an option says or implies otherwise."""
-    return options.output_format or ("onnx" if options.target_opset is not None or options.external_data else "ir")

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Callable, Sequence
+from graphlib import CycleError, TopologicalSorter
 from typing import Any, ClassVar, TypeVar
 
 from mo.graph.base import BaseGraph
-from mo.utils.error import Error
+from mo.utils.error import Fault
 
 P = TypeVar("P", bound="type[Pass]")
 STAGES = "front", "middle", "back"
@@ -18,6 +18,7 @@ class Pass:
     id: ClassVar[str | None] = None  # A second name, for enabling and disabling it.
     enabled: ClassVar[bool] = True
     required: ClassVar[bool] = False  # It cannot be disabled.
+    optimizes: ClassVar[bool] = False  # It only makes the model smaller or faster.
     fusing: ClassVar[bool] = False  # --disable_fusing disables it.
     edits_model: ClassVar[bool] = False  # It changes what the model computes, because the user asked for that.
     finishes_reading: ClassVar[bool] = False  # Until it has run, the graph is in its source format's own terms.
@@ -25,12 +26,12 @@ class Pass:
     force_clean_up: ClassVar[bool] = False
     force_shape_inference: ClassVar[bool] = False
     run_not_recursively: ClassVar[bool] = False
-    only_from: ClassVar[str | None] = None  # A source format. A pass in front/FORMAT/ gets that one.
-    only_to: ClassVar[str | None] = None  # A target format. A pass in back/FORMAT/ gets that one.
+    only_from: ClassVar[str | None] = None  # A source format. A pass in front/FORMAT/ gets that folder's name.
+    only_to: ClassVar[str | None] = None  # A target format. A pass in back/FORMAT/ gets that folder's name.
 
     def __init_subclass__(cls) -> None:
         folders = cls.__module__.split(".")[1:-1][-2:]
-        if len(folders) == 2 and folders[1] in ("onnx", "nnef", "ir"):
+        if len(folders) == 2:
             if folders[0] == "front" and "only_from" not in vars(cls):
                 cls.only_from = folders[1]
             if folders[0] == "back" and "only_to" not in vars(cls):
@@ -121,39 +122,32 @@ _BOUNDS = {"front": (FrontStart, FrontFinish), "middle": (MiddleStart, MiddleFin
 
 def in_order(passes: Sequence[type[Pass]], heirs: dict[type[Pass], type[Pass]]) -> list[type[Pass]]:
     """Sort by stage, then by `run_after` and `run_before`, then by name. `heirs` stand in for overridden passes."""
-    later: dict[type[Pass], list[type[Pass]]] = {step: [] for step in (*ANCHORS, *passes)}
-    waits = dict.fromkeys(later, 0)
-    for step in later:
+    steps = dict.fromkeys((*ANCHORS, *passes))
+    sorter = TopologicalSorter(dict.fromkeys(steps, ()))
+    for step in steps:
         instance = step()
         pairs = [(other, step) for other in instance.run_after()] + [(step, other) for other in instance.run_before()]
         for first, second in ((heirs.get(a, a), heirs.get(b, b)) for a, b in pairs):
-            if first in later and second in later and first.stage == second.stage and first is not second:
-                later[first].append(second)
-                waits[second] += 1
-
-    def entry(step: type[Pass]) -> tuple[Any, ...]:
-        # Inference opens the middle stage, even for a pass that overrides `run_after` with nothing.
-        rank = 2 if issubclass(step, Anchor) else 0 if step.required and step.stage == "middle" else 1
-        return STAGES.index(step.stage or "middle"), rank, step.__name__, step.__module__, step
-
-    ready, order = sorted(entry(step) for step, count in waits.items() if not count), []
-    while ready:
-        order.append(step := heapq.heappop(ready)[-1])
-        for other in later[step]:
-            waits[other] -= 1
-            if not waits[other]:
-                heapq.heappush(ready, entry(other))
-    if len(order) < len(later):
-        raise Error(f"run_before and run_after form a cycle: {_cycle(later, waits)}. Remove one of these constraints.")
+            if first in steps and second in steps and first.stage == second.stage and first is not second:
+                sorter.add(second, first)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        cycle = " -> ".join(step.__name__ for step in error.args[1])
+        raise Fault(f"run_before and run_after form a cycle: {cycle}. Remove one of these constraints.") from None
+    order, ready = list[type[Pass]](), list[type[Pass]]()
+    while sorter.is_active():
+        ready += sorter.get_ready()
+        ready.remove(step := min(ready, key=_urgency))
+        sorter.done(step)
+        order.append(step)
     return [step for step in order if not issubclass(step, Anchor)]
 
 
-def _cycle(later: dict[type[Pass], list[type[Pass]]], waits: dict[type[Pass], int]) -> str:
-    earlier = {other: step for step in later if waits[step] for other in later[step]}
-    path = [next(step for step in later if waits[step])]
-    while path[-1] not in path[:-1]:
-        path.append(earlier[path[-1]])
-    return " -> ".join(step.__name__ for step in reversed(path[path.index(path[-1]) :]))
+def _urgency(step: type[Pass]) -> tuple[int, int, str]:
+    # Inference opens the middle stage, even for a pass that overrides `run_after` with nothing.
+    rank = 2 if issubclass(step, Anchor) else 0 if step.required and step.stage == "middle" else 1
+    return STAGES.index(step.stage or "middle"), rank, step.__name__
 
 
 def total_version(graph: BaseGraph) -> list[int]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import onnx
 import pytest
 
-from mo.main import main
+from mo.cli.main import main
 
 
 class Outcome(NamedTuple):

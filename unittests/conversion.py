@@ -10,10 +10,6 @@ import numpy as np
 import onnx
 
 import mo
-from mo.options import all_flags
-
-# Where mo has the option, every conversion in a test checks the graph after each pass.
-CHECKED = {"check_graph": True} if "check_graph" in all_flags() else {}
 
 
 def feed_for(model, seed=0, **sizes):
@@ -88,7 +84,7 @@ def assert_close(got, wanted, tolerance=1e-5):
 
 
 def convert(model, **options):
-    return mo.convert_model(model, **CHECKED, **options)
+    return mo.convert_model(model, check_graph=True, **options)
 
 
 def op_counts(graph):

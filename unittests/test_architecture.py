@@ -1,50 +1,32 @@
-"""The directions in which the packages may import each other: see docs/architecture.md."""
+"""What import-linter cannot see of docs/architecture.md."""
 
-import ast
+import re
 from pathlib import Path
 
-import pytest
+from mo.formats import FORMATS
+from mo.loading.folders import format_folders
 
 ROOT = Path(__file__).parents[1]
-EVERYWHERE = "mo.utils.error", "mo.limits"
-SHARED = "mo", "extensions.ops", "extensions.common"
-MAY_IMPORT = {
-    "mo/graph": ("mo.graph",),
-    "mo/ops": ("mo.graph", "mo.ops"),
-    "mo/middle": ("mo.graph", "mo.ops", "mo.middle", "mo.passes", "mo.context"),
-    "mo": ("mo",),
-    "extensions/ops": ("mo", "extensions.ops"),
-    "extensions/common": SHARED,
-    "extensions/front": (*SHARED, "extensions.front"),
-    "extensions/middle": (*SHARED, "extensions.middle"),
-    "extensions/back": (*SHARED, "extensions.back", "extensions.middle.stages"),
-}
 
 
-def imports(body, lazy_ones):
-    """What runs at import, and with `lazy_ones` what functions import too. Never what only annotations need."""
-    for statement in body:
-        if isinstance(statement, ast.Import):
-            yield from (alias.name for alias in statement.names)
-        elif isinstance(statement, ast.ImportFrom):
-            yield from (f"{statement.module}.{alias.name}" for alias in statement.names)
-        elif isinstance(statement, ast.If) and ast.unparse(statement.test) == "TYPE_CHECKING":
-            yield from imports(statement.orelse, lazy_ones)
-        elif lazy_ones or not isinstance(statement, ast.FunctionDef):
-            yield from imports(ast.iter_child_nodes(statement), lazy_ones)
+def lines_with(pattern, folder, but=()):
+    files = [path.relative_to(ROOT).as_posix() for path in sorted((ROOT / folder).rglob("*.py"))]
+    assert files
+    texts = ((name, (ROOT / name).read_text()) for name in files if not name.startswith(but))
+    return [f"{name}: {line.strip()}" for name, text in texts for line in text.splitlines() if re.search(pattern, line)]
 
 
-def is_within(module, packages):
-    return any(module == package or module.startswith(f"{package}.") for package in packages)
+def test_priorities_have_names():
+    assert lines_with(r"priority=-?\d", "extensions") == []
 
 
-@pytest.mark.parametrize("folder", MAY_IMPORT)
-def test_imports_point_downwards(folder):
-    found = [
-        (path.relative_to(ROOT).as_posix(), module)
-        for path in sorted((ROOT / folder).rglob("*.py"))
-        for module in imports(ast.parse(path.read_text()).body, lazy_ones=not folder.startswith("mo/"))
-        if is_within(module, ["mo", "extensions"])
-    ]
-    assert found
-    assert [entry for entry in found if not is_within(entry[1], (*MAY_IMPORT[folder], *EVERYWHERE))] == []
+def test_built_in_code_knows_an_op_by_its_class():
+    assert lines_with(r'\.op (==|!=|in|not in) \(?"(?!Const|Parameter|Result)', "extensions") == []
+
+
+def test_each_format_has_its_parts_and_its_folders():
+    for entry in FORMATS.values():
+        for part in "reader", "source", "target", "writer", "runtime":
+            assert getattr(entry, part) is None or entry.load(part)
+    wanted = [f"front/{name}" for name in FORMATS] + [f"back/{x.name}" for x in FORMATS.values() if x.target]
+    assert format_folders() == sorted(wanted)

@@ -10,7 +10,7 @@ import onnx
 import pytest
 
 from mo.builder import Builder
-from mo.main import main
+from mo.cli.main import main
 from unittests.conversion import op_counts
 
 ROOT = Path(__file__).parents[1]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from extensions.back.priorities import SPELL_OUT
 from extensions.common.casts import as_wide_float, cast
 from extensions.ops import activations as ops
 from extensions.ops.elementwise import Erf, Expm1, Greater, Less, Max, Select, Tanh
@@ -12,10 +11,10 @@ from extensions.ops.shapes import Unsqueeze
 from mo.graph.dtypes import is_float
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 
 
-@lowering(ops.ReLU, priority=SPELL_OUT)
+@lowering(ops.ReLU, priority=Priority.SPELL_OUT)
 def relu_to_max(build: Build, x: Tensor) -> Tensor:
     """Relu is the greater of x and 0."""
     return build(Max, x, 0)
@@ -29,31 +28,31 @@ def align_prelu_slope(build: Build, x: Tensor, slope: Tensor) -> Tensor | None:
     return build(ops.PRelu, x, build(Unsqueeze, slope, list(range(x.rank - slope.rank))))
 
 
-@lowering(ops.PRelu, priority=SPELL_OUT)
+@lowering(ops.PRelu, priority=Priority.SPELL_OUT)
 def prelu_to_select(build: Build, x: Tensor, slope: Tensor) -> Tensor:
     """PRelu scales what is negative."""
     return build(Select, build(Less, x, 0), x * slope, x)
 
 
-@lowering(ops.HardSwish, priority=SPELL_OUT)
+@lowering(ops.HardSwish, priority=Priority.SPELL_OUT)
 def spell_out_hard_swish(build: Build, x: Tensor) -> Tensor:
     """HardSwish is x times a HardSigmoid."""
     return x * build(ops.HardSigmoid, x, alpha=1 / 6, beta=0.5)
 
 
-@lowering(ops.Swish, priority=SPELL_OUT)
+@lowering(ops.Swish, priority=Priority.SPELL_OUT)
 def spell_out_swish(build: Build, x: Tensor, alpha: float) -> Tensor:
     """Swish is x times a Sigmoid."""
     return x * build(ops.Sigmoid, x if alpha == 1 else x * alpha)
 
 
-@lowering(ops.Mish, priority=SPELL_OUT)
+@lowering(ops.Mish, priority=Priority.SPELL_OUT)
 def spell_out_mish(build: Build, x: Tensor) -> Tensor:
     """Mish is x times the Tanh of Softplus."""
     return x * build(Tanh, build(ops.Softplus, x))
 
 
-@lowering(ops.Gelu, priority=SPELL_OUT)
+@lowering(ops.Gelu, priority=Priority.SPELL_OUT)
 def spell_out_gelu(build: Build, x: Tensor, approximate: str) -> Tensor:
     """Gelu takes the form that exporters write, and that runtimes fuse again."""
     if approximate == "tanh":
@@ -63,7 +62,7 @@ def spell_out_gelu(build: Build, x: Tensor, approximate: str) -> Tensor:
     return x * (step + 1) * 0.5
 
 
-@lowering(ops.Celu, priority=SPELL_OUT)
+@lowering(ops.Celu, priority=Priority.SPELL_OUT)
 def celu_to_elu(build: Build, x: Tensor, alpha: float) -> Tensor:
     """Celu is an Elu that is stretched along both axes."""
     if alpha < 0:  # Stretching would mirror it too.
@@ -71,13 +70,13 @@ def celu_to_elu(build: Build, x: Tensor, alpha: float) -> Tensor:
     return build(ops.Elu, x) if alpha == 1 else build(ops.Elu, x / alpha) * alpha
 
 
-@lowering(ops.ThresholdedRelu, priority=SPELL_OUT)
+@lowering(ops.ThresholdedRelu, priority=Priority.SPELL_OUT)
 def thresholded_relu_to_select(build: Build, x: Tensor, alpha: float) -> Tensor:
     """ThresholdedRelu keeps what is above the threshold."""
     return build(Select, build(Greater, as_wide_float(build, x), alpha), x, 0)
 
 
-@lowering(ops.Shrink, priority=SPELL_OUT)
+@lowering(ops.Shrink, priority=Priority.SPELL_OUT)
 def shrink_to_select(build: Build, x: Tensor, bias: float, lambd: float) -> Tensor:
     """Shrink moves what is beyond the thresholds, and clears the rest."""
     wide = as_wide_float(build, x)

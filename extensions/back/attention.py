@@ -22,7 +22,7 @@ from mo.graph.dtypes import BOOL, FLOAT32, DType
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering, rule
+from mo.middle.rules import Priority, lowering, rule
 from mo.ops.pad import Pad
 
 SWAP_HEADS = 0, 2, 1, 3  # Between batch, sequence, heads, size and batch, heads, sequence, size.
@@ -92,7 +92,7 @@ def _padded(build: Build, mask: Tensor, total: Tensor, pad_mask: bool) -> Tensor
     return build(Pad, mask, [0] * mask.rank, after, np.array(False if mask.dtype == BOOL else -np.inf, mask.dtype))
 
 
-@lowering(Attention, priority=1)
+@lowering(Attention, priority=Priority.EARLY)
 def restate_attention_mask(
     build: Build, node: Node, k: Tensor, attn_mask: Tensor | None, past_key: Tensor | None, pad_mask: bool
 ) -> list[Tensor] | None:
@@ -161,25 +161,30 @@ def spell_out_attention(
     nonpad_kv_seqlen: Tensor | None,
 ) -> list[Tensor | None]:
     """An Attention becomes the handling of its heads, cache and masks around plain attention."""
-    query = _by_head(build, q, node["q_num_heads"])
-    k, v = _by_head(build, k, node["kv_num_heads"]), _by_head(build, v, node["kv_num_heads"])
+    query = _by_head(build, q, node.attributes["q_num_heads"])
+    k, v = _by_head(build, k, node.attributes["kv_num_heads"]), _by_head(build, v, node.attributes["kv_num_heads"])
     if past_key is not None:
         k, v = build(Concat, past_key, k, axis=2), build(Concat, past_value, v, axis=2)
     key, value = _share_heads(build, k, query), cast(build, _share_heads(build, v, query), q.dtype)
-    bias = attn_mask and _padded(build, _additive(build, attn_mask, q.dtype), dimension(build, k, 2), node["pad_mask"])
+    bias = attn_mask and _padded(
+        build, _additive(build, attn_mask, q.dtype), dimension(build, k, 2), node.attributes["pad_mask"]
+    )
     if allowed := _allowed(build, node, query, key, past_key, nonpad_kv_seqlen):
         bias = build(Select, allowed, bias or np.array(0, q.dtype), np.array(-np.inf, q.dtype))
     # Without these, every query sees the first key at least.
-    may_mask_rows = attn_mask or nonpad_kv_seqlen or node["left_window_size"] >= 0
-    scale = None if node["scale"] is None else build.constant(node["scale"], q.dtype)
+    may_mask_rows = attn_mask or nonpad_kv_seqlen or node.attributes["left_window_size"] >= 0
+    scale = None if node.attributes["scale"] is None else build.constant(node.attributes["scale"], q.dtype)
     precision, shown = node.soft_get("softmax_precision", q.dtype), None
-    if node["softcap"] > 0 or precision != q.dtype or any(tensor.consumers for tensor in node.outputs[3:]):
+    if node.attributes["softcap"] > 0 or precision != q.dtype or any(tensor.consumers for tensor in node.outputs[3:]):
         raw = _scores(build, query, key, scale)
-        capped = build(Tanh, raw / cap) * cap if (cap := node["softcap"]) > 0 else raw
+        capped = build(Tanh, raw / cap) * cap if (cap := node.attributes["softcap"]) > 0 else raw
         masked = capped + bias if bias else capped
         weights = cast(build, build(Softmax, cast(build, masked, precision)), q.dtype)
         weights = zero_masked_rows(build, weights, bias) if bias and may_mask_rows else weights
-        y, shown = build(MatMul, weights, value), (raw, capped, masked, weights)[node["qk_matmul_output_mode"]]
+        y, shown = (
+            build(MatMul, weights, value),
+            (raw, capped, masked, weights)[node.attributes["qk_matmul_output_mode"]],
+        )
     else:
         mask = build(Reshape, bias, [1, -1]) if bias and bias.rank < 2 else bias
         y = build(ScaledDotProductAttention, query, key, value, mask, scale)
@@ -192,19 +197,19 @@ def spell_out_rotary_embedding(
     build: Build, node: Node, x: Tensor, cos_cache: Tensor, sin_cache: Tensor, position_ids: Tensor | None
 ) -> Tensor:
     """A RotaryEmbedding becomes slices and arithmetic."""
-    heads = x if x.rank == 4 else _split_heads(build, x, node["num_heads"])
+    heads = x if x.rank == 4 else _split_heads(build, x, node.attributes["num_heads"])
     cos, sin = (
         build(Unsqueeze, build(Gather, cache, position_ids, 0) if position_ids else cache, [1 if x.rank == 4 else 2])
         for cache in (cos_cache, sin_cache)
     )
-    count = node["rotary_embedding_dim"]
+    count = node.attributes["rotary_embedding_dim"]
     end = build.constant([count]) if count else build(Unsqueeze, dimension(build, heads, 3), [0])
-    if node["interleaved"]:
+    if node.attributes["interleaved"]:
         real, imaginary = (build(Slice, heads, [start], end, [3], [2]) for start in (0, 1))
     else:
         real, imaginary = build(Slice, heads, [0], end / 2, [3]), build(Slice, heads, end / 2, end, [3])
     parts = [real * cos - imaginary * sin, real * sin + imaginary * cos]
-    if node["interleaved"]:
+    if node.attributes["interleaved"]:
         pairs = build(Concat, *(build(Unsqueeze, part, [4]) for part in parts), axis=4)
         parts = [build(Reshape, pairs, build(Concat, [0, 0, 0], end, axis=0))]
     if count and count != heads.shape[3]:

@@ -15,7 +15,7 @@ from mo.graph.dtypes import INT64, is_float
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 
 _UINT64 = np.dtype(np.uint64)
 
@@ -38,13 +38,13 @@ def bitwise_to_arithmetic(build: Build, node: Node, a: Tensor, b: Tensor) -> Ten
         return cast(build, build(ops.Mod, shifted, 2), INT64)
 
     result = build(MatMul, bits(a) * bits(b), (np.uint64(1) << places).view(INT64))
-    if node.op != ops.BitwiseAnd.op:
-        shared = result if node.op == ops.BitwiseOr.op else result * 2
+    if node.definition is not ops.BitwiseAnd:
+        shared = result if node.definition is ops.BitwiseOr else result * 2
         result = cast(build, a, INT64) + cast(build, b, INT64) - shared
     return cast(build, result, a.dtype)
 
 
-@lowering(BitShift, priority=1)
+@lowering(BitShift, priority=Priority.EARLY)
 def bound_shift_amount(build: Build, a: Tensor, b: Tensor, direction: str) -> Tensor | None:
     """A shift by an amount out of range is spelled out, as processors wrap the amount around."""
     width = shift_width(a, build.target.format)

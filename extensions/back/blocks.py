@@ -12,7 +12,7 @@ from extensions.ops.blocks import CenterCropPad, DepthToSpace, ReverseSequence, 
 from extensions.ops.elementwise import Less, Select
 from extensions.ops.indexing import Gather, GatherND
 from extensions.ops.movement import Slice, Transpose
-from extensions.ops.padding import SpreadPads
+from extensions.ops.pad import SpreadPads
 from extensions.ops.selection import Compress, NonZero
 from extensions.ops.shapes import Reshape, Squeeze, Unsqueeze
 from extensions.ops.split import Split

@@ -19,7 +19,7 @@ from extensions.ops.window import Window, per_axis
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 from mo.ops.pad import Pad
 
 
@@ -36,7 +36,7 @@ def crop_after_conv_transpose(build: Build, node: Node, x: Tensor, w: Tensor, au
     return build(Pad, full, *(build(Concat, [0, 0], amounts, axis=0) for amounts in (-before, before - excess)))
 
 
-@lowering(Col2Im, priority=1)
+@lowering(Col2Im, priority=Priority.EARLY)
 def col2im_to_conv_transpose(
     build: Build, node: Node, x: Tensor, image_shape: Tensor, block_shape: Tensor
 ) -> Tensor | None:

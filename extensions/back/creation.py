@@ -19,7 +19,7 @@ from mo.graph.dtypes import BOOL, FLOAT32, INT64, STRING, Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 
 
 @lowering(ConstantOfShape)
@@ -28,7 +28,7 @@ def broadcast_fill(build: Build, target: Tensor, value: Array | None) -> Tensor:
     return build(Broadcast, np.zeros((), FLOAT32) if value is None else value.reshape(()), target)
 
 
-@lowering(Range, priority=2)
+@lowering(Range, priority=Priority.EARLIEST)
 def count_in_one_type(build: Build, node: Node, output_type: Any, stash_type: int) -> Tensor | None:
     """Range gets scalars of the type that it counts in: that of its output, or for 16-bit floats a wider one."""
     dtype = counted = node.outputs[0].dtype

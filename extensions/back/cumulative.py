@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from extensions.back.priorities import SPELL_OUT
 from extensions.common.casts import as_wide_float, cast
 from extensions.common.sizes import as_scalar, from_the_front
 from extensions.ops.elementwise import Equal, Exp, Greater, IsInf, IsNaN, Less, Log, Max, Min, Select
@@ -16,7 +15,7 @@ from extensions.ops.shapes import Reshape, Shape
 from mo.graph import dims
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 from mo.ops.pad import Pad
 
 _END = 2**63 - 1
@@ -45,7 +44,7 @@ def _around_axis(build: Build, data: Tensor, axis: Tensor) -> Tensor:
     return build(Reshape, data, build(Concat, *(build(ReduceProd, side) for side in sides), axis=0), special_zero=False)
 
 
-@lowering(CumProd, priority=SPELL_OUT)
+@lowering(CumProd, priority=Priority.SPELL_OUT)
 def cum_prod_to_scan(build: Build, data: Tensor, axis: Tensor, exclusive: bool, reverse: bool) -> Tensor:
     """CumProd multiplies in as many steps as its length has bits."""
     if axis.is_constant or data.rank == 1:
@@ -62,7 +61,7 @@ def cum_prod_to_scan(build: Build, data: Tensor, axis: Tensor, exclusive: bool, 
     return result if axis.is_constant or data.rank == 1 else build(Reshape, result, build(Shape, data))
 
 
-@lowering(LogCumSumExp, priority=SPELL_OUT)
+@lowering(LogCumSumExp, priority=Priority.SPELL_OUT)
 def log_cum_sum_exp_to_scan(build: Build, data: Tensor, axis: int) -> Tensor:
     """LogCumSumExp adds pairs in the log domain, as one common offset would let early prefixes underflow."""
 

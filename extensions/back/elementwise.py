@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import reduce
 
-from extensions.back.priorities import SPELL_OUT
 from extensions.common.casts import as_wide_float, cast, working_float
 from extensions.common.sizes import as_scalar
 from extensions.ops import elementwise as ops
@@ -14,18 +13,18 @@ from mo.graph.dtypes import FLOAT32, FLOAT64, is_float, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 
 _MAX_UNROLLED_POWER = 64
 
 
-@lowering(ops.Sum, priority=SPELL_OUT)
+@lowering(ops.Sum, priority=Priority.SPELL_OUT)
 def sum_to_additions(operands: list[Tensor]) -> Tensor:
     """Sum adds its operands one by one."""
     return reduce(Tensor.__add__, operands)
 
 
-@lowering(ops.Mean, priority=SPELL_OUT)
+@lowering(ops.Mean, priority=Priority.SPELL_OUT)
 def mean_to_sum(build: Build, operands: list[Tensor]) -> Tensor:
     """Mean is a Sum, divided."""
     return build(ops.Sum, *operands) / len(operands)
@@ -39,10 +38,10 @@ def pair_up_extremes(build: Build, node: Node, operands: list[Tensor]) -> Tensor
     a, b = operands
     if not is_integer(a.dtype) or a.dtype.itemsize < 4:
         return None
-    return build(Select, build(Greater if node.op == Max.op else Less, a, b), a, b)
+    return build(Select, build(Greater if node.definition is Max else Less, a, b), a, b)
 
 
-@lowering(ops.Clip, priority=SPELL_OUT)
+@lowering(ops.Clip, priority=Priority.SPELL_OUT)
 def clip_to_extremes(build: Build, x: Tensor, low: Tensor | None, high: Tensor | None) -> Tensor:
     """Clip is a Max and then a Min."""
     for op, bound in (Max, low), (Min, high):
@@ -56,14 +55,14 @@ def spell_out_or_equal(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor
     """Before opset 12 there are only the strict comparisons. With NaN, neither is the other's opposite."""
     if build.target.has(ops.GreaterOrEqual):
         return None
-    if node.op == ops.LessOrEqual.op:
+    if node.definition is ops.LessOrEqual:
         a, b = b, a
     if is_integer(a.dtype):
         return build(Not, build(Less, a, b))
     return build(Or, build(Greater, a, b), build(Equal, a, b))
 
 
-@lowering(ops.IsInf, priority=SPELL_OUT)
+@lowering(ops.IsInf, priority=Priority.SPELL_OUT)
 def is_inf_to_comparison(build: Build, x: Tensor, detect_negative: bool, detect_positive: bool) -> Tensor:
     """Infinity is beyond the largest number. OpenVINO's own IsInf corrupts the ops that it is fused with."""
     x = cast(build, x, FLOAT32) if x.dtype.itemsize == 1 else x
@@ -73,20 +72,20 @@ def is_inf_to_comparison(build: Build, x: Tensor, detect_negative: bool, detect_
     return build(Greater, x, largest if detect_positive else x)
 
 
-@lowering(ops.Reciprocal, priority=SPELL_OUT)
+@lowering(ops.Reciprocal, priority=Priority.SPELL_OUT)
 def reciprocal_to_division(x: Tensor) -> Tensor:
     """Reciprocal is 1 / x."""
     return 1 / x
 
 
-@lowering(ops.Expm1, priority=SPELL_OUT)
+@lowering(ops.Expm1, priority=Priority.SPELL_OUT)
 def spell_out_expm1(build: Build, x: Tensor) -> Tensor:
     """Expm1 is tanh(x / 2) * (exp(x) + 1), which keeps its precision near 0."""
     wide = as_wide_float(build, x)
     return cast(build, build(ops.Tanh, wide * 0.5) * (build(ops.Exp, wide) + 1), x.dtype)
 
 
-@lowering(ops.Log1p, priority=SPELL_OUT)
+@lowering(ops.Log1p, priority=Priority.SPELL_OUT)
 def spell_out_log1p(build: Build, x: Tensor) -> Tensor:
     """Log1p is log(1 + x), scaled by the share of x that the addition rounded away."""
     wide = as_wide_float(build, x)
@@ -96,7 +95,7 @@ def spell_out_log1p(build: Build, x: Tensor) -> Tensor:
     return cast(build, build(Select, build(Equal, total, 1), wide, build(ops.Log, total) * correction), x.dtype)
 
 
-@lowering(ops.Pow, priority=1)
+@lowering(ops.Pow, priority=Priority.EARLY)
 def unroll_integer_power(build: Build, a: Tensor, b: Tensor) -> Tensor | None:
     """A known power of integers is multiplied out, which no float rounds."""
     if not is_integer(a.dtype) or b.size != 1 or (b.rank and b.rank > a.rank):

@@ -24,7 +24,7 @@ from mo.graph.dtypes import INT64
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 
 
 def _weighted_pixels(math: TensorMath, x: Tensor, image: Tensor, taps: Sequence[Sequence[Tap]]) -> Iterator[Tensor]:
@@ -85,10 +85,10 @@ def roi_align_by_gathering(
     build: Build, node: Node, x: Tensor, rois: Tensor, batch_indices: Tensor, mode: str, sampling_ratio: int
 ) -> Tensor:
     """RoiAlign gathers samples as [region, row, column, sample in y, sample in x], and reduces the last two."""
-    math, is_aligned = TensorMath(build, x.dtype), node["coordinate_transformation_mode"] == "half_pixel"
-    corners = math.expand_dims(math.astype(rois) * node["spatial_scale"] - is_aligned / 2, 2, 3, 4, 5)
+    math, is_aligned = TensorMath(build, x.dtype), node.attributes["coordinate_transformation_mode"] == "half_pixel"
+    corners = math.expand_dims(math.astype(rois) * node.attributes["spatial_scale"] - is_aligned / 2, 2, 3, 4, 5)
     taps, counts = [], []
-    for axis, bins in enumerate((node["output_height"], node["output_width"])):
+    for axis, bins in enumerate((node.attributes["output_height"], node.attributes["output_width"])):
         start, size = math.take(corners, 1 - axis, 1), _size(math, x, axis + 2)
         extent = math.take(corners, 3 - axis, 1) - start
         step = (extent if is_aligned else math.maximum(extent, 1)) / bins
@@ -113,12 +113,12 @@ def roi_align_by_gathering(
     return math.astype(axis_moved(build, y, to=1, source=y.rank - 1), x.dtype)
 
 
-@lowering(DeformConv, priority=-1)
+@lowering(DeformConv, priority=Priority.LATE)
 def deform_conv_by_gathering(
     build: Build, node: Node, x: Tensor, w: Tensor, offset: Tensor, b: Tensor | None, mask: Tensor | None, group: int
 ) -> Tensor:
     """DeformConv samples what each position of the kernel meets, and multiplies that by the weights."""
-    math, window, parts = TensorMath(build, x.dtype), Window.of(node, w.shape[2:]), node["offset_group"]
+    math, window, parts = TensorMath(build, x.dtype), Window.of(node, w.shape[2:]), node.attributes["offset_group"]
     rank, positions = len(window), np.indices(window.kernel).reshape(len(window), -1)
     count, channels, batch = positions.shape[1], int(w.shape[1]) * group, dimension(build, x, 0)
     outputs = [dimension(build, offset, axis) for axis in range(2, x.rank)]

@@ -62,7 +62,7 @@ def count_ngrams_by_comparison(
             return None
         if len(grams):
             strides = range(1, 2 if n == 1 else max_skip_count + 2)
-            wanted = node["min_gram_length"] <= n <= node["max_gram_length"]
+            wanted = node.attributes["min_gram_length"] <= n <= node.attributes["max_gram_length"]
             found = [_occurrences(build, data, grams, stride, max(pool_int64s) + 1) for stride in strides if wanted]
             counts.append(sum(found[1:], found[0]) if found else zeros(build, FLOAT32, *batch, len(grams)))
     joined = build(Concat, *counts, zeros(build, FLOAT32, *batch, 1), axis=len(batch))

@@ -28,7 +28,7 @@ from mo.graph.dtypes import FLOAT32, DType
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 
 
 def _axes_from(x: Tensor, axis: int) -> list[int]:
@@ -105,7 +105,7 @@ def instance_normalization_to_mvn(build: Build, x: Tensor, scale: Tensor, b: Ten
     return _affine(y, per_channel(build, scale, x.rank), per_channel(build, b, x.rank))
 
 
-@lowering(GroupNormalization.of(per_group=True), priority=1)
+@lowering(GroupNormalization.of(per_group=True), priority=Priority.EARLY)
 def repeat_group_parameters(
     build: Build, node: Node, x: Tensor, scale: Tensor, bias: Tensor, num_groups: int
 ) -> list[Tensor] | None:

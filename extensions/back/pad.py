@@ -10,14 +10,14 @@ from extensions.ops.creation import Range
 from extensions.ops.elementwise import Max, Min, Mod
 from extensions.ops.indexing import Gather, ScatterElements
 from extensions.ops.movement import Concat
-from extensions.ops.padding import SpreadPads
+from extensions.ops.pad import SpreadPads
 from extensions.ops.shapes import Reshape, Shape, is_list
 from extensions.ops.split import Split
 from mo.graph.dtypes import INT64, STRING
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 from mo.ops.pad import Pad
 
 
@@ -29,7 +29,7 @@ def scatter_pads(build: Build, data: Tensor, pads: Tensor, axes: Tensor) -> Tens
     return build(Concat, *(build(ScatterElements, zeros, as_list(build, axes), half) for half in halves), axis=0)
 
 
-@lowering(Pad, priority=3)
+@lowering(Pad, priority=Priority.REPAIR)
 def match_pad_inputs(
     build: Build, node: Node, data: Tensor, pads_begin: Tensor, pads_end: Tensor, fill: Tensor | None, mode: str
 ) -> list[Tensor] | Tensor | None:
@@ -48,7 +48,7 @@ def match_pad_inputs(
     return build.like(node, data, *amounts, cast(build, as_scalar(build, fill), data.dtype))
 
 
-@lowering(Pad, priority=-1)
+@lowering(Pad, priority=Priority.LATE)
 def pad_by_gathering(build: Build, data: Tensor, pads_begin: Tensor, pads_end: Tensor, mode: str) -> Tensor | None:
     """Wrapping and mirroring gather the source of each position, an axis at a time."""
     if mode not in ("wrap", "reflect", "symmetric"):

@@ -29,7 +29,7 @@ from extensions.ops.window import Window
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 from mo.ops.pad import Pad
 
 
@@ -56,24 +56,26 @@ def global_pool_to_reduction(build: Build, node: Node, x: Tensor) -> Tensor:
         return build(op, data, list(range(2, x.rank))) if x.rank > 2 else data
 
     if node.definition is GlobalLpPool:
-        return _power(build, reduced(ReduceSum, _power(build, build(Abs, x), node["p"])), 1 / node["p"])
+        return _power(
+            build, reduced(ReduceSum, _power(build, build(Abs, x), node.attributes["p"])), 1 / node.attributes["p"]
+        )
     return reduced(ReduceMax if node.definition is GlobalMaxPool else ReduceMean, x)
 
 
-@lowering(AveragePool.of(count_include_pad=True, ceil_mode=True), priority=2)
+@lowering(AveragePool.of(count_include_pad=True, ceil_mode=True), priority=Priority.EARLIEST)
 def pad_before_average_pool(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """Padding that counts toward the average becomes a Pad, apart from what `ceil_mode` adds, which does not."""
     window = Window.of(node)
     overhang = [int(axis.overhang(size)) for axis, size in window.spatial(x.shape)]
     if not any(overhang):
         return build.like(node, x, **_explicit(window, x))
-    if node["dilations"]:  # ONNX's tests then count it and ONNX Runtime does not, so no form is exact.
+    if node.attributes["dilations"]:  # ONNX's tests then count it and ONNX Runtime does not, so no form is exact.
         return None
     padded, pads = _padded(build, x, window.pads(x.shape)), [0] * len(window) + overhang
     return build.like(node, padded, pads=pads, auto_pad="NOTSET", ceil_mode=False, count_include_pad=False)
 
 
-@lowering(*(op.of(ceil_mode=True) for op in (AveragePool, LpPool, MaxPool)), priority=1)
+@lowering(*(op.of(ceil_mode=True) for op in (AveragePool, LpPool, MaxPool)), priority=Priority.EARLY)
 def ceil_mode_to_padding(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """Rounding a pool's size up is padding its end some more."""
     window = Window.of(node)
@@ -100,11 +102,11 @@ def _window_sums(build: Build, window: Window, x: Tensor, pads: list[int]) -> Te
     return xp.reshape(sums, *(dimension(build, x if axis < 2 else sums, axis) for axis in range(x.rank)))
 
 
-@lowering(AveragePool, priority=-1)
+@lowering(AveragePool, priority=Priority.LATE)
 def average_pool_to_convolution(build: Build, node: Node, x: Tensor, count_include_pad: bool) -> Tensor | None:
     """A dilated AveragePool is a convolution with ones, divided by the same convolution of ones."""
     window = Window.of(node)
-    if not node["dilations"] or (count_include_pad and node["ceil_mode"]):
+    if not node.attributes["dilations"] or (count_include_pad and node.attributes["ceil_mode"]):
         return None
     pads = window.pads(x.shape, overhang=True)
     sums = _window_sums(build, window, x, pads)
@@ -124,7 +126,7 @@ def expand_lp_pool(build: Build, node: Node, x: Tensor, p: int) -> Tensor:
     if max(window.dilations) > 1:
         sums = _window_sums(build, window, powers, window.pads(x.shape, overhang=True))
     else:
-        geometry = {name: node[name] for name in LpPool.attributes if name != "p"} | _explicit(window, x)
+        geometry = {name: node.attributes[name] for name in LpPool.attributes if name != "p"} | _explicit(window, x)
         sums = build(AveragePool, powers, count_include_pad=True, **geometry) * math.prod(window.kernel)
     return xp.astype(_power(build, sums, 1 / p), x.dtype)
 

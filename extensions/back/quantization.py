@@ -30,7 +30,7 @@ from mo.graph.dtypes import FLOAT32, INT32, Array, DType, describe, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering, rule
+from mo.middle.rules import Priority, lowering, rule
 
 
 def is_zero(zero_point: Tensor | None) -> bool:
@@ -92,10 +92,15 @@ def _in_steps(build: Build, x: Tensor, scale: Tensor) -> Tensor:
     return tie + (x - tie * upper - tie * (scale - upper)) * reciprocal
 
 
-@rule(Cast.of(CastCodes.of("whole").shared()), CastCodes.of(CastCodes.of("whole").shared()), group="clean", priority=1)
+@rule(
+    Cast.of(CastCodes.of("whole").shared()),
+    CastCodes.of(CastCodes.of("whole").shared()),
+    group="clean",
+    priority=Priority.EARLY,
+)
 def skip_cast_to_codes(build: Build, whole: Tensor, dst_type: Any) -> Tensor | None:
     """Floats that became codes only to become floats again are used as they are."""
-    if whole.dtype != FLOAT32 or np.dtype(dst_type).kind != "f" or whole.node.op == FakeQuantize.op:
+    if whole.dtype != FLOAT32 or np.dtype(dst_type).kind != "f" or whole.node.definition is FakeQuantize:
         return None
     return cast(build, whole, dst_type)
 
@@ -106,7 +111,7 @@ def stored_in_bytes(build: Build, codes: Tensor) -> Tensor:
     return build.constant(CastArray(np.dtype(np.int8 if type_range(codes.dtype)[0] else UINT8), codes.facts.value))
 
 
-@lowering(CastCodes, priority=1)
+@lowering(CastCodes, priority=Priority.EARLY)
 def restate_cast_of_codes(build: Build, x: Tensor, dst_type: Any) -> Tensor | None:
     """Weights of a type that the target lacks are stored in bytes: integers as such, floats as places in a table."""
     dtype, value = x.dtype, x.facts.value
@@ -152,7 +157,10 @@ def quantizer_steps(build: Build, node: Node, feeds_product: bool = False) -> Te
     """What a QuantizeLinear rounds."""
     (x, scale), codes = filter(None, node.inputs[:2]), node.outputs[0]
     work = division_type(scale.dtype, node.attributes["precision"])
-    x, scale = cast(build, x, work), spread(build, cast(build, scale, work), x, node["axis"], node["block_size"])
+    x, scale = (
+        cast(build, x, work),
+        spread(build, cast(build, scale, work), x, node.attributes["axis"], node.attributes["block_size"]),
+    )
     if not is_integer(codes.dtype):
         return x / scale
     if scale.is_constant:

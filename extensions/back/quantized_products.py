@@ -36,7 +36,7 @@ _EXACT_FLOATS = 1 << 24
 def _integer_sums(build: Build, node: Node, steps: Tensor, product: Callable[[Tensor], Tensor], terms: Dim) -> Tensor:
     """A product of 9-bit integers as int32. Long sums would round, so they are taken a few bits at a time."""
     readers = [reader for reader, _ in node.outputs[0].consumers]
-    rounded_anyway = all(reader.op == Cast.op and reader["dst_type"] == FLOAT32 for reader in readers)
+    rounded_anyway = all(reader.definition is Cast and reader.attributes["dst_type"] == FLOAT32 for reader in readers)
     if rounded_anyway or dims.at_most(terms * 255 * 255, _EXACT_FLOATS):
         return build(CastCodes, product(steps), dst_type=INT32)
     bits = next((bits for bits in (4, 2) if dims.at_most(terms * 255 * 2**bits, _EXACT_FLOATS)), 1)
@@ -76,10 +76,10 @@ def integer_convolution_in_floats(
 def _follows_fake_quantize(codes: Tensor) -> bool:
     """Only then does OpenVINO turn a product of dequantized tensors back into one of integers."""
     for _ in range(8):
-        if (source := codes.node.input(0)) is None or codes.node.op == FakeQuantize.op:
+        if (source := codes.node.input(0)) is None or codes.node.definition is FakeQuantize:
             break
         codes = source
-    return codes.node.op == FakeQuantize.op
+    return codes.node.definition is FakeQuantize
 
 
 def _dequantized(build: Build, codes: Tensor, scale: Tensor, zero_point: Tensor, axis: int) -> Tensor:

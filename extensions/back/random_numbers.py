@@ -40,7 +40,7 @@ def _noise(build: Build, shape: Any, seed: float | None) -> Tensor:
 
 
 def _shape_drawn(build: Build, node: Node) -> Tensor:
-    return build(Shape, data) if (data := node.input(0)) else vector(build, *node["shape"])
+    return build(Shape, data) if (data := node.input(0)) else vector(build, *node.attributes["shape"])
 
 
 @lowering(RandomUniform, RandomUniformLike)

@@ -22,7 +22,7 @@ from extensions.ops.split import Split
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 from mo.ops.op import Op
 
 _ACTIVATIONS: dict[str, type[Op]] = {
@@ -58,7 +58,7 @@ def zero_state(build: Build, x: Tensor, batch_axis: int, *sizes: int) -> Tensor:
     return build(Broadcast, np.zeros((), x.dtype), build(Concat, batch, list(sizes), axis=0), mode="bidirectional")
 
 
-@lowering(RNN, GRU, LSTM, priority=-1)
+@lowering(RNN, GRU, LSTM, priority=Priority.LATE)
 def recurrent_steps_first(build: Build, node: Node, layout: int) -> list[Tensor] | None:
     """Transposes give a recurrent node the steps as its first axis."""
     if not layout:
@@ -68,7 +68,7 @@ def recurrent_steps_first(build: Build, node: Node, layout: int) -> list[Tensor]
     return [build(Transpose, y, [2, 0, 1, 3]), *(build(Transpose, state, [1, 0, 2]) for state in finals)]
 
 
-@lowering(RNN, GRU, LSTM, priority=-2)
+@lowering(RNN, GRU, LSTM, priority=Priority.LATEST)
 def recurrent_to_loop(build: Build, node: Node, layout: int) -> list[Tensor] | None:
     """Each direction becomes a Loop over the steps."""
     op = node.definition
@@ -83,7 +83,7 @@ def recurrent_to_loop(build: Build, node: Node, layout: int) -> list[Tensor] | N
 
 def _one_direction(build: Build, node: Node, op: type[Recurrent], direction: int) -> list[Tensor]:
     given: list[Any] = [node.input(idx) for idx in range(8)]
-    x, lengths, hidden = given[0], given[4], int(node["hidden_size"] or given[2].shape[-1])
+    x, lengths, hidden = given[0], given[4], int(node.attributes["hidden_size"] or given[2].shape[-1])
     w, r, b, h, c, peepholes = (given[idx] and build(Gather, given[idx], direction, 0) for idx in (1, 2, 3, 5, 6, 7))
     initial = [state or zero_state(build, x, 1, hidden) for state in (h, c)[: len(op.outputs) - 1]]
     shares, bias = build(MatMul, x, w, transpose_b=True), None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from extensions.back.priorities import SPELL_OUT
 from extensions.common.casts import as_wide_float, cast
 from extensions.common.sizes import dimension
 from extensions.common.tensors import flipped
@@ -14,17 +13,19 @@ from mo.graph.dtypes import BOOL, INT32, is_float, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 from mo.ops.op import Op
 
 
 def reduce_as(build: Build, op: type[Op], node: Node, data: Tensor, keepdims: bool | None = None) -> Tensor:
     """Another reduction over the axes of a node."""
-    keepdims = node["keepdims"] if keepdims is None else keepdims
-    return build(op, data, node.input(1), keepdims=keepdims, noop_with_empty_axes=node["noop_with_empty_axes"])
+    keepdims = node.attributes["keepdims"] if keepdims is None else keepdims
+    return build(
+        op, data, node.input(1), keepdims=keepdims, noop_with_empty_axes=node.attributes["noop_with_empty_axes"]
+    )
 
 
-@lowering(*ops.REDUCTIONS, priority=2)
+@lowering(*ops.REDUCTIONS, priority=Priority.EARLIEST)
 def settle_empty_axes(
     build: Build, node: Node, data: Tensor, axes: Tensor | None, noop_with_empty_axes: bool
 ) -> Tensor | list[Tensor] | None:
@@ -35,22 +36,22 @@ def settle_empty_axes(
         return build.like(node, data, axes, noop_with_empty_axes=False)
     if not noop_with_empty_axes and data.facts.shape != ():
         return None if axes is None else build.like(node, data)
-    match node.op:
-        case ops.ReduceL1.op | ops.ReduceL2.op:
+    match node.definition:
+        case ops.ReduceL1 | ops.ReduceL2:
             return build(Abs, data)
-        case ops.ReduceSumSquare.op:
+        case ops.ReduceSumSquare:
             return data * data
-        case ops.ReduceLogSum.op:
+        case ops.ReduceLogSum:
             return cast(build, build(Log, as_wide_float(build, data)), data.dtype)
     return data
 
 
-@lowering(ReduceMax, ReduceMin, priority=1)
+@lowering(ReduceMax, ReduceMin, priority=Priority.EARLY)
 def reduce_booleans_by_counting(build: Build, node: Node, data: Tensor) -> Tensor | None:
     """Any is true if the count of the true is not 0, and all are if that of the false is."""
     if data.dtype != BOOL:
         return None
-    if node.op == ReduceMax.op:
+    if node.definition is ReduceMax:
         return build(Greater, reduce_as(build, ReduceSum, node, cast(build, data, INT32)), 0)
     return build(Equal, reduce_as(build, ReduceSum, node, cast(build, build(Not, data), INT32)), 0)
 
@@ -61,35 +62,35 @@ def widen_small_integer_extremes(build: Build, node: Node, data: Tensor, axes: T
     if not is_integer(data.dtype) or data.dtype.itemsize > 2 or build.target.format != "onnx":
         return None
     wide, (least, most) = build.like(node, cast(build, data, INT32), axes)[0], extremes(data.dtype)
-    return cast(build, build(Max, wide, least) if node.op == ReduceMax.op else build(Min, wide, most), data.dtype)
+    return cast(build, build(Max, wide, least) if node.definition is ReduceMax else build(Min, wide, most), data.dtype)
 
 
-@lowering(ops.ReduceL1, priority=SPELL_OUT)
+@lowering(ops.ReduceL1, priority=Priority.SPELL_OUT)
 def spell_out_reduce_l1(build: Build, node: Node, data: Tensor) -> Tensor:
     """ReduceL1 sums magnitudes."""
     return reduce_as(build, ReduceSum, node, build(Abs, data))
 
 
-@lowering(ops.ReduceSumSquare, priority=SPELL_OUT)
+@lowering(ops.ReduceSumSquare, priority=Priority.SPELL_OUT)
 def spell_out_reduce_sum_square(build: Build, node: Node, data: Tensor) -> Tensor:
     """ReduceSumSquare sums squares."""
     return reduce_as(build, ReduceSum, node, data * data)
 
 
-@lowering(ops.ReduceL2, priority=SPELL_OUT)
+@lowering(ops.ReduceL2, priority=Priority.SPELL_OUT)
 def spell_out_reduce_l2(build: Build, node: Node, data: Tensor) -> Tensor:
     """ReduceL2 is the root of a sum of squares."""
     wide = as_wide_float(build, data)
     return cast(build, build(Sqrt, reduce_as(build, ReduceSum, node, wide * wide)), data.dtype)
 
 
-@lowering(ops.ReduceLogSum, priority=SPELL_OUT)
+@lowering(ops.ReduceLogSum, priority=Priority.SPELL_OUT)
 def spell_out_reduce_log_sum(build: Build, node: Node, data: Tensor) -> Tensor:
     """ReduceLogSum is the logarithm of a sum."""
     return cast(build, build(Log, reduce_as(build, ReduceSum, node, as_wide_float(build, data))), data.dtype)
 
 
-@lowering(ops.ReduceLogSumExp, priority=SPELL_OUT)
+@lowering(ops.ReduceLogSumExp, priority=Priority.SPELL_OUT)
 def spell_out_reduce_log_sum_exp(build: Build, node: Node, data: Tensor, keepdims: bool) -> Tensor:
     """ReduceLogSumExp takes the largest element out first, so that no power overflows."""
     wide = as_wide_float(build, data)
@@ -99,7 +100,7 @@ def spell_out_reduce_log_sum_exp(build: Build, node: Node, data: Tensor, keepdim
     return cast(build, result if keepdims else reduce_as(build, ReduceSum, node, result), data.dtype)
 
 
-@lowering(ops.ReduceMean, priority=SPELL_OUT)
+@lowering(ops.ReduceMean, priority=Priority.SPELL_OUT)
 def reduce_mean_from_sum(build: Build, node: Node, data: Tensor) -> Tensor:
     """ReduceMean divides a sum by the count of its terms."""
     total = reduce_as(build, ReduceSum, node, as_wide_float(build, data) if is_float(data.dtype) else data)
@@ -108,7 +109,7 @@ def reduce_mean_from_sum(build: Build, node: Node, data: Tensor) -> Tensor:
     return cast(build, total / cast(build, count, total.dtype), data.dtype)
 
 
-@lowering(ops.ArgMax, ops.ArgMin, priority=1)
+@lowering(ops.ArgMax, ops.ArgMin, priority=Priority.EARLY)
 def search_from_the_end(build: Build, node: Node, data: Tensor, axis: int, select_last_index: bool) -> Tensor | None:
     """The last extreme is the first of the reversed data."""
     if not select_last_index:
@@ -122,5 +123,5 @@ def arg_extreme_to_top_k(build: Build, node: Node, data: Tensor, axis: int, keep
     """ArgMax and ArgMin are the position of the top 1."""
     if build.target.has(ops.ArgMax):
         return None
-    position = build.all(ops.TopK, data, [1], axis=axis, largest=node.op == ops.ArgMax.op)[1]
+    position = build.all(ops.TopK, data, [1], axis=axis, largest=node.definition is ops.ArgMax)[1]
     return position if keepdims else build(Squeeze, position, [axis])

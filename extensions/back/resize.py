@@ -20,21 +20,21 @@ from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 
 
 def _shrinks(node: Node, x: Tensor, scales: Tensor | None) -> bool:
     try:
         if scales := given(scales):
             return bool((scales.value < 1).any())
-        return node["keep_aspect_ratio_policy"] != "stretch" or any(
+        return node.attributes["keep_aspect_ratio_policy"] != "stretch" or any(
             new < old for old, new in zip(x.shape, node.outputs[0].shape, strict=True)
         )
     except Unknown:
         return True
 
 
-@lowering(Resize, priority=3)
+@lowering(Resize, priority=Priority.REPAIR)
 def drop_idle_resize_attributes(build: Build, node: Node, x: Tensor, scales: Tensor | None) -> list[Tensor] | None:
     """Attributes of a Resize that have no effect get their defaults."""
     how, idle = Filter.of(node), []
@@ -46,8 +46,8 @@ def drop_idle_resize_attributes(build: Build, node: Node, x: Tensor, scales: Ten
         idle += ["nearest_mode"] if (build.target.opset or 11) >= 11 else []
     if given(scales):
         idle += ["keep_aspect_ratio_policy"]
-    changes = {name: Resize.attributes[name] for name in idle if node[name] != Resize.attributes[name]}
-    is_whole = not given(scales) and node["keep_aspect_ratio_policy"] == "stretch"
+    changes = {name: Resize.attributes[name] for name in idle if node.attributes[name] != Resize.attributes[name]}
+    is_whole = not given(scales) and node.attributes["keep_aspect_ratio_policy"] == "stretch"
     if how.coordinate_transformation_mode == "half_pixel_symmetric" and (is_whole or _are_whole(scales)):
         changes["coordinate_transformation_mode"] = "half_pixel"
     return build.like(node, *node.inputs, **changes) if changes else None
@@ -57,7 +57,7 @@ def _are_whole(scales: Tensor | None) -> bool:
     return scales is not None and scales.is_constant and scales.size != 0 and not (scales.value % 1).any()
 
 
-@lowering(Resize.of(nearest_mode="simple", mode="nearest"), priority=2)
+@lowering(Resize.of(nearest_mode="simple", mode="nearest"), priority=Priority.EARLIEST)
 def split_simple_rounding(build: Build, node: Node, x: Tensor, scales: Tensor | None) -> list[Tensor] | None:
     """Opset 10 rounds down where it enlarges and up where it shrinks, which may take two Resizes."""
     if not _shrinks(node, x, scales):
@@ -70,7 +70,7 @@ def split_simple_rounding(build: Build, node: Node, x: Tensor, scales: Tensor | 
     return build.like(node, shrunk, None, build(Max, scales, 1), nearest_mode="floor")
 
 
-@lowering(Resize.of(axes=lambda axes: axes, keep_aspect_ratio_policy="stretch"), priority=1)
+@lowering(Resize.of(axes=lambda axes: axes, keep_aspect_ratio_policy="stretch"), priority=Priority.EARLY)
 def resize_all_axes(
     build: Build,
     node: Node,
@@ -105,7 +105,7 @@ def fill_absent_resize_inputs(
 
 def _computed_stretches(math: TensorMath, node: Node, x: Tensor, wanted: list[int]) -> list[Stretch]:
     roi, scales, sizes = (given(node.input(port)) for port in (1, 2, 3))
-    axes, policy = resized_axes(x.rank, node["axes"]), node["keep_aspect_ratio_policy"]
+    axes, policy = resized_axes(x.rank, node.attributes["axes"]), node.attributes["keep_aspect_ratio_policy"]
     old = math.astype(math.take(math.build(Shape, x), axes))
     if sizes is None:
         assert scales is not None
@@ -121,7 +121,7 @@ def _computed_stretches(math: TensorMath, node: Node, x: Tensor, wanted: list[in
     return [Stretch(*(math.take(column, axes.index(axis)) for column in columns)) for axis in wanted]
 
 
-@lowering(Resize, priority=-1)
+@lowering(Resize, priority=Priority.LATE)
 def resize_by_gathering(build: Build, node: Node, x: Tensor) -> Tensor | None:
     """Axis by axis, a Resize gathers the elements around each position and adds them up with weights."""
     how, math, changed = Filter.of(node), TensorMath(build), changed_axes(node, x)
@@ -145,5 +145,5 @@ def resize_by_gathering(build: Build, node: Node, x: Tensor) -> Tensor | None:
             beyond = math.expand_dims(build.constant(taps.outside) if is_known else taps.outside, *trailing)
             outside = beyond if outside is None else math.logical_or(outside, beyond)
     if outside is not None:
-        y = math.where(outside, build.constant(np.array(node["extrapolation_value"]).astype(y.dtype)), y)
+        y = math.where(outside, build.constant(np.array(node.attributes["extrapolation_value"]).astype(y.dtype)), y)
     return math.astype(y, x.dtype)

@@ -32,7 +32,7 @@ def _scan(
         slices = [
             body(Gather, x, positions[back], axis) for x, axis, back in zip(scanned, axes, directions, strict=True)
         ]
-        return inline_body(body, node, node["body"], [*states, *slices])
+        return inline_body(body, node, node.attributes["body"], [*states, *slices])
 
     return build_loop(build, trips, initial, step)
 

@@ -20,7 +20,7 @@ from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 from mo.ops.pad import Pad
 
 _REDUCTIONS = {"add": ReduceSum, "mul": ReduceProd, "max": ReduceMax, "min": ReduceMin}
@@ -54,7 +54,7 @@ def write_cache_by_scatter(
     return build(ScatterElements, cache, build(Broadcast, places, build(Shape, update)), update, axis=axis)
 
 
-@lowering(ScatterND, priority=1)
+@lowering(ScatterND, priority=Priority.EARLY)
 def scatter_whole_tensors(build: Build, node: Node, data: Tensor, indices: Tensor, updates: Tensor) -> Tensor | None:
     """An index without coordinates becomes index 0 along a new axis."""
     if indices.shape[-1] != 0:

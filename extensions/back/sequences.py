@@ -11,7 +11,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import lowering
-from mo.utils.error import Error
+from mo.utils.error import Refusal
 
 
 @lowering(SequenceMap)
@@ -20,7 +20,7 @@ def unroll_sequence_map(build: Build, node: Node, sequence: Tensor, body: BaseGr
     count = len(listed_elements(sequence))
     columns = [listed_elements(x) if x.facts.container else [x] * count for x in own_inputs(node)]
     if any(len(column) != count for column in columns):
-        raise Error("its sequences differ in length")
+        raise Refusal("its sequences differ in length")
     rows = [inline_body(build, node, body, row) for row in zip(*columns, strict=True)]
     return [build_sequence(build, [row[output.idx] for row in rows], output) for output in node.outputs]
 
@@ -31,7 +31,7 @@ def sequence_map_to_loop(build: Build, node: Node, sequence: Tensor) -> list[Ten
 
     def step(body: Body, position: Tensor, *collected: Tensor) -> list[Tensor]:
         formal = [body(SequenceAt, x, position) if x.facts.container else x for x in own_inputs(node)]
-        results = inline_body(body, node, node["body"], formal)
+        results = inline_body(body, node, node.attributes["body"], formal)
         return [body(SequenceInsert, *pair) for pair in zip(collected, results, strict=False)]
 
     empty = [build(SequenceEmpty, element_type=output.dtype) for output in node.outputs]

@@ -21,14 +21,14 @@ from mo.graph.dtypes import FLOAT32, FLOAT64, DType
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering, rule
+from mo.middle.rules import Priority, lowering, rule
 
 
 def _wave(build: Build, function: type[Cos | Sin], turns: Tensor, dtype: DType) -> Tensor:
     return build(function, cast(build, turns, dtype) * math.tau)
 
 
-@lowering(DFT, priority=2)
+@lowering(DFT, priority=Priority.EARLIEST)
 def settle_dft_axis(build: Build, node: Node, signal: Tensor, dft_length: Tensor | None, axis: Tensor | None) -> Any:
     """The axis becomes a constant. If it is chosen at run time, the axes on each side of it are merged."""
     if axis is None:

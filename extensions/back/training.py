@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.priorities import SPELL_OUT
 from extensions.common.casts import as_wide_float, cast
 from extensions.ops.elementwise import Equal, Less, Not, Select
 from extensions.ops.indexing import Gather, GatherElements
@@ -17,10 +16,10 @@ from extensions.ops.training import Dropout, NegativeLogLikelihoodLoss, SoftmaxC
 from mo.graph.dtypes import BOOL, FLOAT32, INT64
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 
 
-@lowering(Dropout, priority=SPELL_OUT)
+@lowering(Dropout, priority=Priority.SPELL_OUT)
 def spell_out_dropout(
     build: Build, data: Tensor, ratio: Tensor | None, training_mode: Tensor | None, seed: int | None, numeric_mask: bool
 ) -> list[Tensor]:
@@ -35,7 +34,7 @@ def spell_out_dropout(
     return [cast(build, wide * cast(build, cast(build, mask, FLOAT32) / (1 - share), wide.dtype), data.dtype), mask]
 
 
-@lowering(SoftmaxCrossEntropyLoss, priority=SPELL_OUT)
+@lowering(SoftmaxCrossEntropyLoss, priority=Priority.SPELL_OUT)
 def split_cross_entropy(
     build: Build, scores: Tensor, labels: Tensor, weights: Tensor | None, ignore_index: int | None, reduction: str
 ) -> list[Tensor]:
@@ -45,7 +44,7 @@ def split_cross_entropy(
     return [loss, log_prob]
 
 
-@lowering(NegativeLogLikelihoodLoss, priority=SPELL_OUT)
+@lowering(NegativeLogLikelihoodLoss, priority=Priority.SPELL_OUT)
 def spell_out_likelihood_loss(
     build: Build, scores: Tensor, labels: Tensor, weights: Tensor | None, ignore_index: int | None, reduction: str
 ) -> Tensor:

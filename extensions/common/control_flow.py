@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 from extensions.ops.bodies import captured_by, formal_inputs, without_value
@@ -26,9 +27,10 @@ class Body(Build):
         """`conditional` says that it may never run. `like` is a body that it replaces."""
         super().__init__(outer.graph.new_body(), outer.infers, outer.prefix)
         self.outer, self.origin = outer, outer.origin
-        self.graph.graph.update(like.graph if like is not None else {"name": None}, is_body=True, fixed_point=None)
+        notes = replace(self.graph.notes, name=None) if like is None else like.notes
+        self.graph.notes = replace(notes, is_body=True, fixed_point=None)
         if conditional:
-            self.graph.graph["conditional"] = True
+            self.graph.notes.is_conditional = True
         self.captures: dict[Tensor, Tensor] = {}  # From a tensor of the graph around to the one that stands for it.
 
     def __enter__(self) -> Self:
@@ -46,16 +48,16 @@ class Body(Build):
 
     def input(self, facts: Facts, name: str = "") -> Tensor:
         """Add a formal input. The facts serve while the body is built; then the owner infers its own."""
-        attrs = {"name": name or f"{self.prefix}input", "shape": None if facts.container else facts.shape}
-        node = Parameter.add_to(self.graph, (), attrs)
-        node["given_facts"] = completed(facts, node.outputs[0])
+        attrs = {"shape": None if facts.container else facts.shape}
+        node = Parameter.add_to(self.graph, (), attrs, name=name or f"{self.prefix}input")
+        node.notes.given_facts = completed(facts, node.outputs[0])
         node.outputs[0].names = (node.name,)
         return self._finish(node)[0]
 
     def input_like(self, formal: Tensor) -> Tensor:
         """Add a formal input that takes the place of another body's."""
         tensor = self.input(formal.facts, formal.node.name)
-        tensor.node["declared"] = formal.node.attributes.get("declared")
+        tensor.node.notes.declared = formal.node.notes.declared
         return tensor
 
     def inside(self, value: Any) -> Any:
@@ -80,7 +82,7 @@ class Body(Build):
         """Add the outputs, which are tensors or arrays."""
         for value in results:
             source = self.inside(value) if isinstance(value, Tensor) else self.constant(value)
-            Result.add_to(self.graph, [source], {"name": f"{source.node.name}/result"})
+            Result.add_to(self.graph, [source], name=f"{source.node.name}/result")
         self.graph.remove_unused()
         return self
 
@@ -95,7 +97,7 @@ def rebuilt_body(
     build: Build, owner: Node, role: str, outputs: Sequence[int], replaced: Mapping[int, Tensor] = {}
 ) -> Body:
     """A copy of a body with only these outputs. `replaced` gives outer tensors for formal inputs that are to go."""
-    old = owner[role]
+    old = owner.attributes[role]
     body = Body(build, like=old)
     formal = [replaced.get(idx) or body.input_like(tensor) for idx, tensor in enumerate(formal_inputs(old))]
     results = inline_body(body, owner, old, formal)
@@ -110,13 +112,11 @@ def build_owner(
     for body in bodies.values():
         for source, inner in body.captures.items():
             if inner.node.op == "Parameter" and inner.consumers:
-                inner.node["capture"] = ports.setdefault(source, len(inputs) + len(ports))
+                inner.node.attributes["capture"] = ports.setdefault(source, len(inputs) + len(ports))
             elif inner.node.op == "Parameter":
                 body.graph.remove_node(inner.node.id)
     attributes |= {role: body.graph for role, body in bodies.items()}
-    return build.all(
-        op, *inputs, *ports, outputs=outputs, sub_graphs=tuple(bodies), own_inputs=len(inputs), **attributes
-    )
+    return build.all(op, *inputs, *ports, outputs=outputs, own_inputs=len(inputs), **attributes)
 
 
 def build_loop(build: Build, trips: Any, states: Sequence[Any], step: Callable[..., Sequence[Any]]) -> list[Tensor]:

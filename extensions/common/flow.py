@@ -64,7 +64,7 @@ def crossings(owner: Node) -> Iterator[tuple[Tensor, Tensor]]:
             given, formal, results, states = own[2:], formal[2:], results[1:], len(own) - 2
         elif op in (Scan, BatchedScan):
             given = own[op is BatchedScan :]
-            states = len(given) - owner["num_scan_inputs"]
+            states = len(given) - owner.attributes["num_scan_inputs"]
         yield from zip(given, formal, strict=False)
         yield from zip(results, owner.outputs, strict=False)
         yield from zip(results, formal[:states], strict=False)

@@ -11,7 +11,9 @@ from mo.graph.node import Node
 
 
 def shaped_inputs(graph: BaseGraph) -> list[Node]:
-    return [node for node in graph.inputs if node.attributes.get("shape") is not None and not node["container"]]
+    return [
+        node for node in graph.inputs if node.attributes.get("shape") is not None and not node.attributes["container"]
+    ]
 
 
 def _is_open(dim: object) -> bool:
@@ -20,14 +22,14 @@ def _is_open(dim: object) -> bool:
 
 def separate_dimensions(graph: BaseGraph) -> None:
     """Give each a symbol of its own, as exporters give one name to sizes that differ. The names stay as labels."""
-    inputs = [node for node in shaped_inputs(graph) if any(map(_is_open, node["shape"]))]
-    uses = Counter(dims.name_of(dim) for node in inputs for dim in node["shape"])
+    inputs = [node for node in shaped_inputs(graph) if any(map(_is_open, node.attributes["shape"]))]
+    uses = Counter(dims.name_of(dim) for node in inputs for dim in node.attributes["shape"])
     for node in inputs:
-        shape, ranges = list(node["shape"]), node.attributes.get("dim_bounds")
+        shape, ranges = list(node.attributes["shape"]), node.attributes.get("dim_bounds")
         for axis, dim in enumerate(shape):
             name, limits = dims.name_of(dim), (ranges and ranges[axis]) or (0, None)
             if name and uses[name] == 1:
                 shape[axis] = dims.symbol(name, *limits)
             elif _is_open(dim):
                 shape[axis] = dims.open_dim(f"{node.outputs[0].key}.{axis}", name, *limits)
-        node["shape"] = tuple(shape)
+        node.attributes["shape"] = tuple(shape)

@@ -96,9 +96,9 @@ def unwrapped_range(tensor: Tensor, of: Callable[[Tensor], Interval]) -> Interva
         case selection.NonZero:
             return 0, max(dims.bounds(size)[1] for size in (1, *given[0].shape))
         case reductions.ArgMax | reductions.ArgMin | reductions.TopK if is_position(tensor):
-            return 0, dims.bounds(given[0].shape[node["axis"]])[1]
+            return 0, dims.bounds(given[0].shape[node.attributes["axis"]])[1]
         case creation.ConstantOfShape:
-            return (int(node["value"].item()),) * 2
+            return (int(node.attributes["value"].item()),) * 2
         case creation.Range:
             return hull(map(of, given[:2]))
         case casts.Cast | reductions.TopK:
@@ -137,7 +137,7 @@ def _of_elementwise(node: Node, *given: Interval) -> Interval:
             return hull((abs(x) // y * (1 if x > 0 else -1),) * 2 for x in (a, b) for y in (c, d))
         case ops.Div:
             return (0, b) if min(a, c) >= 0 else (-magnitude((a, b)), magnitude((a, b)))
-        case ops.Mod if node["fmod"]:
+        case ops.Mod if node.attributes["fmod"]:
             largest = max(magnitude((c, d)) - 1, 0)
             return max(min(a, 0), -largest), min(max(b, 0), largest)
         case ops.Mod:
@@ -163,7 +163,7 @@ def _of_elementwise(node: Node, *given: Interval) -> Interval:
         case ops.BitwiseAnd | ops.BitwiseOr | ops.BitwiseXor:
             span = 1 << max(~a, b, ~c, d, 0).bit_length()
             return -span if min(a, c) < 0 else 0, span - 1
-        case ops.BitShift if node["direction"] == "RIGHT":
+        case ops.BitShift if node.attributes["direction"] == "RIGHT":
             return min(a >> max(c, 0), 0), max(b >> max(c, 0), 0)
         case ops.BitShift:
             return times((a, b), (0, 1 << min(max(d, 0), _MOST_BITS)))

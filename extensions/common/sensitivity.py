@@ -63,7 +63,7 @@ def _answer(question: _Question) -> bool:
 
 def _is_read_sensitively(tensor: Tensor, concern: int) -> bool:
     for reader, port in tensor.consumers:
-        if reader.bodies() or (not reader.outputs and reader.graph.graph.get("is_body")):
+        if reader.bodies() or (not reader.outputs and reader.graph.notes.is_body):
             return True
         if (op := reader.definition) is not None and op.input_names:
             role = op.input_names[min(port, len(op.input_names) - 1)]

@@ -17,7 +17,7 @@ from mo.middle.build import Build
 
 def listed_elements(sequence: Tensor) -> list[Any]:
     """The elements of a sequence that is made from them. Raises `Unknown` for any other."""
-    if sequence.node.op not in (SequenceConstruct.op, SequenceEmpty.op):
+    if sequence.node.definition not in (SequenceConstruct, SequenceEmpty):
         raise Unknown
     return list(sequence.node.inputs)
 
@@ -36,7 +36,7 @@ def part_lengths(node: Node) -> list[int]:
     data: Any = node.input(0)
     if (split := node.input(1)) and split.rank:
         return split.ints()
-    size, total = split.item() if split else 1, int(data.shape[node["axis"]])
+    size, total = split.item() if split else 1, int(data.shape[node.attributes["axis"]])
     if size < 1 or total > size * MAX_UNROLLED_SEQUENCE:
         raise Unknown
     return [min(size, total - start) for start in range(0, total, size)]
@@ -50,6 +50,6 @@ def split_into_list(build: Build, node: Node, data: Tensor, split: Tensor | None
         parts = build.all(Split, data, axis, num_splits=len(lengths)) if len(lengths) > 1 else [data]
     else:
         parts = build.all(VariadicSplit, data, axis, lengths) if lengths else []
-    if split is None and not node["keepdims"]:
+    if split is None and not node.attributes["keepdims"]:
         parts = [build(Squeeze, part, [axis]) for part in parts]
     return build_sequence(build, parts, data)

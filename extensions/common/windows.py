@@ -47,7 +47,7 @@ def with_stated_padding(
     flat = [pair[side] for side in (0, 1) for pair in amounts]
     attributes = {**attributes, "auto_pad": "NOTSET"}
     if all(isinstance(amount, int) and amount >= 0 for amount in flat) and not _is_too_wide(op, window, amounts):
-        return build.all(op, *inputs, outputs=outputs, **attributes | {"pads": tuple(flat)})
+        return build.all(op, *inputs, outputs=outputs, **dict[str, Any](attributes, pads=tuple(flat)))
     overhanging = [axis for axis in window if not axis.is_same or axis.covered != axis.span]
     if outputs > 1 or (attributes.get("ceil_mode") and overhanging):
         raise Unknown

@@ -22,7 +22,7 @@ class EditModel(Pass):
             from mo.editing.interface import edit_interface
             from mo.editing.preprocessing import Preprocessing
 
-            graph.graph["edits"] = edits = edit_interface(graph)
+            graph.notes.edits = edits = edit_interface(graph)
             preprocessing = Preprocessing(graph, edits)
             if options.batch is not None:
                 set_batch(graph, options.batch, preprocessing.source_layouts)
@@ -32,6 +32,6 @@ class EditModel(Pass):
             if edits.batch:  # The model stays valid until FollowBatch has repaired it.
                 edits.set_batch(graph, edits.batch.old)
         for parameter in graph.inputs if options.static_shape else ():
-            if parameter["shape"] is None or not dims.is_static(parameter["shape"]):
+            if parameter.attributes["shape"] is None or not dims.is_static(parameter.attributes["shape"]):
                 name = interface_name(parameter)
                 graph.context.notice(f"--static_shape cannot fold what depends on the open dimensions of {name!r}")

@@ -12,8 +12,8 @@ from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.pattern import OpPattern
 from mo.middle.rules import either, rule
+from mo.ops.pattern import OpPattern
 
 
 def _sixth(pattern: OpPattern | str) -> list[OpPattern]:

@@ -9,14 +9,15 @@ import numpy as np
 from extensions.common.queries import has_one_consumer
 from extensions.common.sensitivity import tolerate_rounding
 from extensions.ops.batch_normalization import BatchNormalization
+from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Add, Div, Erf, Mul, Sub, Tanh
 from mo.graph.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.pattern import OpPattern
 from mo.middle.rules import either, rule, weights
+from mo.ops.pattern import OpPattern
 
 AFFINE_OPS = Add, Sub, Mul, Div, BatchNormalization
 # A larger shift takes digits from what it is added to, so moving it would change the result.
@@ -74,10 +75,10 @@ class Affine(NamedTuple):
 
 def _of_batch_normalization(node: Node) -> Affine:
     x, *parameters = filter(None, node.inputs)
-    if node["training_mode"] or x.rank < 2 or any(each.rank != 1 for each in parameters):
+    if node.attributes["training_mode"] or x.rank < 2 or any(each.rank != 1 for each in parameters):
         raise Unknown
     gamma, beta, mean, variance = (each.value.astype(FLOAT64) for each in parameters)
-    scale = gamma / np.sqrt(variance + node["epsilon"])
+    scale = gamma / np.sqrt(variance + node.attributes["epsilon"])
     return Affine(x, scale, beta - mean * scale)
 
 
@@ -121,7 +122,7 @@ def _inner(affine: Affine) -> Affine | None:
         inner = Affine.of(affine.x.node)
     except Unknown:
         return None
-    return inner if has_one_consumer(affine.x) and inner.is_movable and inner.x.node.op != "Cast" else None
+    return inner if has_one_consumer(affine.x) and inner.is_movable and inner.x.node.definition is not Cast else None
 
 
 @rule(*with_constant(*(op.of() for op in AFFINE_OPS)), group="shrink", fusing=True)

@@ -36,7 +36,7 @@ from mo.ops.lanes import Lane, broadcast_lanes
 from mo.ops.parameter import interface_name
 from mo.ops.result import Result
 from mo.passes import Pass, placed
-from mo.utils.error import Error
+from mo.utils.error import Refusal
 
 
 @placed(after=[Infer], before=[LearnInputDimensions])
@@ -46,7 +46,7 @@ class FollowBatch(Pass):
     stage, required, edits_model, run_not_recursively = "middle", True, True, True
 
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
-        if (edits := graph.graph.get("edits")) is None or (change := edits.batch) is None:
+        if (edits := graph.notes.edits) is None or (change := edits.batch) is None:
             return
         _repair(graph, edits, change)
         edits.set_batch(graph, change.new)
@@ -94,7 +94,7 @@ class _Walk:
             counts_steps = issubclass(lost.node.definition or object, Recurrent)
             if not (self.change.is_named or self.has_fixed_size) and (self.old > 1 or counts_steps):
                 return False
-            raise Error(
+            raise Refusal(
                 f"the batch size cannot change, as {lost.node.describe()} {lost.reason}. Export the model with an open "
                 "batch. If that axis is no batch, give it with --input_shape, and a --layout without n."
             ) from None
@@ -251,7 +251,11 @@ class _Walk:
         data = _input(node)
         output, axis = node.outputs[0], self.samples[data].axis
         size, dtype = data.shape[axis], output.dtype
-        axes = list(range(data.rank)[node["start"] : node["end"]]) if node.definition is Shape else None
+        axes = (
+            list(range(data.rank)[node.attributes["start"] : node.attributes["end"]])
+            if node.definition is Shape
+            else None
+        )
         if axes is not None and axis not in axes:
             return
         self.measured.add(output)
@@ -279,7 +283,7 @@ class _Walk:
             self.guessed.add(output)
         open_axes = [place for place, size in enumerate(shape) if not isinstance(size, int)]
         if (target := node.input(1)) is not None and node.definition is Reshape:
-            stated, copies = target.elements(), node["special_zero"]
+            stated, copies = target.elements(), node.attributes["special_zero"]
             follows = stated[axis] == -1 or (stated[axis] == 0 and axis == source_axis)
             self.has_fixed_size |= target not in self.measured and not follows
         else:
@@ -328,7 +332,7 @@ class _Walk:
                     self._agree(branch.outputs[idx], 0, results[idx], wanted)
 
     def _through_loop(self, node: Node) -> None:
-        body, (trips, condition, *initial) = node["body"], own_inputs(node)
+        body, (trips, condition, *initial) = node.attributes["body"], own_inputs(node)
         states, planned = [self.samples.get(x) for x in initial], len(self.repairs)
         self.states.update(formal := formal_inputs(body)[2:])
         while True:
@@ -379,7 +383,7 @@ def _is_same_for_all(x: Tensor, axis: int, factors: tuple[int, int, int]) -> boo
         split = np.moveaxis(x.value, axis, 0).reshape(*factors, -1)
         return bool((split == split[:, :1]).all())
     op, source = x.node.definition, x.node.input(0)
-    if source is not None and (op is Cast or (op is Broadcast and x.node["mode"] != "explicit")):
+    if source is not None and (op is Cast or (op is Broadcast and x.node.attributes["mode"] != "explicit")):
         inner = axis - x.rank + source.rank
         return inner < 0 or source.shape[inner] == 1 or _is_same_for_all(source, inner, factors)
     return op is ConstantOfShape

@@ -39,7 +39,7 @@ def _repeated(tensor: Tensor) -> Tensor | Array | None:
     if source is None:
         return None
     if node.definition is ConstantOfShape:
-        return np.zeros((), tensor.dtype) if node["value"] is None else node["value"].reshape(())
+        return np.zeros((), tensor.dtype) if node.attributes["value"] is None else node.attributes["value"].reshape(())
     if _is_expanded(tensor):
         return source
     if node.definition is Gather and source.shape[:1] == (1,) and tensor.rank >= source.rank:

@@ -96,7 +96,11 @@ def merge_pads(build: Build, node: Node, inner: Node, begin: Array, end: Array) 
     if (second <= 0).all():
         exact = (first <= 0).all() or ((first >= 0).all() and (total >= 0).all())
     else:
-        both_fill = node.mode == inner.mode == "constant" and (first >= 0).all() and (second >= 0).all()
+        both_fill = (
+            node.attributes["mode"] == inner.attributes["mode"] == "constant"
+            and (first >= 0).all()
+            and (second >= 0).all()
+        )
         exact = both_fill and _fill_bytes(node) == _fill_bytes(inner)
     if not exact:
         return None

@@ -20,13 +20,13 @@ from mo.graph.port import Tensor
 from mo.limits import MAX_BRANCH_TRIAL_NODES
 from mo.middle.build import Build
 from mo.middle.inference import infer_node
-from mo.middle.rules import rule
+from mo.middle.rules import Priority, rule
 
 
-@rule(If, group="clean", priority=10)
+@rule(If, group="clean", priority=Priority.DROP)
 def inline_only_branch(build: Build, node: Node, condition: Tensor) -> list[Tensor] | None:
     """An If is its branch, if the condition is known or the other branch cannot run."""
-    if "failure" in node.attributes or len(branches := possible_branches(node)) != 1:
+    if node.notes.failure or len(branches := possible_branches(node)) != 1:
         return None
     if not condition.is_constant:
         cause = next(filter(None, map(failure_in, node.bodies())))
@@ -73,7 +73,7 @@ def _must_fail(node: Node, branch: BaseGraph, followers: Sequence[Node]) -> bool
             infer_node(copy)
         except (IndexError, ValueError):  # A rule that does not expect this rank proves nothing.
             return False
-        if "failure" in copy.attributes:
+        if copy.notes.failure:
             return True
     return False
 
@@ -103,7 +103,7 @@ def trim_if(build: Build, node: Node, condition: Tensor) -> list[Any] | None:
     kept = {pair: x.idx for x, pair in zip(node.outputs, pairs, strict=False) if x.consumers and same[x.idx] is None}
     if len(kept) == len(pairs) and not _has_idle_captures(node):
         return None
-    bodies = {role: rebuilt_body(build, node, role, list(kept.values())) for role in node["sub_graphs"] if kept}
+    bodies = {role: rebuilt_body(build, node, role, list(kept.values())) for role in node.notes.bodies if kept}
     new = dict(zip(kept, build_owner(build, If, [condition], bodies, len(kept)) if kept else (), strict=True))
     return [new.get(pair, value) for pair, value in zip(pairs, same, strict=True)]
 
@@ -113,8 +113,8 @@ def drop_idle_captures(build: Build, node: Node) -> list[Tensor] | None:
     """A body captures each outer tensor once, and none that it does not read."""
     if not _has_idle_captures(node) or node.definition is None:
         return None
-    count = len(node["body"].outputs)
-    attributes = {name: node[name] for name in node.definition.attributes if name != "body"}
+    count = len(node.attributes["body"].outputs)
+    attributes = {name: node.attributes[name] for name in node.definition.attributes if name != "body"}
     bodies = {"body": rebuilt_body(build, node, "body", range(count))}
     return build_owner(build, node.definition, own_inputs(node), bodies, count, **attributes)
 
@@ -143,7 +143,7 @@ def trim_loop(build: Build, node: Node, body: BaseGraph) -> list[Tensor | None] 
     fixed = {idx: source for idx, source in enumerate(initial) if results[idx] is formal[2 + idx]}
     read = [tensor.idx for tensor in node.outputs if tensor.consumers and tensor.idx not in fixed]
     kept = _needed_results(body, read, (idx for idx in range(len(initial)) if idx not in fixed)) if read else []
-    if kept and kept[0] >= len(initial) > 0 and node.graph.graph.get("fw_opset_version", 11) < 11:
+    if kept and kept[0] >= len(initial) > 0 and (node.graph.notes.source_opset or 11) < 11:
         kept.insert(0, 0)  # Such a Loop must have a state.
     if len(kept) == len(results) and not _has_idle_captures(node):
         return None
@@ -157,7 +157,7 @@ def trim_loop(build: Build, node: Node, body: BaseGraph) -> list[Tensor | None] 
     return [fixed.get(idx) or new.get(idx) for idx in range(len(results))]
 
 
-@rule(Loop, priority=10)
+@rule(Loop, priority=Priority.DROP)
 def inline_loop_without_repeats(build: Build, node: Node, body: BaseGraph) -> list[Any] | None:
     """A Loop that runs once is its body, and one that never runs gives its initial states."""
     initial, count = own_inputs(node)[2:], trip_count(node)

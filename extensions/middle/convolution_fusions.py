@@ -10,6 +10,7 @@ import numpy as np
 from extensions.common.queries import is_own_constant
 from extensions.common.sensitivity import tolerate_rounding
 from extensions.middle.affine import AFFINE_OPS, Affine, narrowed, with_constant
+from extensions.ops.activations import ReLU
 from extensions.ops.convolution import Conv, ConvTranspose
 from extensions.ops.elementwise import Add, Div, Mul, Sub
 from extensions.ops.pooling import AveragePool, LpPool, MaxPool
@@ -22,9 +23,9 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.limits import FREE_FOLD_GROWTH_BYTES
 from mo.middle.build import Build
-from mo.middle.pattern import OpPattern
-from mo.middle.rules import constant, either, optional, rule, weights
+from mo.middle.rules import Priority, constant, either, optional, rule, weights
 from mo.ops.pad import Pad
+from mo.ops.pattern import OpPattern
 
 
 def _convolutions(data: object) -> list[OpPattern]:
@@ -45,7 +46,7 @@ def _scaled(build: Build, conv: Node, w: Tensor, scale: Array, at_output: bool) 
     if is_stored_narrower(w.facts.value):
         raise Unknown
     if scale.size > 1 and at_output != (conv.definition is Conv):  # Those channels are on axis 1, group by group.
-        rows = scale.reshape(conv["group"], -1)
+        rows = scale.reshape(conv.attributes["group"], -1)
         scale = rows if len(rows) == 1 else rows.repeat(int(w.shape[0]) // len(rows), axis=0)
     scale = scale.reshape(scale.shape + (1,) * (w.rank - scale.ndim))
     if w.dtype != FLOAT16:
@@ -58,7 +59,7 @@ def _scaled(build: Build, conv: Node, w: Tensor, scale: Array, at_output: bool) 
     return rounded
 
 
-@rule(*with_constant(*_convolutions("x")), group="fuse", priority=1)
+@rule(*with_constant(*_convolutions("x")), group="fuse", priority=Priority.EARLY)
 def fuse_affine_after_convolution(
     build: Build, node: Node, conv: Node, x: Tensor, w: Tensor, b: Tensor | None
 ) -> Tensor | None:
@@ -88,8 +89,10 @@ def fuse_affine_before_convolution(build: Build, conv: Node, x: Tensor, w: Tenso
     filters = _scaled(build, conv, w, affine.scale, at_output=False) if affine.scales else w
     if not affine.shifts:
         return build.like(conv, affine.x, filters, b)[0]
-    patch = np.broadcast_to(affine.operand(affine.shift), (1, int(w.shape[1]) * conv["group"], *map(int, w.shape[2:])))
-    bias = _value_of(build(Conv, patch, w, b, group=conv["group"])).reshape((int(w.shape[0]),))
+    patch = np.broadcast_to(
+        affine.operand(affine.shift), (1, int(w.shape[1]) * conv.attributes["group"], *map(int, w.shape[2:]))
+    )
+    bias = _value_of(build(Conv, patch, w, b, group=conv.attributes["group"])).reshape((int(w.shape[0]),))
     return build.like(conv, affine.x, filters, bias)[0]
 
 
@@ -140,10 +143,10 @@ def fuse_pad_into_pool(
         return None
     changes: dict[str, object] = {"pads": pads, "auto_pad": "NOTSET"}
     if node.definition is MaxPool:
-        never_wins = value == -np.inf or (value <= 0 and source.node.op == "ReLU")
+        never_wins = value == -np.inf or (value <= 0 and source.node.definition is ReLU)
         return build.like(node, source, **changes) if never_wins and len(node.outputs) == 1 else None
     if node.definition is AveragePool:
-        if not node["count_include_pad"] and any(window.pads(x.shape)):
+        if not node.attributes["count_include_pad"] and any(window.pads(x.shape)):
             return None
         joined = Window.stated({**node.attributes, **changes}).spatial(source.shape)
         if any(a.may_exceed and not dims.at_most(a.span, size + a.before + a.after) for a, size in joined):

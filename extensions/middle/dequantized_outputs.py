@@ -16,7 +16,7 @@ _MAX_ELEMENTS = 256
 def fold_dequantized_output(node: Node) -> Any:
     """A few constant codes that only make an output of the model are no weights."""
     result = node.outputs[0]
-    if any(reader.op != "Result" for reader, _ in result.consumers) or node.graph.graph.get("is_body"):
+    if any(reader.op != "Result" for reader, _ in result.consumers) or node.graph.notes.is_body:
         return None
     evaluate = node.definition.rule("evaluate") if node.definition else None
     if evaluate is None or result.size > _MAX_ELEMENTS:

@@ -8,10 +8,10 @@ from extensions.common.queries import MAX_READERS, is_held_elsewhere
 from mo.graph.arrays import stored_bytes
 from mo.graph.node import Node
 from mo.limits import FREE_FOLD_GROWTH_BYTES
-from mo.middle.rules import rule
+from mo.middle.rules import Priority, rule
 
 
-@rule(group="fold", priority=100)
+@rule(group="fold", priority=Priority.FOLD)
 def fold_constants(node: Node) -> list[Any] | None:
     """A node whose values are known becomes constants, unless that makes the model much larger."""
     values = []

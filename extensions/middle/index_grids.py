@@ -48,7 +48,7 @@ def _grid(tensor: Tensor, depth: int = _MAX_DEPTH) -> _Grid:
         first, strides = _grid(sources[0], depth - 1)
         kept = (stride for stride, dim in zip(strides, before, strict=True) if dim != 1)
         return _Grid(first, tuple(0 if dim == 1 else next(kept) for dim in shape))
-    if op is Broadcast and node.mode != "explicit":
+    if op is Broadcast and node.attributes["mode"] != "explicit":
         return _broadcast_grid(sources[0], shape, depth - 1)
     if op in (Add, Mul):
         a, b = (_broadcast_grid(source, shape, depth - 1) for source in sources)

@@ -20,7 +20,7 @@ from mo.graph.node import Node
 from mo.middle.inference import infer_graph
 from mo.ops.parameter import interface_name
 from mo.passes import Pass, PreMiddleStart, placed
-from mo.utils.error import Error
+from mo.utils.error import Refusal
 
 _ROUNDS = 3  # What one round learns sharpens the facts from which the next one learns.
 
@@ -48,7 +48,7 @@ class _Lessons:
     def __init__(self, graph: BaseGraph) -> None:
         self.places: dict[Dim, list[tuple[Node, int]]] = {}
         for node in shaped_inputs(graph):
-            for axis, dim in enumerate(node["shape"]):
+            for axis, dim in enumerate(node.attributes["shape"]):
                 if isinstance(dim, Sym):
                     self.places.setdefault(dim, []).append((node, axis))
         self.equals: dict[Dim, Dim] = {}
@@ -88,8 +88,8 @@ class _Lessons:
 
     def _refuse_if_opened(self, node: Node, dim: Dim) -> None:
         for parameter, axis in self.places[dim]:
-            if axis in parameter.attributes.get("opened_axes", ()):
-                raise Error(
+            if axis in parameter.notes.opened_axes:
+                raise Refusal(
                     f"axis {axis} of the input {interface_name(parameter)!r} cannot be left open, as "
                     f"{node.describe()} works at one size only. Give that axis the size that it has in the model."
                 )
@@ -106,9 +106,9 @@ class _Lessons:
             better = self._stretched()
         for dim, new in better.items():
             for node, axis in self.places[dim]:
-                shape = node["shape"]
-                node["dim_names"] = node["dim_names"] or tuple(map(dims.name_of, shape))
-                node["shape"] = *shape[:axis], new, *shape[axis + 1 :]
+                shape = node.attributes["shape"]
+                node.attributes["dim_names"] = node.attributes["dim_names"] or tuple(map(dims.name_of, shape))
+                node.attributes["shape"] = *shape[:axis], new, *shape[axis + 1 :]
         return bool(better)
 
     def _joined(self, group: list[Dim], uses: Counter[str | None]) -> Sym | None:

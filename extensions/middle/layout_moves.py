@@ -12,6 +12,7 @@ from extensions.common.queries import has_one_consumer, is_held_elsewhere
 from extensions.middle.reshapes import RESHAPES, is_reshape, produced_in_shape, reshaped_like
 from extensions.ops.elementwise import Add, Binary, Clip, Div, Mul, Select, Sub, Unary, Variadic
 from extensions.ops.movement import Concat, Transpose
+from extensions.ops.quantization import DequantizeLinear
 from extensions.ops.reduce import Reduce, ReduceMean, reduced_axes
 from extensions.ops.shapes import Reshape
 from extensions.ops.softmax import AlongAxis
@@ -71,7 +72,7 @@ def _commutes_with_transpose(build: Build, node: Node) -> bool:
         return False
     if issubclass(op, Reduce):
         # A mean of what something else reads too is part of a normalization, which runtimes fuse on the last axis only.
-        return bool(node.keepdims) and not (op is ReduceMean and len(_operands(node)[0].consumers) > 1)
+        return bool(node.attributes["keepdims"]) and not (op is ReduceMean and len(_operands(node)[0].consumers) > 1)
     if issubclass(op, AlongAxis):  # Before opset 13 it would have to be transposed back.
         return build.target.format == "ir" or (build.target.opset or 0) >= 13
     return op is Pad
@@ -82,11 +83,11 @@ def _in_order(build: Build, node: Node, inputs: list[Tensor | None], order: list
     data, op = inputs[0], node.definition
     assert data and op
     if op is Concat or issubclass(op, AlongAxis):
-        return build.like(node, *inputs, axis=order.index(node.axis % len(order)))[0]
+        return build.like(node, *inputs, axis=order.index(node.attributes["axis"] % len(order)))[0]
     if op is Pad:
         return build.like(node, data, *(pads and pads.value[order] for pads in inputs[1:3]), *inputs[3:])[0]
     if issubclass(op, Reduce):
-        axes = reduced_axes(data, node.input(1), node.noop_with_empty_axes)
+        axes = reduced_axes(data, node.input(1), node.attributes["noop_with_empty_axes"])
         return build.like(node, data, sorted(map(order.index, axes)))[0]
     return build.like(node, *inputs)[0]
 
@@ -98,7 +99,7 @@ def _transposes_saved(region: _Region, order: list[int]) -> int:
         if source.node.op == "Const":
             if (not region.owns(source) or is_held_elsewhere(source)) and source.size > _MAX_COPIED_ELEMENTS:
                 return -1
-        elif source.rank != len(order) or source.node.op == "DequantizeLinear":
+        elif source.rank != len(order) or source.node.definition is DequantizeLinear:
             return -1
         elif source.node.definition is Transpose:
             earlier = order_of(source.node)

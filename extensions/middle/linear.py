@@ -19,9 +19,9 @@ _LINEAR = either(_PRODUCT, Add.of(_PRODUCT, weights("bias")))
 
 def _shifted(build: Build, y: Tensor, shift: Tensor) -> Tensor:
     """`y + shift`, with the shift in the bias if `y` comes from a Gemm."""
-    if y.node.op != "Gemm":
+    if y.node.definition is not Gemm:
         return y + shift
-    (a, b), c, beta = y.node.inputs[:2], y.node.input(2), y.node["beta"]
+    (a, b), c, beta = y.node.inputs[:2], y.node.input(2), y.node.attributes["beta"]
     return build.like(y.node, a, b, c * beta + shift if c and beta else shift, beta=1.0)[0]
 
 
@@ -33,7 +33,7 @@ def fuse_scale_into_linear(
     if factor.dtype.kind != "f" or (bias and not is_per_column(bias, product.outputs[0])):
         return None
     tolerate_rounding(node)
-    factor = 1 / factor if node.op == "Div" else factor
+    factor = 1 / factor if node.definition is Div else factor
     y = scaled_product(build, product, factor)
     return y + bias * factor if bias else y
 
@@ -47,7 +47,7 @@ def fuse_bias_into_gemm(build: Build, node: Node, gemm: Node, shift: Tensor) -> 
     if y.dtype.kind != "f" or not is_per_column(shift, y) or (c and not (c.is_constant and is_per_column(c, y))):
         return None
     tolerate_rounding(node)
-    return _shifted(build, y, -shift if node.op == "Sub" else shift)
+    return _shifted(build, y, -shift if node.definition is Sub else shift)
 
 
 @rule(

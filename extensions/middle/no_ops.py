@@ -8,7 +8,7 @@ from extensions.common.queries import is_all
 from extensions.common.sensitivity import shows_sign_of_zero
 from extensions.middle.reshapes import added_axes
 from extensions.ops.cast import Cast, CastLike
-from extensions.ops.elementwise import Add, And, Clip, Div, Max, Mean, Min, Mul, Or, Pow, Select, Sub, Sum, Xor
+from extensions.ops.elementwise import Add, And, Clip, Div, Max, Mean, Min, Mul, Or, Pow, Select, Sqrt, Sub, Sum, Xor
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Broadcast, Concat, Tile
 from extensions.ops.reduce import ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceSum, reduced_axes
@@ -18,7 +18,7 @@ from mo.graph import dims
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import rule, weights
+from mo.middle.rules import Priority, rule, weights
 from mo.ops.pad import Pad
 
 _MAX_INSPECTED = 256  # Larger constants are not read just to see whether all their elements are alike.
@@ -37,13 +37,13 @@ def _absorbs(tensor: Tensor, other: Tensor) -> bool:
     return other.facts.shape == () or dims.broadcast(tensor.shape, other.shape) == tensor.shape
 
 
-@rule(Identity, group="clean", priority=60)
+@rule(Identity, group="clean", priority=Priority.BYPASS)
 def drop_identity(data: Tensor) -> Tensor:
     """An Identity is its input."""
     return data
 
 
-@rule(Cast, group="clean", priority=60)
+@rule(Cast, group="clean", priority=Priority.BYPASS)
 def drop_cast_to_same_type(x: Tensor, dst_type: type) -> Tensor | None:
     """A Cast to the type that the tensor has is its input."""
     return x if x.dtype == dst_type else None
@@ -69,9 +69,9 @@ def drop_neutral_operand(node: Node, x: Tensor, operand: Tensor) -> Tensor | Non
 def _is_normalized(tensor: Tensor) -> bool:
     """Runtimes recognize a spelled-out normalization only with its scale and bias, be they ones and zeros."""
     producer = tensor.node
-    factors = producer.inputs if producer.op == "Mul" else [tensor]
-    divisors = (factor.node.inputs[1] for factor in factors if factor and factor.node.op == "Div")
-    return any(divisor and divisor.node.op == "Sqrt" for divisor in divisors)
+    factors = producer.inputs if producer.definition is Mul else [tensor]
+    divisors = (factor.node.inputs[1] for factor in factors if factor and factor.node.definition is Div)
+    return any(divisor and divisor.node.definition is Sqrt for divisor in divisors)
 
 
 @rule(Max, Min, Sum, Mean, group="clean")
@@ -110,13 +110,13 @@ def drop_repetition_to_same_shape(node: Node, x: Tensor) -> Tensor | None:
     return x if x.shape == node.outputs[0].shape else None
 
 
-@rule(Pad, group="clean", priority=10)
+@rule(Pad, group="clean", priority=Priority.DROP)
 def drop_empty_pad(data: Tensor, pads_begin: Tensor, pads_end: Tensor) -> Tensor | None:
     """A Pad by nothing is its input."""
     return data if _is_small_and_all(pads_begin, 0) and _is_small_and_all(pads_end, 0) else None
 
 
-@rule(Concat, group="clean", priority=10)
+@rule(Concat, group="clean", priority=Priority.DROP)
 def drop_empty_parts(build: Build, parts: list[Tensor], axis: int) -> Tensor | None:
     """A Concat needs no parts of length 0, and a Concat of one part is that part."""
     filled = [part for part in parts if not part.facts.shape or part.facts.shape[axis] != 0] or parts[:1]
@@ -125,7 +125,7 @@ def drop_empty_parts(build: Build, parts: list[Tensor], axis: int) -> Tensor | N
     return build(Concat, *filled, axis=axis) if len(filled) < len(parts) else None
 
 
-@rule(Split, ChunkSplit, VariadicSplit, group="clean", priority=10)
+@rule(Split, ChunkSplit, VariadicSplit, group="clean", priority=Priority.DROP)
 def drop_split_into_one(node: Node, data: Tensor) -> Tensor | None:
     """A Split into one part is its input."""
     return data if len(node.outputs) == 1 else None

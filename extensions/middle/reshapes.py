@@ -16,7 +16,7 @@ from mo.graph.dtypes import Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import constant, optional, rule
+from mo.middle.rules import Priority, constant, optional, rule
 
 RESHAPES = Reshape, Flatten, Squeeze, Unsqueeze
 
@@ -74,14 +74,14 @@ def reshaped_like(build: Build, data: Tensor, node: Node) -> Tensor | None:
     before, target = node.input(0), node.input(1)
     if node.definition is not Reshape or before is None or target is None:
         return None
-    for axis, size in enumerate(target.elements() if node.special_zero else ()):
+    for axis, size in enumerate(target.elements() if node.attributes["special_zero"] else ()):
         copied = source[axis : axis + 1]
         if not (dims.differ(size, 0) or copied == before.shape[axis : axis + 1] or copied == (size,) == (shape[axis],)):
             return None  # A 0 here would copy another dimension than it does now.
     return build.like(node, data, target)[0]
 
 
-@rule(*RESHAPES, group="clean", priority=10)
+@rule(*RESHAPES, group="clean", priority=Priority.DROP)
 def drop_reshape_to_same_shape(node: Node, data: Tensor) -> Tensor | None:
     """A change of shape that changes nothing is its input."""
     return data if data.shape == node.outputs[0].shape else None
@@ -138,10 +138,12 @@ def produced_in_shape(build: Build, data: Tensor, shape: Shape) -> Tensor | None
     if producer.definition is None or (source := producer.input(0)) is None:
         return None
     if issubclass(producer.definition, Reduce):
-        axes = reduced_axes(source, producer.input(1), producer.noop_with_empty_axes)
+        axes = reduced_axes(source, producer.input(1), producer.attributes["noop_with_empty_axes"])
         other = (1 if axis in axes else dim for axis, dim in enumerate(source.shape))
-        if shape == tuple(dim for axis, dim in enumerate(other) if not (producer.keepdims and axis in axes)):
-            return build.like(producer, *producer.inputs, keepdims=not producer.keepdims)[0]
+        if shape == tuple(
+            dim for axis, dim in enumerate(other) if not (producer.attributes["keepdims"] and axis in axes)
+        ):
+            return build.like(producer, *producer.inputs, keepdims=not producer.attributes["keepdims"])[0]
     elif producer.definition is Gather:
         _, index, along = producer.inputs
         if index and along and index.size == 1 and index.is_constant:
@@ -170,11 +172,11 @@ def gemm_between_reshapes(
     *leading, width = node.outputs[0].shape or (None,)
     if width != gemm.outputs[0].shape[1] or (bias and bias.rank == 2 and bias.shape[0] != 1):
         return None
-    if not leading or (gemm.transB and not is_own_constant(matrix)):
+    if not leading or (gemm.attributes["transB"] and not is_own_constant(matrix)):
         return None
     if source.shape != (shape := (*leading, rows.shape[1])):
         if (sizes := _constant_target(source.shape, shape)) is None:
             return None
         source = build(Reshape, source, sizes)
-    product = build(MatMul, source, build(Transpose, matrix, [1, 0]) if gemm.transB else matrix)
+    product = build(MatMul, source, build(Transpose, matrix, [1, 0]) if gemm.attributes["transB"] else matrix)
     return product + bias if bias else product

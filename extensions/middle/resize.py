@@ -20,14 +20,14 @@ from mo.ops.pad import Pad
 def interpolate_to_resize(build: Build, node: Node, data: Tensor, sizes: Tensor, scales: Tensor, mode: str) -> Tensor:
     """Model Optimizer's Interpolate is a Resize of the padded input."""
     before, after = padding_of(node, data.rank)
-    filtered = mode == "linear" and bool(node["antialias"])
+    filtered = mode == "linear" and bool(node.attributes["antialias"])
     how: dict[str, Any] = {"antialias": filtered, "exclude_outside": filtered, "mode": mode.removesuffix("_onnx")}
-    if node["version"] == "opset1":
-        how["coordinate_transformation_mode"] = "align_corners" if node["align_corners"] else "asymmetric"
+    if node.attributes["version"] == "opset1":
+        how["coordinate_transformation_mode"] = "align_corners" if node.attributes["align_corners"] else "asymmetric"
         how["nearest_mode"] = "simple"
     else:
-        how |= {name: node[name] for name in ("coordinate_transformation_mode", "nearest_mode")}
-        how["cubic_coeff_a"] = float(node["cube_coeff"])
+        how |= {name: node.attributes[name] for name in ("coordinate_transformation_mode", "nearest_mode")}
+        how["cubic_coeff_a"] = float(node.attributes["cube_coeff"])
     if uses_scales(node):
         amounts = [build(Cast, scales, dst_type=FLOAT32), None]
     else:
@@ -41,7 +41,7 @@ def drop_unused_resize_inputs(
     build: Build, node: Node, x: Tensor, roi: Tensor | None, scales: Tensor | None, sizes: Tensor | None
 ) -> list[Tensor] | None:
     """A Resize does not read empty inputs, nor a region of interest unless it crops."""
-    crops = node["coordinate_transformation_mode"] == "tf_crop_and_resize"
+    crops = node.attributes["coordinate_transformation_mode"] == "tf_crop_and_resize"
     needed = [given(roi) if crops else None, given(scales), given(sizes)]
     return None if needed == [roi, scales, sizes] else build.like(node, x, *needed)
 

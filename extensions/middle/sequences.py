@@ -28,9 +28,9 @@ from mo.middle.rules import rule
 
 
 def _is_known_edit(node: Node) -> bool:
-    if node.op not in (SequenceInsert.op, SequenceErase.op):
+    if node.definition not in (SequenceInsert, SequenceErase):
         return False
-    position = node.input(2 if node.op == SequenceInsert.op else 1)
+    position = node.input(2 if node.definition is SequenceInsert else 1)
     return position is None or position.is_constant
 
 
@@ -46,7 +46,7 @@ def apply_sequence_edits(build: Build, node: Node) -> Tensor | None:
         sequence = edits[-1].inputs[0]
     elements = listed_elements(sequence)
     for edit in reversed(edits):
-        inserting = edit.op == SequenceInsert.op
+        inserting = edit.definition is SequenceInsert
         given = edit.input(1 + inserting)
         position = given.item() if given else len(elements) if inserting else -1
         idx = checked_position(position, len(elements), inserting)
@@ -64,7 +64,7 @@ def pick_listed_element(sequence: Tensor, position: Tensor) -> Any:
 @rule(SequenceLength, group="clean")
 def count_elements(sequence: Tensor) -> Any:
     """The length of a sequence is a constant, where it is made from a list or cut into known parts."""
-    parts = part_lengths(sequence.node) if sequence.node.op == SplitToSequence.op else listed_elements(sequence)
+    parts = part_lengths(sequence.node) if sequence.node.definition is SplitToSequence else listed_elements(sequence)
     return np.array(len(parts), np.int64)
 
 
@@ -78,9 +78,11 @@ def concat_listed_elements(build: Build, sequence: Tensor, axis: int, new_axis: 
 
 
 def _reads_known_elements(node: Node) -> bool:
-    if node.op == SequenceAt.op:
+    if node.definition is SequenceAt:
         return bool((position := node.input(1)) and position.is_constant)
-    return node.op == SequenceLength.op or (node.op == ConcatFromSequence.op and not node["new_axis"])
+    return node.definition is SequenceLength or (
+        node.definition is ConcatFromSequence and not node.attributes["new_axis"]
+    )
 
 
 @rule(SplitToSequence)
@@ -88,9 +90,9 @@ def split_without_sequence(build: Build, node: Node, data: Tensor, split: Tensor
     """Parts that are only read at known positions come from a Split."""
     if not all(map(_reads_known_elements, node.consumers())):
         return None
-    if split is None and not node["keepdims"]:  # A Gather for each that is read takes fewer nodes.
+    if split is None and not node.attributes["keepdims"]:  # A Gather for each that is read takes fewer nodes.
         return None
-    opset = node.graph.graph.get("fw_opset_version", 0)
+    opset = node.graph.notes.source_opset or 0
     if split and not split.is_constant and (split.dtype != np.int64 or opset < 13):
         return None  # ONNX's Split would not take these lengths.
     return split_into_list(build, node, data, split, axis)
@@ -99,7 +101,7 @@ def split_without_sequence(build: Build, node: Node, data: Tensor, split: Tensor
 @rule(SequenceAt.of(SplitToSequence.of("data", keepdims=False).named("cut").shared(), "position"))
 def gather_slice(build: Build, data: Tensor, position: Tensor, cut: Node) -> Tensor | None:
     """One of all the slices along an axis is a Gather."""
-    return build(Gather, data, position, cut["axis"]) if position.rank == 0 else None
+    return build(Gather, data, position, cut.attributes["axis"]) if position.rank == 0 else None
 
 
 def _is_optional(tensor: Tensor) -> bool:
@@ -111,7 +113,7 @@ def _is_optional(tensor: Tensor) -> bool:
 @rule(OptionalHasElement, group="clean")
 def decide_known_optional(optional: Tensor) -> Any:
     """Whether an optional is empty is known where it is made, and what is no optional is never empty."""
-    if optional.node.op == Optional.op:
+    if optional.node.definition is Optional:
         return np.array(optional.node.input(0) is not None)
     return None if _is_optional(optional) else np.array(True)
 
@@ -119,6 +121,6 @@ def decide_known_optional(optional: Tensor) -> Any:
 @rule(OptionalGetElement, group="clean")
 def unwrap_known_optional(optional: Tensor) -> Tensor | None:
     """The element of an optional is what it was made from."""
-    if optional.node.op == Optional.op:
+    if optional.node.definition is Optional:
         return optional.node.input(0)
     return None if _is_optional(optional) else optional

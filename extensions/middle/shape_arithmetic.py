@@ -151,7 +151,7 @@ def _plan(graph: BaseGraph, build: Build, nodes: list[Node]) -> _Rewiring:
         if facts.shape and not facts.container and not dims.is_static(facts.shape):
             maker.offer(build(Shape, parameter.outputs[0], name=f"{parameter.name}/shape"))
     replaced: set[Tensor] = set()
-    measured = {shape.inputs[0] for shape in graph.nodes_of(Shape.op)}
+    measured = {shape.inputs[0] for shape in graph.nodes_of(Shape)}
     needed_anyway = set(filter(_has_other_use, measured))
     for node in nodes:
         outputs = node.outputs
@@ -181,7 +181,7 @@ class RebuildShapeArithmetic(Pass):
     stage = "middle"
 
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
-        if not graph.nodes_of(Shape.op):
+        if not graph.nodes_of(Shape):
             return
         graph.remove_unused()
         nodes, version = graph.ordered(), graph.version
@@ -223,7 +223,7 @@ def read_part_of_shape(build: Build, node: Node, data: Tensor) -> Tensor | None:
         return None
     source = shape.inputs[0]
     assert source
-    axes = list(range(source.rank))[shape.start : shape.end]
+    axes = list(range(source.rank))[shape.attributes["start"] : shape.attributes["end"]]
     run = [axes[idx] for idx in _picked(node, len(axes))]
     if not run or run != list(range(run[0], run[-1] + 1)):
         return None

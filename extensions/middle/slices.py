@@ -10,7 +10,7 @@ import numpy as np
 from extensions.common.queries import has_one_consumer
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Concat, Slice, slice_bounds
-from extensions.ops.split import ChunkSplit, Split, VariadicSplit
+from extensions.ops.split import SPLITS, VariadicSplit
 from mo.graph import dims
 from mo.graph.dims import Dim
 from mo.graph.dtypes import Array
@@ -18,9 +18,8 @@ from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import constant, rule
+from mo.middle.rules import Priority, constant, rule
 
-_SPLITS = Split, ChunkSplit, VariadicSplit
 _MAX_SIBLINGS = 64  # Each sibling looks at all the others.
 
 
@@ -71,7 +70,7 @@ def _constant_bound(bound: Dim, size: Dim) -> Dim:
     return offset if offset >= -2 or dims.at_most(0, bound) else bound
 
 
-@rule(Slice, group="clean", priority=10)
+@rule(Slice, group="clean", priority=Priority.DROP)
 def tidy_slice(build: Build, node: Node, data: Tensor) -> Tensor | None:
     """A Slice leaves out the axes that it takes whole, and gets constant bounds for those that follow the length."""
     cuts, needed = _cuts(node), {}
@@ -138,13 +137,15 @@ def merge_gathers(build: Build, x: Tensor, first: Array, along: Array, second: A
 def _same_axis(node: Node, axis: int, rank: int) -> bool:
     """Whether a Concat or a Split works along this axis."""
     source = None if node.definition is Concat else node.input(1)
-    along: int = source.item() if source else node.axis
+    along: int = source.item() if source else node.attributes["axis"]
     return (along - axis) % rank == 0
 
 
 def _is_merged_into(part: Tensor, axis: int) -> bool:
     """Whether a part of a Concat along this axis is a Concat that should give way to its own parts."""
-    if part.node.definition is not Concat or not (part.node.axis == axis or _same_axis(part.node, axis, part.rank)):
+    if part.node.definition is not Concat or not (
+        part.node.attributes["axis"] == axis or _same_axis(part.node, axis, part.rank)
+    ):
         return False
     return has_one_consumer(part) or part.facts.symbolic is not None
 
@@ -155,7 +156,7 @@ def merge_concats(build: Build, node: Node, parts: list[Tensor], axis: int) -> T
     if not any(_is_merged_into(part, axis) for part in parts):
         return None
     output, readers = node.outputs[0], node.consumers()
-    if len(readers) == 1 and readers[0].definition is Concat and _is_merged_into(output, readers[0].axis):
+    if len(readers) == 1 and readers[0].definition is Concat and _is_merged_into(output, readers[0].attributes["axis"]):
         return None  # The last of a chain takes in all the others at once.
     flat, waiting = [], parts[::-1]
     while waiting:
@@ -173,7 +174,7 @@ def rejoin_split(build: Build, parts: list[Tensor], axis: int) -> Tensor | None:
     while idx < len(parts):
         part = parts[idx]
         split, count = part.node, 1
-        if split.definition in _SPLITS and not part.idx and parts[idx : idx + len(split.outputs)] == split.outputs:
+        if split.definition in SPLITS and not part.idx and parts[idx : idx + len(split.outputs)] == split.outputs:
             if (whole := split.input(0)) and _same_axis(split, axis, whole.rank):
                 part, count = whole, len(split.outputs)
         joined.append(part)
@@ -181,7 +182,7 @@ def rejoin_split(build: Build, parts: list[Tensor], axis: int) -> Tensor | None:
     return build(Concat, *joined, axis=axis) if len(joined) < len(parts) else None
 
 
-@rule(*_SPLITS, group="clean")
+@rule(*SPLITS, group="clean")
 def split_of_concat(node: Node, data: Tensor, axis: Tensor) -> list[Tensor | None] | None:
     """A Split at the seams of a Concat gives back its parts."""
     if data.node.definition is not Concat or not _same_axis(data.node, axis.item(), data.rank):
@@ -229,7 +230,7 @@ def siblings_to_split(build: Build, node: Node, data: Tensor) -> Tensor | None:
     axis, start, end = span
     siblings = [sibling for sibling, port in data.consumers if port == 0]
     for sibling in siblings:  # The first of them makes the Split, and the others find it here.
-        if sibling.definition in _SPLITS and _same_axis(sibling, axis, data.rank):
+        if sibling.definition in SPLITS and _same_axis(sibling, axis, data.rank):
             if part := _part_at(sibling.outputs, *span):
                 return part
     spans = (_span(sibling) for sibling in siblings if sibling.definition in (Slice, Gather))

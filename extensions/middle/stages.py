@@ -9,7 +9,7 @@ from mo.limits import FOLD_GROWTH_SHARE
 from mo.middle.inference import infer_graph
 from mo.middle.rules import RulePass
 from mo.passes import MiddleFinish, MiddleStart, Pass, PostMiddleStart, PreMiddleStart, placed
-from mo.utils.error import Error
+from mo.utils.error import Fault
 
 
 @placed(before=[PreMiddleStart])
@@ -23,14 +23,14 @@ class Infer(Pass):
         for part in graph.with_bodies():
             part.remove_unused()
             for node in part.stale:
-                if node.attributes.get("infer", True) is None:
-                    raise Error(
+                if node.notes.classic.infer is None and node.definition is not None:
+                    raise Fault(
                         f"{node.describe()} is {node.op}, which has no inference. Enable the pass that replaces it."
                     )
         infer_graph(graph)
         values = (value for node in graph.nodes_of("Const") if (value := node.outputs[0].facts.value) is not None)
         graph.context.growth_allowance += int(FOLD_GROWTH_SHARE * sum(map(stored_bytes, values)))
-        if frozen := graph.graph.get("frozen_inputs"):
+        if frozen := graph.notes.frozen_inputs:
             names = ", ".join(map(repr, frozen[:3])) + (f" and {len(frozen) - 3} more" if len(frozen) > 3 else "")
             graph.context.notice(
                 f"initializers that are also listed as inputs became constants: {names}. --input keeps one as an input."

@@ -9,20 +9,31 @@ import numpy as np
 from mo.graph.arrays import ConstantPool
 from mo.graph.node import Node
 from mo.graph.port import Tensor
-from mo.middle.rules import rule
+from mo.middle.rules import Priority, rule
 
 
-@rule(group="clean", priority=50)
+@rule(group="clean", priority=Priority.MERGE_TWINS)
 def merge_twins(node: Node) -> list[Tensor] | None:
     """Of two nodes that do the same to the same inputs, one is enough."""
     op = node.definition
-    if op is None or op.random or op.keeps_twins or not op.has_declared_inference() or "sub_graphs" in node.attributes:
+    if (
+        op is None
+        or op.random
+        or node.has_effect
+        or op.keeps_twins
+        or not op.has_declared_inference()
+        or node.notes.bodies
+    ):
         return None
     if not node.inputs:
         return None
     memo = node.graph.context.memo
     # Most nodes are the only one of their op on their computed inputs, and need no closer look.
-    kind = node.graph, node.op, frozenset([source for source in node.inputs if source and source.node.op != "Const"])
+    kind = (
+        node.graph,
+        node.definition,
+        frozenset([source for source in node.inputs if source and source.node.op != "Const"]),
+    )
     if (first := memo.setdefault(kind, node)) is node:
         return None
     if (pool := memo.get(ConstantPool)) is None:
@@ -51,7 +62,7 @@ def _signature(node: Node, pool: ConstantPool) -> tuple[Any, ...]:
         sources.pop()
     attributes = [_hashable(node.attributes.get(name)) for name in node.definition.attributes]
     operands = frozenset(sources) if node.definition.commutative and len(sources) == 2 else tuple(sources)
-    return node.graph, node.op, len(node.outputs), operands, *attributes
+    return node.graph, node.definition, len(node.outputs), operands, *attributes
 
 
 def _hashable(value: Any) -> Any:

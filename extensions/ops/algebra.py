@@ -14,22 +14,22 @@ from mo.graph.dims import Dim, Shape
 from mo.graph.dtypes import FLOAT64, Array, is_float
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, lanes_besides
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 def einsum_labels(equation: str, ranks: Sequence[int]) -> tuple[list[list[str]], list[str]]:
     """A label for each axis of the operands and of the result. An ellipsis's axes are numbered from the right."""
     left, arrow, right = "".join(equation.split()).partition("->")
     if len(terms := left.split(",")) != len(ranks):
-        raise Error(f"its equation {equation!r} has {len(terms)} operands, not {len(ranks)}")
+        raise ModelError(f"its equation {equation!r} has {len(terms)} operands, not {len(ranks)}")
     spans = [rank - len(term.replace("...", "")) for term, rank in zip(terms, ranks, strict=True)]
     if any(span < 0 or (span and "..." not in term) for term, span in zip(terms, spans, strict=True)):
-        raise Error(f"its equation {equation!r} does not fit the ranks {list(ranks)}")
+        raise ModelError(f"its equation {equation!r} does not fit the ranks {list(ranks)}")
 
     def labels(term: str, span: int) -> list[str]:
         before, ellipsis, after = term.partition("...")
         if not all(letter.isascii() and letter.isalpha() for letter in before + after):
-            raise Error(f"its equation {equation!r} is not well formed")
+            raise ModelError(f"its equation {equation!r} is not well formed")
         return [*before, *map(str, range(span if ellipsis else 0, 0, -1)), *after]
 
     operands = list(map(labels, terms, spans))
@@ -38,7 +38,7 @@ def einsum_labels(equation: str, ranks: Sequence[int]) -> tuple[list[list[str]],
         right = "..." + "".join(sorted(label for label, count in counts.items() if count == 1 and label.isalpha()))
     result = labels(right, max(spans))
     if len(set(result)) < len(result) or not counts.keys() >= set(result):
-        raise Error(f"the result of its equation {equation!r} repeats a label, or has one that no operand has")
+        raise ModelError(f"the result of its equation {equation!r} repeats a label, or has one that no operand has")
     return operands, result
 
 
@@ -84,7 +84,7 @@ class Det(OnnxOp):
     @staticmethod
     def shape(data: Tensor) -> Shape:
         if data.rank < 2 or dims.differ(*data.shape[-2:]):
-            raise Error("its input must hold square matrices")
+            raise ModelError("its input must hold square matrices")
         return data.shape[:-2]
 
     @staticmethod

@@ -17,7 +17,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, broadcast_lanes
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 def _additive(mask: Array) -> Array:
@@ -55,9 +55,9 @@ def shape_by_head(x: Tensor, heads: int | None) -> Shape:
     if x.rank == 4:
         return x.shape
     if x.rank != 3 or not heads or heads < 0:
-        raise Error("it takes inputs of rank 4, or of rank 3 with the number of heads")
+        raise ModelError("it takes inputs of rank 4, or of rank 3 with the number of heads")
     if dims.differ(x.shape[2] % heads, 0):
-        raise Error(f"{x.shape[2]} features do not make {heads} heads")
+        raise ModelError(f"{x.shape[2]} features do not make {heads} heads")
     return x.shape[0], heads, x.shape[1], x.shape[2] // heads
 
 
@@ -71,7 +71,7 @@ def _join_heads(x: Array) -> Array:
 
 def window_of(node: Node) -> tuple[int, int]:
     """How far before and after its own position an Attention's query may look. -1 is without limit."""
-    return node["left_window_size"], 0 if node["is_causal"] else node["right_window_size"]
+    return node.attributes["left_window_size"], 0 if node.attributes["is_causal"] else node["right_window_size"]
 
 
 class Attention(OnnxOp):
@@ -112,18 +112,20 @@ class Attention(OnnxOp):
         nonpad_kv_seqlen: Tensor | None,
     ) -> list[list[Dim]]:
         if (past_key is None) != (past_value is None) or (past_key and nonpad_kv_seqlen):
-            raise Error("past_key and past_value must be given together, and without nonpad_kv_seqlen")
-        if node["qk_matmul_output_mode"] not in range(4):
-            raise Error(f"its qk_matmul_output_mode must be from 0 to 3, not {node['qk_matmul_output_mode']}")
-        if min(node["left_window_size"], node["right_window_size"]) < -1:
-            raise Error("a window size must be -1 or more")
+            raise ModelError("past_key and past_value must be given together, and without nonpad_kv_seqlen")
+        if node.attributes["qk_matmul_output_mode"] not in range(4):
+            raise ModelError(
+                f"its qk_matmul_output_mode must be from 0 to 3, not {node.attributes['qk_matmul_output_mode']}"
+            )
+        if min(node.attributes["left_window_size"], node.attributes["right_window_size"]) < -1:
+            raise ModelError("a window size must be -1 or more")
         if not q.rank == k.rank == v.rank or (past_key and past_key.rank != 4):
-            raise Error("its queries, keys and values must have one rank, and the past ones rank 4")
-        batch, heads, length, size = shape_by_head(q, node["q_num_heads"])
-        _, groups, total, key_size = shape_by_head(k, node["kv_num_heads"])
-        value_size = shape_by_head(v, node["kv_num_heads"])[3]
+            raise ModelError("its queries, keys and values must have one rank, and the past ones rank 4")
+        batch, heads, length, size = shape_by_head(q, node.attributes["q_num_heads"])
+        _, groups, total, key_size = shape_by_head(k, node.attributes["kv_num_heads"])
+        value_size = shape_by_head(v, node.attributes["kv_num_heads"])[3]
         if groups == 0 or dims.differ(heads % groups, 0):
-            raise Error(f"{heads} query heads cannot share {groups} key heads")
+            raise ModelError(f"{heads} query heads cannot share {groups} key heads")
         total += past_key.shape[2] if past_key else 0
         return [
             [batch, heads, length, value_size] if q.rank == 4 else [batch, length, heads * value_size],
@@ -147,14 +149,14 @@ class Attention(OnnxOp):
         past_value: Array | None,
         nonpad_kv_seqlen: Array | None,
     ) -> list[Array]:
-        query = _split_heads(q, node["q_num_heads"])
-        k, v = _split_heads(k, node["kv_num_heads"]), _split_heads(v, node["kv_num_heads"])
+        query = _split_heads(q, node.attributes["q_num_heads"])
+        k, v = _split_heads(k, node.attributes["kv_num_heads"]), _split_heads(v, node.attributes["kv_num_heads"])
         if past_key is not None and past_value is not None:
             k, v = np.concatenate([past_key, k], 2), np.concatenate([past_value, v], 2)
         key, value = (widened(entry).repeat(query.shape[1] // k.shape[1], 1) for entry in (k, v))
-        scale = query.shape[3] ** -0.5 if node["scale"] is None else node["scale"]
+        scale = query.shape[3] ** -0.5 if node.attributes["scale"] is None else node.attributes["scale"]
         raw = widened(query) * scale @ key.swapaxes(2, 3)
-        capped = np.tanh(raw / cap) * cap if (cap := node["softcap"]) > 0 else raw
+        capped = np.tanh(raw / cap) * cap if (cap := node.attributes["softcap"]) > 0 else raw
         past = 0 if past_key is None else past_key.shape[2]
         bias = _bias(node, query.shape[2], k.shape[2], past, attn_mask, nonpad_kv_seqlen)
         masked = capped + bias
@@ -165,7 +167,7 @@ class Attention(OnnxOp):
             y if q.ndim == 4 else _join_heads(y),
             k,
             v,
-            (raw, capped, masked, weights)[node["qk_matmul_output_mode"]],
+            (raw, capped, masked, weights)[node.attributes["qk_matmul_output_mode"]],
         ]
 
 
@@ -177,7 +179,7 @@ def _bias(node: Node, length: int, total: int, past: int, mask: Array | None, va
     if mask is None:
         return bias
     mask = _additive(mask)
-    if mask.ndim and (node["pad_mask"] or mask.shape[-1] != 1):
+    if mask.ndim and (node.attributes["pad_mask"] or mask.shape[-1] != 1):
         mask = np.pad(mask, [(0, 0)] * (mask.ndim - 1) + [(0, total - mask.shape[-1])], constant_values=-np.inf)
     return np.add(bias, mask)
 
@@ -193,7 +195,7 @@ class RotaryEmbedding(OnnxOp):
     def shape(x: Tensor, num_heads: int | None, rotary_embedding_dim: int) -> Shape:
         size = shape_by_head(x, num_heads)[3]
         if dims.differ((rotary_embedding_dim or size) % 2, 0) or dims.at_most(size + 1, rotary_embedding_dim):
-            raise Error(f"it cannot rotate {rotary_embedding_dim or size} of {size} features in pairs")
+            raise ModelError(f"it cannot rotate {rotary_embedding_dim or size} of {size} features in pairs")
         return x.shape
 
     @staticmethod
@@ -202,12 +204,14 @@ class RotaryEmbedding(OnnxOp):
 
     @staticmethod
     def evaluate(node: Node, x: Array, cos_cache: Array, sin_cache: Array, position_ids: Array | None) -> Array:
-        y = np.array(_split_heads(widened(x), node["num_heads"]))
-        count = node["rotary_embedding_dim"] or y.shape[3]
+        y = np.array(_split_heads(widened(x), node.attributes["num_heads"]))
+        count = node.attributes["rotary_embedding_dim"] or y.shape[3]
         cos, sin = (
             widened(cache if position_ids is None else cache[position_ids])[:, None] for cache in (cos_cache, sin_cache)
         )
         rotated = y[..., :count]
-        real, imaginary = (rotated[..., ::2], rotated[..., 1::2]) if node["interleaved"] else np.split(rotated, 2, -1)
+        real, imaginary = (
+            (rotated[..., ::2], rotated[..., 1::2]) if node.attributes["interleaved"] else np.split(rotated, 2, -1)
+        )
         real[:], imaginary[:] = real * cos - imaginary * sin, real * sin + imaginary * cos
         return y if x.ndim == 4 else _join_heads(y)

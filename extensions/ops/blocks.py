@@ -15,7 +15,7 @@ from mo.graph.dtypes import STRING, Array
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, first_axis_of, lanes_besides
 from mo.ops.pad import Pad
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 # The orders that take the six axes of the depth's side to [n, c, h, block, w, block].
 _DEPTH_TO_SPACE_ORDERS = {"DCR": (0, 3, 4, 1, 5, 2), "CRD": (0, 1, 4, 2, 5, 3)}
@@ -30,15 +30,15 @@ def depth_to_space_order(mode: str) -> tuple[int, ...]:
 def _image_shape(data: Tensor, blocksize: int, mode: str) -> Shape:
     depth_to_space_order(mode)
     if blocksize < 1:
-        raise Error(f"its blocksize is {blocksize}")
+        raise ModelError(f"its blocksize is {blocksize}")
     if data.rank != 4:
-        raise Error("its input must have rank 4")
+        raise ModelError("its input must have rank 4")
     return data.shape
 
 
 def _divided(size: Dim, divisor: int) -> Dim:
     if isinstance(size, int) and size % divisor:
-        raise Error(f"the dimension {size} is not a multiple of {divisor}")
+        raise ModelError(f"the dimension {size} is not a multiple of {divisor}")
     return size // divisor
 
 
@@ -46,6 +46,7 @@ class DepthToSpace(OnnxOp):
     since = 1
     attributes = {"blocksize": None, "mode": "DCR"}
     lanes = first_axis_of("data")
+    moves_data = True
 
     @staticmethod
     def shape(data: Tensor, blocksize: int, mode: str) -> list[Dim]:
@@ -65,6 +66,7 @@ class SpaceToDepth(OnnxOp):
     since = 1
     attributes = {"blocksize": None, "mode": "DCR"}
     lanes = first_axis_of("data")
+    moves_data = True
 
     @staticmethod
     def shape(data: Tensor, blocksize: int, mode: str) -> list[Dim]:
@@ -90,7 +92,7 @@ class Trilu(OnnxOp):
     @staticmethod
     def shape(data: Tensor) -> Shape:
         if data.rank < 2:
-            raise Error("its input must have rank 2 or more")
+            raise ModelError("its input must have rank 2 or more")
         return data.shape
 
     @staticmethod
@@ -111,11 +113,12 @@ class ReverseSequence(OnnxOp):
     since = 10
     inputs = "data", "lengths"
     attributes = {"batch_axis": 1, "time_axis": 0}
+    moves_data = True
 
     @staticmethod
     def shape(data: Tensor, batch_axis: int, time_axis: int) -> Shape:
         if {batch_axis, time_axis} != {0, 1} or data.rank < 2:
-            raise Error("its batch_axis and time_axis must be the input's first two axes")
+            raise ModelError("its batch_axis and time_axis must be the input's first two axes")
         return data.shape
 
     @staticmethod
@@ -140,7 +143,7 @@ class CenterCropPad(OnnxOp):
     def shape(data: Tensor, target: Tensor, axes: Any) -> list[Dim]:
         chosen = dims.normalize_axes(range(data.rank) if axes is None else axes, data.rank)
         if len(sizes := sizes_in(target)) != len(chosen):
-            raise Error(f"it has {len(sizes)} sizes for {len(chosen)} axes")
+            raise ModelError(f"it has {len(sizes)} sizes for {len(chosen)} axes")
         wanted = dict(zip(chosen, sizes, strict=True))
         return [wanted.get(axis, dim) for axis, dim in enumerate(data.shape)]
 

@@ -16,7 +16,7 @@ from mo.graph.port import Tensor
 from mo.limits import MAX_BODY_INFERENCES, MAX_FOLD_BYTES, MAX_LOOP_FOLD_BYTES, MAX_LOOP_FOLD_STEPS
 from mo.middle.evaluation import run_body
 from mo.middle.inference import infer_body
-from mo.utils.error import Error
+from mo.utils.error import Error, ModelError
 
 Step = Callable[[Sequence[Any]], list[Any]]  # Runs a body once, on the values of its formal inputs.
 
@@ -27,7 +27,7 @@ NO_ELEMENTS = np.empty(0, object)
 
 def own_inputs(owner: Node) -> list[Any]:
     """The inputs that are not captures."""
-    return owner.inputs[: owner.attributes.get("own_inputs")]
+    return owner.inputs[: owner.notes.own_inputs]
 
 
 def formal_inputs(body: BaseGraph) -> list[Tensor]:
@@ -47,18 +47,18 @@ def captured_by(owner: Node, tensor: Tensor) -> Tensor | None:
 def failure_in(body: BaseGraph) -> str | None:
     """Why every run of a conditional body must fail, if inference found that it must."""
     for node in body.handles.values():
-        if "failure" in node.attributes:
-            return f"{node.describe()} is not valid: {node['failure']}"
+        if node.notes.failure:
+            return f"{node.describe()} is not valid: {node.notes.failure}"
     return None
 
 
 def check_interface(owner: Node, body: BaseGraph, inputs: int, outputs: int) -> None:
     if (count := len(formal_inputs(body))) != inputs:
-        raise Error(f"its body has {count} inputs, but must have {inputs}")
+        raise ModelError(f"its body has {count} inputs, but must have {inputs}")
     if len(body.outputs) < outputs:
-        raise Error(f"its body has {len(body.outputs)} outputs, but must have at least {outputs}")
-    if owner.graph.graph.get("conditional"):  # It may run no times, so a fault in it is none of the owner's.
-        body.graph["conditional"] = True
+        raise ModelError(f"its body has {len(body.outputs)} outputs, but must have at least {outputs}")
+    if owner.graph.notes.is_conditional:  # It may run no times, so a fault in it is none of the owner's.
+        body.notes.is_conditional = True
 
 
 def without_value(facts: Facts) -> Facts:
@@ -68,7 +68,7 @@ def without_value(facts: Facts) -> Facts:
 def either_of(a: Facts, b: Facts) -> Facts:
     """What holds of a value that may be one or the other."""
     if a.dtype is not None and b.dtype is not None and a.dtype != b.dtype:
-        raise Error(f"it mixes the types {a.dtype} and {b.dtype}")
+        raise ModelError(f"it mixes the types {a.dtype} and {b.dtype}")
     if a.symbolic is NO_ELEMENTS or b.symbolic is NO_ELEMENTS:
         return b if a.symbolic is NO_ELEMENTS else a
     shape: Any = None
@@ -100,7 +100,7 @@ def infer_repeated(
     """
     start = states = [without_value(facts) for facts in initial]
     # Going on from the last answer keeps nested loops from costing exponential time.
-    if (last := body.graph.get("fixed_point")) and len(last[0]) == len(start):
+    if (last := body.notes.fixed_point) and len(last[0]) == len(start):
         if all(map(Facts.same_as, start, last[0])) and all(facts.shape is not None for facts in last[1]):
             states = last[1]
         elif last[2] > MAX_BODY_INFERENCES and [x.dtype for x in start] == [x.dtype for x in last[1]]:
@@ -109,7 +109,7 @@ def infer_repeated(
         results = seen_outside(owner, infer_body(owner, body, formal(states)))[first:]
         wider = list(map(either_of, states, results))
         if all(map(Facts.same_as, wider, states)):
-            body.graph["fixed_point"] = start, states, last[2] + 1 if last else 1
+            body.notes.fixed_point = start, states, last[2] + 1 if last else 1
             return states, results[len(states) :]
         states = wider
 
@@ -129,7 +129,7 @@ def with_folded_values(owner: Node, results: list[Facts], run: Callable[[Node, l
     read = sum(int(source.size) * source.dtype.itemsize for source in own_inputs(owner) if source)
     if min(left) < 0 or read > MAX_FOLD_BYTES:
         return results
-    body = owner["body"].clone()
+    body = owner.attributes["body"].clone()
 
     def step(formal: Sequence[Any]) -> list[Any]:
         found = infer_body(owner, body, [Facts(array.dtype, array.shape, array) for array in formal])

@@ -16,7 +16,7 @@ from mo.graph.dims import Shape
 from mo.graph.dtypes import BOOL, INT32, INT64, STRING, Array, DType, describe, is_float, is_integer
 from mo.graph.facts import Facts, Unknown
 from mo.graph.port import Tensor
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 _STREAMED_BYTES = 1 << 20
 _MAX_STREAM_DEPTH = 8
@@ -130,7 +130,7 @@ class Cast(Unary):
     @staticmethod
     def facts(x: Tensor, dst_type: Any, saturate: bool, round_mode: str) -> Facts:
         if dst_type is None:
-            raise Error("it has no type to cast to")
+            raise ModelError("it has no type to cast to")
         check_choice("round_mode", round_mode, _ROUND_MODES)
         dtype, value = np.dtype(dst_type), x.facts.value
         streams = value is not None and arrays.stored_bytes(value) > _STREAMED_BYTES
@@ -184,7 +184,7 @@ class BitCast(Unary):
     @staticmethod
     def dtype(x: Tensor, to: Any) -> Any:
         if to is None or describe(np.dtype(to)).bits != describe(x.dtype).bits:
-            raise Error(f"{to} is not as wide as {x.dtype}")
+            raise ModelError(f"{to} is not as wide as {x.dtype}")
         return to
 
     @staticmethod

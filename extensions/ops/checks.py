@@ -6,14 +6,14 @@ from collections.abc import Collection
 from typing import Any
 
 from mo.graph.port import Tensor
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     if value not in choices:
-        raise Error(f"its {name} {value!r} is not one of {', '.join(map(str, choices))}")
+        raise ModelError(f"its {name} {value!r} is not one of {', '.join(map(str, choices))}")
 
 
 def check_rank(name: str, tensor: Tensor, rank: int) -> None:
     if tensor.facts.shape is not None and tensor.rank != rank:
-        raise Error(f"its {name} must have rank {rank}")
+        raise ModelError(f"its {name} must have rank {rank}")

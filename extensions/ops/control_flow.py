@@ -22,6 +22,7 @@ from extensions.ops.bodies import (
     stepper,
     with_folded_values,
 )
+from extensions.ops.shapes import Identity
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.base import BaseGraph
@@ -32,7 +33,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.inference import infer_body
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 class If(OnnxOp):
@@ -45,11 +46,11 @@ class If(OnnxOp):
     def facts(node: Node, condition: Tensor, then_branch: BaseGraph, else_branch: BaseGraph) -> list[Facts]:
         _check_single(condition, "condition")
         if len(then_branch.outputs) != len(else_branch.outputs):
-            raise Error(f"its branches have {len(then_branch.outputs)} and {len(else_branch.outputs)} outputs")
+            raise ModelError(f"its branches have {len(then_branch.outputs)} and {len(else_branch.outputs)} outputs")
         found = {}
         for branch in then_branch, else_branch:
             check_interface(node, branch, 0, len(node.outputs))
-            branch.graph["conditional"] = True
+            branch.notes.is_conditional = True
             found[branch] = infer_body(node, branch)
         if len(possible := possible_branches(node)) == 2:
             return seen_outside(node, list(map(either_of, *found.values())))
@@ -64,17 +65,17 @@ class If(OnnxOp):
 
 def possible_branches(node: Node) -> list[BaseGraph]:
     """The branches of an If that a valid input may take."""
-    branches, condition = [node["then_branch"], node["else_branch"]], own_inputs(node)[0]
+    branches, condition = [node.attributes["then_branch"], node.attributes["else_branch"]], own_inputs(node)[0]
     if condition.is_constant:
         del branches[bool(condition.item())]
     if working := [branch for branch in branches if not failure_in(branch)]:
         return working
-    raise Error(f"no branch that it may take can run, as {failure_in(branches[0])}")
+    raise ModelError(f"no branch that it may take can run, as {failure_in(branches[0])}")
 
 
 def _check_single(tensor: Tensor | None, role: str) -> None:
     if tensor and tensor.facts.shape is not None and any(dims.differ(dim, 1) for dim in tensor.shape):
-        raise Error(f"its {role} must be a single value")
+        raise ModelError(f"its {role} must be a single value")
 
 
 class Loop(OnnxOp):
@@ -106,7 +107,7 @@ def _counter_shapes(body: BaseGraph) -> list[tuple[int, ...]]:
 
 def infer_loop(node: Node) -> tuple[list[Facts], list[Facts]]:
     """The facts of a Loop's states, and of one row of each stacked output."""
-    body, (trips, condition, *states) = node["body"], own_inputs(node)
+    body, (trips, condition, *states) = node.attributes["body"], own_inputs(node)
     _check_single(trips, "trip count")
     _check_single(condition, "condition")
     check_interface(node, body, 2 + len(states), 1 + max(len(states), len(node.outputs)))
@@ -116,7 +117,7 @@ def infer_loop(node: Node) -> tuple[list[Facts], list[Facts]]:
 
 def _facts_of(tensors: Sequence[Tensor | None]) -> list[Facts]:
     if None in tensors:
-        raise Error("one of its initial values is left out")
+        raise ModelError("one of its initial values is left out")
     return [tensor.facts for tensor in tensors if tensor]
 
 
@@ -127,7 +128,7 @@ def is_true(condition: Tensor | None) -> bool:
 
 def never_breaks(body: BaseGraph) -> bool:
     condition = results_of(body)[0]
-    while condition.node.op == "Identity" and (source := condition.node.input(0)):
+    while condition.node.definition is Identity and (source := condition.node.input(0)):
         condition = source
     return condition is formal_inputs(body)[1] or is_true(condition)
 
@@ -143,11 +144,13 @@ def trip_count(node: Node) -> Dim | None:
         count = dims.maximum(trips.elements()[0], 0)
     except Unknown:
         return None
-    return count if count == 0 or (is_true(condition) and (count == 1 or never_breaks(node["body"]))) else None
+    return (
+        count if count == 0 or (is_true(condition) and (count == 1 or never_breaks(node.attributes["body"]))) else None
+    )
 
 
 def run_loop(node: Node, inputs: list[Any], step: Step) -> list[Any]:
-    body, (trips, condition, *states) = node["body"], inputs
+    body, (trips, condition, *states) = node.attributes["body"], inputs
     counter_shape, condition_shape = _counter_shapes(body)
     running = condition is None or condition.item()
     rows: list[list[Array]] = []
@@ -186,14 +189,14 @@ def scan_setting(node: Node, name: str, count: int) -> Sequence[int]:
     """An axis or a direction for each of a Scan's scanned inputs or stacked outputs."""
     values = node.attributes.get(name) or (0,) * count
     if len(values) != count or ("directions" in name and not set(values) <= {0, 1}):
-        raise Error(f"its {name} {list(values)} do not suit its {count} tensors")
+        raise ModelError(f"its {name} {list(values)} do not suit its {count} tensors")
     return values
 
 
 def split_scan_inputs(node: Node, inputs: Sequence[Any]) -> tuple[list[Any], list[Any]]:
     """The initial states, and the scanned inputs."""
-    if not 0 < (count := node["num_scan_inputs"]) <= len(inputs):
-        raise Error(f"it cannot scan {count} of its {len(inputs)} inputs")
+    if not 0 < (count := node.attributes["num_scan_inputs"]) <= len(inputs):
+        raise ModelError(f"it cannot scan {count} of its {len(inputs)} inputs")
     return list(inputs[:-count]), list(inputs[-count:])
 
 
@@ -245,7 +248,7 @@ def _run_scan(node: Node, inputs: list[Any], step: Step) -> list[Any]:
     states, scanned = split_scan_inputs(node, inputs)
     axes = scan_setting(node, "scan_input_axes", len(scanned))
     scanned = [np.moveaxis(x, axis, 0) for x, axis in zip(scanned, axes, strict=True)]
-    results = _scan_rows(node["body"], states, _directed(node, "scan_input_directions", scanned), step)
+    results = _scan_rows(node.attributes["body"], states, _directed(node, "scan_input_directions", scanned), step)
     stacks = _directed(node, "scan_output_directions", results[len(states) :])
     axes = scan_setting(node, "scan_output_axes", len(stacks))
     return results[: len(states)] + [np.moveaxis(x, 0, axis) for x, axis in zip(stacks, axes, strict=True)]
@@ -281,7 +284,7 @@ def _run_batched_scan(node: Node, inputs: list[Any], step: Step) -> list[Any]:
     for idx, entry in enumerate(zip(*batched, strict=True)):
         states, scanned = split_scan_inputs(node, list(map(np.asarray, entry)))
         cut = _directed(node, "directions", [x if lengths is None else x[: lengths[idx]] for x in scanned])
-        results = _scan_rows(node["body"], states, cut, step)
+        results = _scan_rows(node.attributes["body"], states, cut, step)
         padded = [np.pad(x, [(0, len(scanned[0]) - len(x))] + [(0, 0)] * (x.ndim - 1)) for x in results[len(states) :]]
         entries.append(results[: len(states)] + padded)
     return [np.stack(column) for column in zip(*entries, strict=True)]

@@ -17,7 +17,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.lanes import first_axis_of
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 def convolution_shape(node: Node, x: Tensor, w: Tensor, b: Tensor | None = None) -> list[Dim | None]:
@@ -38,19 +38,19 @@ def _forward_shape(node: Node, x: Tensor, weights: Shape, group: Dim, b: Tensor 
 
 def _check_weights(weights: Shape, group: Dim) -> None:
     if len(weights) < 3:
-        raise Error("its weights need a rank of at least 3")
+        raise ModelError("its weights need a rank of at least 3")
     if isinstance(group, int) and (group < 1 or dims.differ(weights[0] % group, 0)):
-        raise Error(f"{weights[0]} channels do not make {group} groups")
+        raise ModelError(f"{weights[0]} channels do not make {group} groups")
 
 
 def _check_channels(x: Tensor, wanted: Dim) -> None:
     if dims.differ(x.shape[1], wanted):
-        raise Error(f"its input has {x.shape[1]} channels, but its weights are for {wanted}")
+        raise ModelError(f"its input has {x.shape[1]} channels, but its weights are for {wanted}")
 
 
 def _check_bias(b: Tensor | None, channels: Dim) -> None:
     if b is not None and b.facts.shape is not None and (b.rank != 1 or dims.differ(b.shape[0], channels)):
-        raise Error(f"its bias must have the shape [{channels}]")
+        raise ModelError(f"its bias must have the shape [{channels}]")
 
 
 def convolve(node: Node, x: Array, w: Array, group: int) -> Array:
@@ -104,7 +104,7 @@ def stated_output_sizes(node: Node, count: int) -> list[int]:
     """Some exporters put the batch and the channels into `output_shape` too."""
     stated = node.attributes.get("output_shape")
     if stated is not None and len(stated) not in (0, count, count + 2):
-        raise Error(f"its output_shape must have {count} sizes, not {len(stated)}")
+        raise ModelError(f"its output_shape must have {count} sizes, not {len(stated)}")
     return [] if stated is None else list(stated[-count:])
 
 
@@ -211,7 +211,7 @@ class Col2Im(OnnxOp):
     @staticmethod
     def shape(x: Tensor, image_shape: Tensor, block_shape: Tensor) -> list[Dim | None]:
         if x.rank != 3:
-            raise Error("its input must have rank 3")
+            raise ModelError("its input must have rank 3")
         sizes = [size if dims.at_most(0, size) else None for size in image_shape.elements()]
         block = dims.product(block_shape.elements())
         return [x.shape[0], x.shape[1] // block if dims.at_most(0, block) else None, *sizes]

@@ -15,7 +15,7 @@ from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 class ConstantOfShape(Op):
@@ -29,7 +29,7 @@ class ConstantOfShape(Op):
     @staticmethod
     def shape(target: Tensor, value: Array | None) -> list[Dim]:
         if value is not None and value.size != 1:
-            raise Error(f"its value has {value.size} elements, not one")
+            raise ModelError(f"its value has {value.size} elements, not one")
         return sizes_in(target)
 
     @staticmethod
@@ -52,7 +52,7 @@ class Range(Op):
     def shape(start: Tensor, limit: Tensor, delta: Tensor, output_type: Any) -> list[Dim | None]:
         try:
             if (step := delta.item()) == 0:
-                raise Error("its delta is 0")
+                raise ModelError("its delta is 0")
             if not all(is_integer(x.dtype) for x in (start, limit, delta)):
                 return [_count(*_converted(output_type, start.value, limit.value, delta.value))]
             distance = limit.elements()[0] - start.elements()[0]
@@ -80,7 +80,7 @@ class EyeLike(OnnxOp):
     @staticmethod
     def shape(data: Tensor) -> Shape:
         if data.rank != 2:
-            raise Error("its input must have rank 2")
+            raise ModelError("its input must have rank 2")
         return data.shape
 
     @staticmethod
@@ -104,7 +104,7 @@ class OneHot(OnnxOp):
     def shape(indices: Tensor, depth: Tensor, values: Tensor, axis: int) -> list[Dim | None]:
         along = dims.normalize_axis(axis, indices.rank + 1)
         if values.facts.shape is not None and dims.differ(values.size, 2):
-            raise Error("its values must be two: off and on")
+            raise ModelError("its values must be two: off and on")
         try:
             count: Dim | None = int(depth.item()) if depth.is_constant else sizes_in(depth)[0]
         except Unknown:
@@ -131,5 +131,5 @@ def _count(start: Array, limit: Array, delta: Array) -> int:
     if is_integer(start.dtype):
         return len(range(start.item(), limit.item(), delta.item()))
     if not np.isfinite(count := (limit.item() - start.item()) / delta.item()):  # In float64, as ONNX Runtime does.
-        raise Error("it has no end")
+        raise ModelError("it has no end")
     return max(int(np.ceil(count)), 0)

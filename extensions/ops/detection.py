@@ -14,7 +14,7 @@ from mo.graph.dtypes import INT64, Array, DType
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 class DetectionOutput(Op):
@@ -52,13 +52,13 @@ class DetectionOutput(Op):
         normalized: bool,
     ) -> list[Dim]:
         if nms_threshold is None:
-            raise Error("it needs the attribute nms_threshold")
+            raise ModelError("it needs the attribute nms_threshold")
         if scores.rank != 2 or priors.rank != 3:
-            raise Error("its scores must have rank 2, and its priors rank 3")
+            raise ModelError("its scores must have rank 2, and its priors rank 3")
         images, candidates = scores.shape
         prior_count = priors.shape[2] // (4 if normalized else 5)
         if prior_count == 0 or (num_classes is not None and dims.differ(candidates, prior_count * num_classes)):
-            raise Error(f"{candidates} scores do not fit {prior_count} priors and {num_classes} classes")
+            raise ModelError(f"{candidates} scores do not fit {prior_count} priors and {num_classes} classes")
         if (kept := int(np.ravel(keep_top_k)[0])) > 0:
             return [1, 1, images * kept, 7]
         if kept == -1 and top_k > 0:
@@ -77,7 +77,7 @@ class NonMaxSuppression(OnnxOp):
 
     @staticmethod
     def shape(node: Node, boxes: Tensor, scores: Tensor) -> list[Dim | None]:
-        check_choice("center_point_box", node["center_point_box"], (0, 1))
+        check_choice("center_point_box", node.attributes["center_point_box"], (0, 1))
         check_rank("boxes", boxes, 3)
         check_rank("scores", scores, 3)
         return [None, 3]

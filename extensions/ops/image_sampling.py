@@ -19,7 +19,7 @@ from mo.graph.dtypes import Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, first_axis_of
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 class Tap(NamedTuple):
@@ -66,11 +66,11 @@ class GridSample(OnnxOp):
 
     @staticmethod
     def shape(node: Node, x: Tensor, grid: Tensor) -> list[Dim]:
-        check_choice("mode", node["mode"], ("linear", "nearest", "cubic"))
-        check_choice("padding_mode", node["padding_mode"], ("zeros", "border", "reflection"))
+        check_choice("mode", node.attributes["mode"], ("linear", "nearest", "cubic"))
+        check_choice("padding_mode", node.attributes["padding_mode"], ("zeros", "border", "reflection"))
         check_rank("grid", grid, x.rank)
         if x.rank < 3 or dims.differ(grid.shape[-1], x.rank - 2):
-            raise Error("its grid needs one coordinate for each spatial axis")
+            raise ModelError("its grid needs one coordinate for each spatial axis")
         return [dims.unify(x.shape[0], grid.shape[0]), x.shape[1], *grid.shape[1:-1]]
 
     @staticmethod
@@ -94,7 +94,7 @@ class AffineGrid(OnnxOp):
     def shape(theta: Tensor, size: Tensor) -> list[Dim]:
         check_rank("theta", theta, 3)
         if len(sizes := sizes_in(size)) not in (4, 5):
-            raise Error("its size must have 4 or 5 elements")
+            raise ModelError("its size must have 4 or 5 elements")
         return [theta.shape[0], *sizes[2:], dims.unify(len(sizes) - 2, theta.shape[1])]
 
     @staticmethod
@@ -126,10 +126,10 @@ class RoiAlign(OnnxOp):
 
     @staticmethod
     def shape(node: Node, x: Tensor, rois: Tensor, output_height: int, output_width: int) -> list[Dim]:
-        check_choice("mode", node["mode"], ("avg", "max"))
+        check_choice("mode", node.attributes["mode"], ("avg", "max"))
         check_choice(
             "coordinate_transformation_mode",
-            node["coordinate_transformation_mode"],
+            node.attributes["coordinate_transformation_mode"],
             ("half_pixel", "output_half_pixel"),
         )
         check_rank("input", x, 4)
@@ -153,7 +153,7 @@ class MaxRoiPool(OnnxOp):
         check_rank("input", x, 4)
         check_rank("rois", rois, 2)
         if len(pooled_shape) != 2:
-            raise Error("its pooled_shape must have 2 sizes")
+            raise ModelError("its pooled_shape must have 2 sizes")
         return [rois.shape[0], x.shape[1], *pooled_shape]
 
     @staticmethod

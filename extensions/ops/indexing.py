@@ -16,7 +16,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, lanes_besides
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 _REDUCTIONS_SINCE = {"none": 9, "add": 16, "mul": 16, "max": 18, "min": 18, "mean": 29}
 _REDUCERS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -25,11 +25,12 @@ _REDUCERS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.m
 class Gather(Op):
     inputs = "data", "indices", "axis"
     symbolic = True
+    moves_data = True
 
     @staticmethod
     def shape(node: Node, data: Tensor, indices: Tensor, axis: Tensor) -> Shape:
         if node.attributes.get("batch_dims"):
-            raise Error("Gather has no batch_dims. Use GatherND")
+            raise ModelError("Gather has no batch_dims. Use GatherND")
         along = dims.normalize_axis(axis.item(), data.rank)
         return *data.shape[:along], *indices.shape, *data.shape[along + 1 :]
 
@@ -49,12 +50,13 @@ class GatherElements(OnnxOp):
     inputs = "data", "indices"
     attributes = {"axis": 0}
     symbolic = True
+    moves_data = True
 
     @staticmethod
     def shape(data: Tensor, indices: Tensor, axis: int) -> Shape:
         dims.normalize_axis(axis, indices.rank)
         if data.facts.shape is not None and data.rank != indices.rank:
-            raise Error("the data and the indices differ in rank")
+            raise ModelError("the data and the indices differ in rank")
         return indices.shape
 
     @staticmethod
@@ -71,13 +73,14 @@ class GatherND(OnnxOp):
     since = 11
     inputs = "data", "indices"
     attributes = {"batch_dims": 0}
+    moves_data = True
 
     @staticmethod
     def shape(data: Tensor, indices: Tensor, batch_dims: int) -> Shape:
         if not 0 <= batch_dims < indices.rank:
-            raise Error(f"batch_dims is {batch_dims}, but the indices have rank {indices.rank}")
+            raise ModelError(f"batch_dims is {batch_dims}, but the indices have rank {indices.rank}")
         if not batch_dims < (indexed := batch_dims + int(indices.shape[-1])) <= data.rank:
-            raise Error(f"its indices do not address a tensor of rank {data.rank}")
+            raise ModelError(f"its indices do not address a tensor of rank {data.rank}")
         return *indices.shape[:-1], *data.shape[indexed:]
 
     @staticmethod
@@ -104,7 +107,7 @@ class ScatterElements(OnnxOp):
         check_choice("reduction", reduction, _REDUCTIONS_SINCE)
         dims.normalize_axis(axis, data.rank)
         if indices.facts.shape is not None and data.rank != indices.rank:
-            raise Error("the data and the indices differ in rank")
+            raise ModelError("the data and the indices differ in rank")
         return data.shape
 
     @staticmethod
@@ -135,7 +138,7 @@ class ScatterND(OnnxOp):
     def shape(data: Tensor, indices: Tensor, reduction: str) -> Shape:
         check_choice("reduction", reduction, _REDUCTIONS_SINCE)
         if (shape := indices.facts.shape) is not None and (not shape or dims.at_most(data.rank + 1, shape[-1])):
-            raise Error(f"its indices do not address a tensor of rank {data.rank}")
+            raise ModelError(f"its indices do not address a tensor of rank {data.rank}")
         return data.shape
 
     @staticmethod
@@ -156,7 +159,7 @@ class TensorScatter(OnnxOp):
     def shape(cache: Tensor, axis: int, mode: str) -> Shape:
         check_choice("mode", mode, ("linear", "circular"))
         if dims.normalize_axis(axis, cache.rank) == 0:
-            raise Error("its axis is that of the batch")
+            raise ModelError("its axis is that of the batch")
         return cache.shape
 
     @staticmethod

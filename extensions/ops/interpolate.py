@@ -13,7 +13,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, lanes_besides
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 class Interpolate(Op):
@@ -37,9 +37,9 @@ class Interpolate(Op):
 
     @staticmethod
     def shape(node: Node, data: Tensor, sizes: Tensor, scales: Tensor | None) -> list[Dim | None]:
-        check_choice("version", node["version"], ("opset1", "opset4"))
-        check_choice("mode", node["mode"], ("nearest", "linear", "linear_onnx", "cubic"))
-        check_choice("shape_calculation_mode", node["shape_calculation_mode"], ("sizes", "scales"))
+        check_choice("version", node.attributes["version"], ("opset1", "opset4"))
+        check_choice("mode", node.attributes["mode"], ("nearest", "linear", "linear_onnx", "cubic"))
+        check_choice("shape_calculation_mode", node.attributes["shape_calculation_mode"], ("sizes", "scales"))
         padded = [
             size + before + after for size, before, after in zip(data.shape, *padding_of(node, data.rank), strict=True)
         ]
@@ -47,13 +47,13 @@ class Interpolate(Op):
         if not uses_scales(node):
             new: list[Dim | None] = list(sizes_in(sizes))
         elif scales is None:
-            raise Error("its input 'scales' is not connected")
+            raise ModelError("its input 'scales' is not connected")
         elif scales.is_constant:
             new = [scaled_size(padded[axis], scale) for axis, scale in zip(axes, scales.value.flat, strict=False)]
         else:
             new = [None] * len(axes)
         if len(new) != len(axes):
-            raise Error(f"it has {len(new)} sizes for {len(axes)} axes")
+            raise ModelError(f"it has {len(new)} sizes for {len(axes)} axes")
         changed = dict(zip(axes, new, strict=True))
         return [changed.get(axis, size) for axis, size in enumerate(padded)]
 
@@ -64,12 +64,12 @@ class Interpolate(Op):
 
 
 def uses_scales(node: Node) -> bool:
-    return bool(node["version"] == "opset4" and node["shape_calculation_mode"] == "scales")
+    return bool(node.attributes["version"] == "opset4" and node.attributes["shape_calculation_mode"] == "scales")
 
 
 def axes_of(node: Node, rank: int) -> list[int]:
     source = node.input(3)
-    axes = source.ints() if source and node["version"] == "opset4" else node["axes"]
+    axes = source.ints() if source and node.attributes["version"] == "opset4" else node.attributes["axes"]
     return list(range(rank)) if axes is None else dims.normalize_axes(map(int, axes), rank)
 
 

@@ -10,12 +10,12 @@ from mo.graph import dims
 from mo.graph.dims import Shape
 from mo.graph.dtypes import DType
 from mo.graph.port import Tensor
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 def _check_ranks(tensors: Sequence[Tensor], *ranks: int) -> None:
     if any(tensor.rank != rank for tensor, rank in zip(tensors, ranks, strict=True)):
-        raise Error(f"its inputs must have the ranks {list(ranks)}")
+        raise ModelError(f"its inputs must have the ranks {list(ranks)}")
 
 
 class _GatedUnit(OnnxOp):
@@ -61,7 +61,7 @@ class CausalConvWithState(OnnxOp):
         check_choice("activation", activation, ("none", "silu", "swish"))
         _check_ranks([x, weight], 3, 3)
         if dilation < 1:
-            raise Error(f"its dilation is {dilation}")
+            raise ModelError(f"its dilation is {dilation}")
         batch, channels, length = x.shape[0], dims.unify(x.shape[1], weight.shape[0]), x.shape[2]
         return [(batch, channels, length), (batch, channels, (weight.shape[2] - 1) * dilation)]
 
@@ -97,11 +97,11 @@ class LinearAttention(OnnxOp):
     ) -> list[Shape]:
         check_choice("update_rule", update_rule, ("linear", "gated", "delta", "gated_delta"))
         if ("gated" in update_rule, "delta" in update_rule) != (decay is not None, beta is not None):
-            raise Error(f"its inputs decay and beta do not fit the update_rule {update_rule!r}")
+            raise ModelError(f"its inputs decay and beta do not fit the update_rule {update_rule!r}")
         heads, output_heads = v_num_heads or kv_num_heads, v_num_heads or q_num_heads
         uneven = min(kv_num_heads, output_heads) < 1 or output_heads % kv_num_heads
         if uneven or (v_num_heads and q_num_heads != kv_num_heads):
-            raise Error("its numbers of heads do not fit each other")
+            raise ModelError("its numbers of heads do not fit each other")
         _check_ranks([query, key, value], 3, 3, 3)
         batch, length = map(dims.unify, query.shape[:2], value.shape[:2])
         state = heads, dims.unify(key.shape[2] // kv_num_heads, query.shape[2] // q_num_heads), value.shape[2] // heads

@@ -14,7 +14,7 @@ from mo.graph.dtypes import Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, broadcast_lanes
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 _BATCHED_GEMM_OPSET = 29
 
@@ -22,7 +22,7 @@ _BATCHED_GEMM_OPSET = 29
 def product_shape(a: Shape, b: Shape, transpose_a: bool = False, transpose_b: bool = False) -> Shape:
     """The shape of numpy's `matmul`. Transposing swaps the last two axes, and leaves a vector as it is."""
     if not a or not b:
-        raise Error("a matrix product takes no scalars")
+        raise ModelError("a matrix product takes no scalars")
     a, b = (*a[:-2], *a[:-3:-1]) if transpose_a else a, (*b[:-2], *b[:-3:-1]) if transpose_b else b
     dims.unify(a[-1], b[-2:][0])
     return *dims.broadcast(a[:-2], b[:-2]), *a[-2:-1], *b[1:][-1:]
@@ -61,7 +61,7 @@ class MatMul(OnnxOp):
 
 
 def _takes_matrices_only(node: Node) -> bool:
-    return bool((node.graph.graph.get("fw_opset_version") or _BATCHED_GEMM_OPSET) < _BATCHED_GEMM_OPSET)
+    return bool((node.graph.notes.source_opset or _BATCHED_GEMM_OPSET) < _BATCHED_GEMM_OPSET)
 
 
 class Gemm(OnnxOp):
@@ -81,17 +81,17 @@ class Gemm(OnnxOp):
     @staticmethod
     def shape(node: Node, a: Tensor, b: Tensor, c: Tensor | None, transA: bool, transB: bool) -> list[Dim | None]:
         if b.facts.shape is not None and b.rank != 2:
-            raise Error("its second input must be a matrix")
+            raise ModelError("its second input must be a matrix")
         columns = None if b.facts.shape is None else b.shape[0 if transB else 1]
         if a.facts.shape is None and _takes_matrices_only(node):
             return [None, columns]
         if _takes_matrices_only(node) and a.rank != 2:
-            raise Error("its first input must be a matrix")
+            raise ModelError("its first input must be a matrix")
         if columns is None:
             return [*a.shape[:-2], *(a.shape[1:][-1:] if transA else a.shape[-2:-1]), None]
         shape = product_shape(a.shape, b.shape, transA, transB)
         if c is not None and c.facts.shape is not None and len(dims.broadcast(shape, c.shape)) > len(shape):
-            raise Error("its bias has more axes than the product")
+            raise ModelError("its bias has more axes than the product")
         return list(shape)
 
     @staticmethod

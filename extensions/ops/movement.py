@@ -17,7 +17,7 @@ from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, lanes_besides
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 def sizes_in(tensor: Tensor) -> list[Dim]:
@@ -31,6 +31,7 @@ class Transpose(Op):
 
     inputs = "data", "order?"
     symbolic = True
+    moves_data = True
 
     @staticmethod
     def shape(data: Tensor, order: Tensor | None) -> list[Dim | None]:
@@ -40,7 +41,7 @@ class Transpose(Op):
             return [None] * int(order.size)
         axes = order.ints()
         if sorted(axes) != list(range(data.rank)):
-            raise Error(f"{axes} is not an order of {data.rank} axes")
+            raise ModelError(f"{axes} is not an order of {data.rank} axes")
         return [data.shape[axis] for axis in axes]
 
     @staticmethod
@@ -68,7 +69,7 @@ class Concat(OnnxOp):
         if not shapes:
             raise Unknown
         if any(len(shape) != len(shapes[0]) for shape in shapes):
-            raise Error("the parts differ in rank")
+            raise ModelError("the parts differ in rank")
         axis = dims.normalize_axis(axis, len(shapes[0]))
         # ONNX Runtime lets a part without elements have any other dimensions.
         filled = [shape for shape in shapes if 0 not in shape] or shapes
@@ -100,6 +101,7 @@ class Slice(Op):
     inputs = "data", "starts", "ends", "axes?", "steps?"
     same_dtype = "starts", "ends", "axes", "steps"
     symbolic = True
+    moves_data = True
 
     @staticmethod
     def shape(data: Tensor, starts: Tensor, ends: Tensor, axes: Tensor | None, steps: Tensor | None) -> list[Any]:
@@ -111,7 +113,7 @@ class Slice(Op):
         except Unknown:
             return [None] * data.rank
         if not len(firsts) == len(lasts) == len(chosen) == len(strides):
-            raise Error("starts, ends, axes and steps differ in length")
+            raise ModelError("starts, ends, axes and steps differ in length")
         for axis, start, end, step in zip(dims.normalize_axes(chosen, data.rank), firsts, lasts, strides, strict=True):
             result[axis] = sliced_length(data.shape[axis], start, end, step)
         return result
@@ -139,7 +141,7 @@ class Slice(Op):
 
 def sliced_length(size: Dim, start: Dim, end: Dim, step: Dim) -> Dim | None:
     if step == 0:
-        raise Error("a step is 0")
+        raise ModelError("a step is 0")
     try:
         first, last = slice_bounds(size, start, end, int(step))
         return dims.maximum(dims.ceil_divide(last - first if step > 0 else first - last, abs(int(step))), 0)
@@ -170,19 +172,20 @@ class Broadcast(Op):
     inputs = "data", "target", "axes_mapping?"
     attributes = {"mode": "numpy"}
     symbolic = True
+    moves_data = True
 
     @staticmethod
     def shape(data: Tensor, target: Tensor, axes_mapping: Tensor | None, mode: str) -> Shape:
         check_choice("mode", mode, ("numpy", "bidirectional", "explicit"))
         if (mode == "explicit") != (axes_mapping is not None):
-            raise Error("axes_mapping goes with the explicit mode, and with no other")
+            raise ModelError("axes_mapping goes with the explicit mode, and with no other")
         sizes = tuple(sizes_in(target))
         if mode == "bidirectional":
             return dims.broadcast(data.shape, sizes)
         if mode == "numpy" and data.facts.shape is not None:
             pairs = zip(data.shape[::-1], sizes[::-1], strict=False)
             if data.rank > len(sizes) or any(dims.differ(dim, 1) and dims.differ(dim, size) for dim, size in pairs):
-                raise Error(f"its data does not broadcast to {dims.format_shape(sizes)}")
+                raise ModelError(f"its data does not broadcast to {dims.format_shape(sizes)}")
         return sizes
 
     @staticmethod
@@ -204,11 +207,12 @@ class Broadcast(Op):
 class Tile(Op):
     inputs = "data", "repeats"
     symbolic = True
+    moves_data = True
 
     @staticmethod
     def shape(data: Tensor, repeats: Tensor) -> list[Dim]:
         if len(counts := sizes_in(repeats)) != data.rank:
-            raise Error(f"it has {len(counts)} repeats for rank {data.rank}")
+            raise ModelError(f"it has {len(counts)} repeats for rank {data.rank}")
         return [dim * count for dim, count in zip(data.shape, counts, strict=True)]
 
     @staticmethod

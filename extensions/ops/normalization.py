@@ -15,7 +15,7 @@ from mo.graph.dtypes import FLOAT32, Array, DType
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, broadcast_lanes, first_axis_of, lanes_besides
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 def _centered(x: Array, axes: Sequence[int]) -> tuple[Array, Array, Array]:
@@ -37,10 +37,10 @@ def _per_channel(values: Array, rank: int) -> Array:
 
 def _check_channels(x: Tensor, count: Any, *parameters: Tensor) -> None:
     if x.rank < 2:
-        raise Error("its input needs a batch and a channel axis")
+        raise ModelError("its input needs a batch and a channel axis")
     for shape in (parameter.facts.shape for parameter in parameters):
         if shape is not None and (len(shape) != 1 or dims.differ(shape[0], count or x.shape[1])):
-            raise Error(f"its scale and bias must have the shape [{count or x.shape[1]}]")
+            raise ModelError(f"its scale and bias must have the shape [{count or x.shape[1]}]")
 
 
 class MVN(Op):
@@ -53,7 +53,7 @@ class MVN(Op):
     @staticmethod
     def shape(data: Tensor, eps_mode: str) -> Shape:
         if eps_mode not in ("inside_sqrt", "outside_sqrt"):
-            raise Error(f"its eps_mode must be inside_sqrt or outside_sqrt, not {eps_mode!r}")
+            raise ModelError(f"its eps_mode must be inside_sqrt or outside_sqrt, not {eps_mode!r}")
         return data.shape
 
     @staticmethod
@@ -126,7 +126,7 @@ class LayerNormalization(OnnxOp):
 def _check_broadcast(x: Tensor, *parameters: Tensor | None) -> None:
     for shape in (parameter.facts.shape for parameter in parameters if parameter):
         if shape is not None and len(dims.broadcast(x.shape, shape)) > x.rank:
-            raise Error(f"the shape {list(shape)} has more axes than the input")
+            raise ModelError(f"the shape {list(shape)} has more axes than the input")
 
 
 class RMSNormalization(OnnxOp):
@@ -188,7 +188,7 @@ class GroupNormalization(OnnxOp):
     def shape(x: Tensor, scale: Tensor, bias: Tensor, num_groups: int, per_group: bool) -> Shape:
         _check_channels(x, num_groups if per_group else None, scale, bias)
         if num_groups < 1 or dims.differ(x.shape[1] % num_groups, 0):
-            raise Error(f"{x.shape[1]} channels do not make {num_groups} equal groups")
+            raise ModelError(f"{x.shape[1]} channels do not make {num_groups} equal groups")
         return x.shape
 
     @staticmethod
@@ -209,7 +209,7 @@ class LpNormalization(OnnxOp):
     @staticmethod
     def shape(x: Tensor, axis: int, p: int) -> Shape:
         if p not in (1, 2):
-            raise Error(f"its p must be 1 or 2, not {p}")
+            raise ModelError(f"its p must be 1 or 2, not {p}")
         dims.normalize_axis(axis, x.rank)
         return x.shape
 

@@ -15,7 +15,7 @@ from mo.graph.dims import Dim, Shape
 from mo.graph.dtypes import FLOAT32
 from mo.graph.node import Node
 from mo.graph.port import Tensor
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 # The elements and the bytes of one block.
 GGUF_BLOCKS = {
@@ -42,7 +42,9 @@ class Grouping(NamedTuple):
             return Grouping(1 << bits, 1, bits)
         if bits is None and radix and size and 2 <= radix <= 256 and 0 < size < 63 and radix**size < 2**63:
             return Grouping(radix, size, (radix**size - 1).bit_length())
-        raise Error("it needs either bits from 1 to 8, or a radix from 2 to 256 and a group_size that fits 63 bits")
+        raise ModelError(
+            "it needs either bits from 1 to 8, or a radix from 2 to 256 and a group_size that fits 63 bits"
+        )
 
     def words(self, count: Dim, word_bits: int) -> Dim:
         return dims.ceil_divide(dims.ceil_divide(count, self.size) * self.width, word_bits)
@@ -56,7 +58,7 @@ class Pack(OnnxOp):
     @staticmethod
     def dtype(output_type: Any) -> Any:
         if output_type not in (np.uint8, np.uint32):
-            raise Error(f"its output_type is {output_type}, not uint8 or uint32")
+            raise ModelError(f"its output_type is {output_type}, not uint8 or uint32")
         return output_type
 
     @staticmethod
@@ -78,7 +80,7 @@ class Unpack(OnnxOp):
     @staticmethod
     def shape(node: Node, data: Tensor, count: Tensor, axis: int) -> Shape:
         if count.rank:
-            raise Error("its count must be a scalar")
+            raise ModelError("its count must be a scalar")
         axis, (size,) = dims.normalize_axis(axis, data.rank), sizes_in(count)
         dims.unify(data.shape[axis], Grouping.of(node).words(size, 8 * data.dtype.itemsize))
         return *data.shape[:axis], size, *data.shape[axis + 1 :]
@@ -95,9 +97,9 @@ class DequantizePacked(OnnxOp):
     @staticmethod
     def shape(data: Tensor, format: str, shape: Sequence[int]) -> Sequence[int]:
         if not format.startswith("gguf:") or (block := GGUF_BLOCKS.get(format.removeprefix("gguf:"))) is None:
-            raise Error(f"its format {format!r} is not known")
+            raise ModelError(f"its format {format!r} is not known")
         if not shape or shape[-1] % block[0]:
-            raise Error(f"its rows must be whole blocks of {block[0]} elements")
+            raise ModelError(f"its rows must be whole blocks of {block[0]} elements")
         if data.facts.shape is not None:
             dims.unify(data.size, math.prod(shape) // block[0] * block[1])
         return shape

@@ -17,7 +17,7 @@ from mo.graph.dtypes import INT64, Array, DType
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, first_axis_of
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 def _pooled_shape(node: Node, x: Tensor) -> list[Dim | None]:
@@ -64,7 +64,7 @@ class MaxPool(Pool):
     @staticmethod
     def shape(node: Node, x: Tensor, storage_order: int) -> list[list[Dim | None]]:
         if storage_order not in (0, 1):
-            raise Error(f"its storage_order must be 0 or 1, not {storage_order}")
+            raise ModelError(f"its storage_order must be 0 or 1, not {storage_order}")
         return [_pooled_shape(node, x)] * 2
 
     @staticmethod
@@ -145,7 +145,7 @@ class GlobalPool(OnnxOp):
     @staticmethod
     def shape(x: Tensor) -> list[Dim]:
         if x.rank < 2:
-            raise Error("its input needs a batch and a channel axis")
+            raise ModelError("its input needs a batch and a channel axis")
         return [*x.shape[:2], *[1] * (x.rank - 2)]
 
 
@@ -185,7 +185,7 @@ class LRN(OnnxOp):
     @staticmethod
     def shape(x: Tensor, size: int) -> dims.Shape:
         if size < 1 or x.rank < 2:
-            raise Error("it needs a positive size, and an input with a channel axis")
+            raise ModelError("it needs a positive size, and an input with a channel axis")
         return x.shape
 
     @staticmethod

@@ -17,7 +17,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, broadcast_lanes, first_axis_of, lanes_besides
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 UINT8 = np.dtype(np.uint8)
 
@@ -33,7 +33,7 @@ def _granular_opset(scale: Tensor) -> int:
 
 def _checked_shape(x: Tensor, scale: Tensor, axis: int, block_size: int) -> Shape:
     if block_size < 0:
-        raise Error(f"its block_size is {block_size}")
+        raise ModelError(f"its block_size is {block_size}")
     if scale.facts.shape is None or is_per_tensor(scale) or not (block_size or dims.is_static(scale.shape)):
         return x.shape
     axis = dims.normalize_axis(axis, x.rank)
@@ -41,7 +41,7 @@ def _checked_shape(x: Tensor, scale: Tensor, axis: int, block_size: int) -> Shap
     if block_size:
         wanted = [*x.shape[:axis], dims.ceil_divide(x.shape[axis], block_size), *x.shape[axis + 1 :]]
     if scale.rank != len(wanted) or any(map(dims.differ, scale.shape, wanted)):
-        raise Error(f"its scale must be a scalar, or have the shape {dims.format_shape(wanted)}")
+        raise ModelError(f"its scale must be a scalar, or have the shape {dims.format_shape(wanted)}")
     return x.shape
 
 
@@ -105,7 +105,7 @@ class QuantizeLinear(OnnxOp):
         if y_zero_point is None:
             return UINT8 if output_dtype is None else output_dtype
         if output_dtype is not None and y_zero_point.dtype != output_dtype:
-            raise Error(f"its output_dtype is {output_dtype}, but its zero point is {y_zero_point.dtype}")
+            raise ModelError(f"its output_dtype is {output_dtype}, but its zero point is {y_zero_point.dtype}")
         return y_zero_point.dtype
 
     @staticmethod
@@ -280,7 +280,7 @@ class FakeQuantize(Op):
     @staticmethod
     def shape(inputs: list[Tensor], levels: int | None) -> Shape:
         if levels is None or levels < 2:
-            raise Error(f"it needs at least 2 levels, not {levels}")
+            raise ModelError(f"it needs at least 2 levels, not {levels}")
         return dims.broadcast(*(tensor.shape for tensor in inputs))
 
     @staticmethod

@@ -14,7 +14,7 @@ from mo.graph.dtypes import FLOAT32, FLOAT64, INT32, Array
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, first_axis_of, lanes_besides
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 def seed_bits(seed: float) -> int:
@@ -116,7 +116,7 @@ class Multinomial(_Random):
     @staticmethod
     def shape(data: Tensor, sample_size: int) -> Shape:
         if data.rank != 2:
-            raise Error("its input must be a matrix")
+            raise ModelError("its input must be a matrix")
         return data.shape[0], sample_size
 
     @staticmethod

@@ -18,7 +18,7 @@ from mo.graph.dtypes import FLOAT32, FLOAT64, Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 # Each function, with the defaults of the alpha and beta that it takes.
 _ACTIVATIONS: dict[str, tuple[Callable[..., Any], tuple[float, ...]]] = {
@@ -103,7 +103,9 @@ class Recurrent(OnnxOp):
         directions, each = len(backwards(attributes)), len(cls.default_activations)
         names = [name.lower() for name in attributes.get("activations") or cls.default_activations * directions]
         if len(names) not in (each * directions, each * 2) or not set(names) <= _ACTIVATIONS.keys():
-            raise Error(f"{list(attributes['activations'])} are not {each * directions} known activation functions")
+            raise ModelError(
+                f"{list(attributes['activations'])} are not {each * directions} known activation functions"
+            )
         given = [iter(attributes.get(key) or ()) for key in ("activation_alpha", "activation_beta")]
         found = [Activation(name, tuple(map(next, given, _ACTIVATIONS[name][1]))) for name in names]
         return [found[idx * each : (idx + 1) * each] for idx in range(directions)]
@@ -112,7 +114,7 @@ class Recurrent(OnnxOp):
     def shape(cls, node: Node, r: Tensor, hidden_size: int | None, layout: int) -> list[list[Dim | None]]:
         directions = len(cls.activations_of(node.attributes))
         if layout not in (0, 1):
-            raise Error(f"its layout is {layout}, not 0 or 1")
+            raise ModelError(f"its layout is {layout}, not 0 or 1")
         sizes: dict[str, Any] = {"directions": directions, "hidden": hidden_size}
         if hidden_size is None and r.facts.shape:
             sizes["hidden"] = r.shape[-1]
@@ -125,7 +127,7 @@ class Recurrent(OnnxOp):
         for name, source, form in zip(cls.input_names, node.inputs, (*forms, "directions peepholes"), strict=False):
             if source and source.facts.shape is not None:
                 if source.rank != len(axes := form.split()):
-                    raise Error(f"its input {name!r} must have the axes [{', '.join(axes)}]")
+                    raise ModelError(f"its input {name!r} must have the axes [{', '.join(axes)}]")
                 for axis, dim in zip(axes, source.shape, strict=True):
                     sizes[axis] = dim if sizes.get(axis) is None else dims.unify(sizes[axis], dim)
         return [[sizes.get(axis) for axis in form.split()] for form in (y, state, state)]
@@ -149,7 +151,7 @@ class Recurrent(OnnxOp):
         (steps, batch, _), hidden = x.shape, r.shape[-1]
         lengths = (np.full(batch, steps) if lengths is None else lengths)[:, None]
         if lengths.size and not 0 <= lengths.min() <= lengths.max() <= steps:
-            raise Error(f"the lengths must be from 0 to {steps}")
+            raise ModelError(f"the lengths must be from 0 to {steps}")
         y = np.zeros((steps, len(w), batch, hidden), x.dtype)
         finals = []
         for idx, activations in enumerate(cls.activations_of(attributes)):
@@ -169,7 +171,7 @@ class Recurrent(OnnxOp):
 def backwards(attributes: Mapping[str, Any]) -> tuple[bool, ...]:
     """For each direction of a node, whether it starts at the last step."""
     if (direction := attributes["direction"]) not in _BACKWARDS:
-        raise Error(f"its direction is {direction!r}, not one of: {', '.join(_BACKWARDS)}")
+        raise ModelError(f"its direction is {direction!r}, not one of: {', '.join(_BACKWARDS)}")
     return _BACKWARDS[direction]
 
 

@@ -15,7 +15,7 @@ from mo.graph.dtypes import BOOL, INT64, Array, DType, is_float
 from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, lanes_besides
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 class Reduce(OnnxOp):
@@ -179,7 +179,7 @@ class TopK(OnnxOp):
         if k.is_constant or k.facts.symbolic is not None:
             count, *others = k.elements() or [-1]
             if others or dims.at_most(count, -1) or dims.at_most(data.shape[axis] + 1, count):
-                raise Error(f"its k is {k.elements()}, not one number from 0 to {data.shape[axis]}")
+                raise ModelError(f"its k is {k.elements()}, not one number from 0 to {data.shape[axis]}")
         shape = [*data.shape[:axis], count, *data.shape[axis + 1 :]]
         return [shape, shape]
 

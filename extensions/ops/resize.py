@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from extensions.ops.checks import check_choice
-from extensions.ops.movement import sizes_in
+from extensions.ops.movement import Concat, sizes_in
 from extensions.ops.resize_taps import COORDINATE_MODES, NEAREST_MODES, Filter, Stretch
 from extensions.ops.widening import as_floats
 from mo.front.onnx.op import OnnxOp
@@ -19,7 +19,7 @@ from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, lanes_besides
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 _Operand = TypeVar("_Operand", Tensor, Array)
 _CHOICES = {
@@ -105,14 +105,14 @@ class Resize(OnnxOp):
         keep_aspect_ratio_policy: str,
     ) -> list[Dim | None]:
         for name, choices in _CHOICES.items():
-            check_choice(name, node[name], choices)
+            check_choice(name, node.attributes[name], choices)
         scales, sizes = given(scales), given(sizes)
         if (amounts := sizes or scales) is None or (sizes and scales and scales.is_constant):
-            raise Error("it needs either scales or sizes")
+            raise ModelError("it needs either scales or sizes")
         shape = [None] * int(amounts.size) if x.facts.shape is None and not axes else x.shape
         chosen = resized_axes(len(shape), axes)
         if amounts.facts.shape is not None and dims.differ(amounts.size, len(chosen)):
-            raise Error(f"it has {amounts.size} {'sizes' if sizes else 'scales'} for {len(chosen)} axes")
+            raise ModelError(f"it has {amounts.size} {'sizes' if sizes else 'scales'} for {len(chosen)} axes")
         try:
             new = _new_sizes(x, chosen, amounts, sizes is None, keep_aspect_ratio_policy)
         except Unknown:
@@ -125,7 +125,9 @@ class Resize(OnnxOp):
         node: Node, x: Tensor, scales: Tensor | None, sizes: Tensor | None, axes: Sequence[int] | None
     ) -> list[Lane]:
         chosen = resized_axes(x.rank, axes)
-        if node["keep_aspect_ratio_policy"] != "stretch" or node["coordinate_transformation_mode"].startswith("tf_"):
+        if node.attributes["keep_aspect_ratio_policy"] != "stretch" or node.attributes[
+            "coordinate_transformation_mode"
+        ].startswith("tf_"):
             return lanes_besides(x.rank, chosen)
         if scales is None or given(sizes):
             return lanes_besides(x.rank, chosen) + [Lane([a], a, stated_in=(3, idx)) for idx, a in enumerate(chosen)]
@@ -138,7 +140,7 @@ class Resize(OnnxOp):
         chosen, how = resized_axes(x.ndim, axes), Filter.of(node)
         current, roi = [x.shape[axis] for axis in chosen], given(roi) if how.crops else None
         y, outside = x if how.mode == "nearest" else as_floats(x), np.False_
-        plan = _stretches(current, roi, given(scales), given(sizes), node["keep_aspect_ratio_policy"])
+        plan = _stretches(current, roi, given(scales), given(sizes), node.attributes["keep_aspect_ratio_policy"])
         for axis, stretch in zip(chosen, plan, strict=True):
             if not stretch.changes_nothing():
                 taps, trailing = how.taps(np, stretch), [1] * (x.ndim - axis - 1)
@@ -148,7 +150,7 @@ class Resize(OnnxOp):
                 if taps.outside is not None:
                     outside = outside | taps.outside.reshape(-1, *trailing)
         if how.crops:
-            y = np.where(outside, node["extrapolation_value"], y)
+            y = np.where(outside, node.attributes["extrapolation_value"], y)
         if x.dtype.kind in "iu" and how.mode != "nearest":
             y = np.clip(np.rint(y), np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
         return y.astype(x.dtype, copy=False)
@@ -158,7 +160,7 @@ def _new_sizes(x: Tensor, axes: list[int], amounts: Tensor, are_scales: bool, po
     if are_scales:
         scales = _known_scales(amounts)
         if not all(scale is None or 0 < scale < np.inf for scale in scales):
-            raise Error(f"its scales must be positive, not {scales}")
+            raise ModelError(f"its scales must be positive, not {scales}")
         pairs = zip(axes, scales, strict=True)
         return [None if scale is None else scaled_size(x.shape[axis], scale) for axis, scale in pairs]
     if policy == "stretch":
@@ -170,13 +172,13 @@ def _new_sizes(x: Tensor, axes: list[int], amounts: Tensor, are_scales: bool, po
 
 def _known_scales(scales: Tensor) -> list[float | None]:
     """Exporters join constant ones for the batch and the channels to the scales that they compute."""
-    parts = filter(None, scales.node.inputs) if scales.node.op == "Concat" else [scales]
+    parts = filter(None, scales.node.inputs) if scales.node.definition is Concat else [scales]
     return [scale for part in parts for scale in (part.value.tolist() if part.is_constant else [None] * int(part.size))]
 
 
 def known_stretches(node: Node, x: Tensor, axes: list[int]) -> list[Stretch]:
     """Those of some of a node's axes. Raises `Unknown` where they depend on what is computed at run time."""
-    chosen, policy = resized_axes(x.rank, node["axes"]), node["keep_aspect_ratio_policy"]
+    chosen, policy = resized_axes(x.rank, node.attributes["axes"]), node.attributes["keep_aspect_ratio_policy"]
     roi, scales, sizes = (given(node.input(port)) for port in (1, 2, 3))
     picks = [chosen.index(axis) for axis in axes]
     return _stretches(
@@ -190,8 +192,8 @@ def known_stretches(node: Node, x: Tensor, axes: list[int]) -> list[Stretch]:
 
 def changed_axes(node: Node, x: Tensor) -> list[int]:
     """The axes that a Resize is not known to leave as they are."""
-    chosen, scales = resized_axes(x.rank, node["axes"]), given(node.input(2))
-    if Filter.of(node).crops or (not scales and node["keep_aspect_ratio_policy"] != "stretch"):
+    chosen, scales = resized_axes(x.rank, node.attributes["axes"]), given(node.input(2))
+    if Filter.of(node).crops or (not scales and node.attributes["keep_aspect_ratio_policy"] != "stretch"):
         return chosen
     if scales and not given(node.input(3)):
         return [axis for axis, scale in zip(chosen, _known_scales(scales), strict=True) if scale != 1]

@@ -57,7 +57,7 @@ class Filter(NamedTuple):
 
     @staticmethod
     def of(node: Node) -> Filter:
-        return Filter(*(node[name] for name in Filter._fields))
+        return Filter(*(node.attributes[name] for name in Filter._fields))
 
     @property
     def crops(self) -> bool:

@@ -13,7 +13,7 @@ from mo.graph.dims import Dim
 from mo.graph.dtypes import INT64, STRING, Array, DType
 from mo.graph.node import Node
 from mo.graph.port import Tensor
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 def _with_length(data: Tensor, axis: int | None, length: Dim | None) -> list[Dim | None]:
@@ -48,6 +48,7 @@ class Compress(OnnxOp):
     since = 9
     inputs = "data", "condition"
     attributes = {"axis": None}
+    moves_data = True
 
     @staticmethod
     def first_opset(data: Tensor, axis: int | None) -> int:
@@ -56,7 +57,7 @@ class Compress(OnnxOp):
     @staticmethod
     def shape(data: Tensor, condition: Tensor, axis: int | None) -> list[Dim | None]:
         if condition.facts.shape is not None and condition.rank != 1:
-            raise Error("its condition must have rank 1")
+            raise ModelError("its condition must have rank 1")
         return _with_length(data, axis, None)
 
     @staticmethod

@@ -27,7 +27,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.inference import infer_body
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 _SEQUENCE = ("sequence",)
 
@@ -39,14 +39,14 @@ def _sequence_of(element: Facts) -> Facts:
 def _element_of(sequence: Tensor) -> Facts:
     facts = sequence.facts
     if facts.dtype is not None and not facts.container:
-        raise Error("it needs a sequence, and gets a tensor")
+        raise ModelError("it needs a sequence, and gets a tensor")
     return Facts(facts.dtype, facts.shape, container=facts.container[1:])
 
 
 def checked_position(position: int, length: int, inserting: bool = False) -> int:
     """A position in a sequence, counted from the start."""
     if not -length <= position < length + inserting:
-        raise Error(f"position {position} is out of range for a sequence of {length}")
+        raise ModelError(f"position {position} is out of range for a sequence of {length}")
     return position + length if position < 0 else position
 
 
@@ -165,9 +165,9 @@ def _part_length(split: Tensor, total: Dim) -> Dim | None:
     except Unknown:
         return None
     if split.rank > 1 or min(sizes, default=0) < (0 if split.rank else 1):
-        raise Error(f"{sizes} are not valid lengths of parts")
+        raise ModelError(f"{sizes} are not valid lengths of parts")
     if split.rank and dims.differ(sum(sizes), total):
-        raise Error(f"a length of {total} cannot be split into parts of {sizes}")
+        raise ModelError(f"a length of {total} cannot be split into parts of {sizes}")
     return sizes[0] if len(set(sizes)) == 1 and (split.rank or total % sizes[0] == 0) else None
 
 
@@ -221,7 +221,7 @@ class Optional(Op):
     @staticmethod
     def facts(element: Tensor | None, element_type: Any) -> Facts:
         if element is None and element_type is None:
-            raise Error("it has neither an input nor a type")
+            raise ModelError("it has neither an input nor a type")
         facts = element.facts if element else facts_of(element_type, lambda name: None)
         return Facts(facts.dtype, facts.shape, container=("optional", *facts.container))
 
@@ -258,5 +258,5 @@ class OptionalGetElement(OnnxOp):
     @staticmethod
     def evaluate(optional: Any) -> Any:
         if optional is None:
-            raise Error("the optional is empty")
+            raise ModelError("the optional is empty")
         return optional

@@ -17,7 +17,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, lanes_besides
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 def first_opset_with_axes(axes: Iterable[int], data: Tensor) -> int:
@@ -32,6 +32,7 @@ def is_list(tensor: Tensor | None) -> bool:
 
 class Identity(OnnxOp):
     since = 1
+    moves_data = True
 
     @staticmethod
     def facts(data: Tensor) -> Facts:
@@ -123,11 +124,11 @@ class Reshape(Op):
         wanted = target.elements()
         result: list[Any] = [None if isinstance(dim, Sym) and not dims.at_most(0, dim) else dim for dim in wanted]
         if wanted.count(-1) > 1 or any(isinstance(dim, int) and dim < -1 for dim in wanted):
-            raise Error(f"{wanted} is not a valid target shape")
+            raise ModelError(f"{wanted} is not a valid target shape")
         for axis, dim in enumerate(wanted):
             if special_zero and dim == 0:
                 if known is not None and axis >= len(known):
-                    raise Error(f"the 0 in the target {wanted} has no dimension to copy")
+                    raise ModelError(f"the 0 in the target {wanted} has no dimension to copy")
                 result[axis] = None if known is None else known[axis]
         if special_zero:
             result = [_allowing_for_copy(data, result, axis) for axis in range(len(result))]
@@ -136,7 +137,7 @@ class Reshape(Op):
             return [None if dim == -1 else dim for dim in result]
         size, rest = data.size, dims.product(dim for axis, dim in enumerate(result) if axis not in open_axes)
         if isinstance(size, int) and isinstance(rest, int) and (size % rest if open_axes and rest else size != rest):
-            raise Error(f"{size} elements do not fill the shape {wanted}")
+            raise ModelError(f"{size} elements do not fill the shape {wanted}")
         for axis in open_axes:
             is_determined = rest != 0 if result[axis] == -1 else dims.differ(rest, 0)
             result[axis] = size // rest if is_determined else None
@@ -147,7 +148,7 @@ class Reshape(Op):
         sizes, shape = target.elements(), node.outputs[0].shape
         if -1 not in sizes:
             return [(data.size, dims.product(shape))]
-        if node.graph.graph.get("fw") != "onnx":  # Only there does a -1 fail beside a 0.
+        if node.graph.notes.source_format != "onnx":  # Only there does a -1 fail beside a 0.
             return []
         return [(dims.minimum(dim, 1), 1) for dim, size in zip(shape, sizes, strict=True) if size != -1]
 
@@ -189,7 +190,7 @@ class Flatten(OnnxOp):
         if data.facts.shape is None:
             return [None, None]
         if not -data.rank <= axis <= data.rank:
-            raise Error(f"axis {axis} is out of range for rank {data.rank}")
+            raise ModelError(f"axis {axis} is out of range for rank {data.rank}")
         return [dims.product(data.shape[:axis]), dims.product(data.shape[axis:])]
 
     @staticmethod
@@ -217,7 +218,7 @@ class Squeeze(Op):
             return [None] * (data.rank - int(axes.size))
         dropped = {dims.normalize_axis(axis, data.rank) for axis in axes.ints()}
         if any(dims.differ(data.shape[axis], 1) for axis in dropped):
-            raise Error(f"the axes {sorted(dropped)} are not all of size 1")
+            raise ModelError(f"the axes {sorted(dropped)} are not all of size 1")
         return [dim for axis, dim in enumerate(data.shape) if axis not in dropped]
 
     @staticmethod

@@ -14,18 +14,18 @@ from mo.graph.dtypes import FLOAT32, FLOAT64, Array
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, first_axis_of, lanes_besides
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 def _size_in(tensor: Tensor) -> Dim:
     if len(sizes := sizes_in(tensor)) != 1:
-        raise Error(f"a single size is needed, not {len(sizes)}")
+        raise ModelError(f"a single size is needed, not {len(sizes)}")
     return sizes[0]
 
 
 def _check_parts(signal: Tensor) -> None:
     if signal.rank < 2 or all(dims.differ(signal.shape[-1], parts) for parts in (1, 2)):
-        raise Error("a signal needs a last axis of 1, if it is real, or of 2")
+        raise ModelError("a signal needs a last axis of 1, if it is real, or of 2")
 
 
 def _as_complex(signal: Array) -> Array:
@@ -40,7 +40,7 @@ def _as_parts(values: Array, like: Array) -> Array:
 def signal_axis(signal: Tensor, axis: Tensor | None) -> int:
     position = dims.normalize_axis(-2 if axis is None else axis.item(), signal.rank)
     if position == signal.rank - 1:
-        raise Error("the last axis holds the parts of a number, and cannot be transformed")
+        raise ModelError("the last axis holds the parts of a number, and cannot be transformed")
     return position
 
 
@@ -111,14 +111,14 @@ class STFT(OnnxOp):
         signal: Tensor, frame_step: Tensor, window: Tensor | None, frame_length: Tensor | None, onesided: bool
     ) -> Shape:
         if signal.rank not in (2, 3):
-            raise Error("its signal must have a batch, a length and a last axis of 1 or 2")
+            raise ModelError("its signal must have a batch, a length and a last axis of 1 or 2")
         if signal.rank == 3:
             _check_parts(signal)
         batch, samples = signal.shape[:2]
         length = _size_in(frame_length) if frame_length else window.size if window else samples
         length = dims.unify(length, window.size) if window else length
         if dims.at_most(step := _size_in(frame_step), 0):
-            raise Error("its frame_step must be positive")
+            raise ModelError("its frame_step must be positive")
         return batch, (samples - length) // step + 1, length // 2 + 1 if onesided else length, 2
 
     @staticmethod

@@ -12,7 +12,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, lanes_besides
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 def _parts(data: Tensor, axis: int, lengths: list[Dim]) -> list[list[Dim]]:
@@ -25,16 +25,17 @@ class Split(Op):
     inputs, outputs = ("data", "axis"), ("*parts",)
     attributes = {"num_splits": None}
     symbolic = True
+    moves_data = True
 
     @staticmethod
     def output_count(node: Node) -> int:
-        return int(node["num_splits"])
+        return int(node.attributes["num_splits"])
 
     @staticmethod
     def shape(data: Tensor, axis: Tensor, num_splits: int) -> list[list[Dim]]:
         along = dims.normalize_axis(axis.item(), data.rank)
         if isinstance(length := data.shape[along], int) and length % num_splits:
-            raise Error(f"a length of {length} cannot be split into {num_splits} equal parts")
+            raise ModelError(f"a length of {length} cannot be split into {num_splits} equal parts")
         return _parts(data, along, [length // num_splits] * num_splits)
 
     @staticmethod
@@ -68,6 +69,7 @@ class VariadicSplit(Op):
 
     inputs, outputs = ("data", "axis", "lengths"), ("*parts",)
     symbolic = True
+    moves_data = True
 
     @staticmethod
     def output_count(node: Node) -> int:
@@ -80,7 +82,9 @@ class VariadicSplit(Op):
         if -1 in sizes:
             sizes[sizes.index(-1)] = data.shape[along] - sum(sizes) - 1
         if len(sizes) != len(node.outputs) or dims.differ(sum(sizes), data.shape[along]):
-            raise Error(f"a length of {data.shape[along]} cannot be split into {len(node.outputs)} parts of {sizes}")
+            raise ModelError(
+                f"a length of {data.shape[along]} cannot be split into {len(node.outputs)} parts of {sizes}"
+            )
         return _parts(data, along, sizes)
 
     @staticmethod
@@ -92,3 +96,6 @@ class VariadicSplit(Op):
         sizes = [int(length) for length in lengths.flat]
         rest = data.shape[axis.item()] - sum(sizes) - 1
         return np.split(data, np.cumsum([rest if size == -1 else size for size in sizes])[:-1], axis.item())
+
+
+SPLITS = Split, ChunkSplit, VariadicSplit

@@ -13,7 +13,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 _LOWEST, _HIGHEST = -(2**63), 2**63 - 1
 
@@ -40,13 +40,14 @@ class StridedSlice(Op):
     inputs = "data", "begin", "end", "strides?"
     attributes = dict.fromkeys(("begin_mask", "end_mask", "new_axis_mask", "shrink_axis_mask", "ellipsis_mask"))
     symbolic = True
+    moves_data = True
 
     @staticmethod
     def shape(node: Node, data: Tensor, begin: Tensor, end: Tensor, strides: Tensor | None) -> list[Dim | None]:
         firsts, lasts = begin.elements(), end.elements()
         steps = strides.elements() if strides else [1] * len(firsts)
         if not len(firsts) == len(lasts) == len(steps):
-            raise Error("begin, end and strides differ in length")
+            raise ModelError("begin, end and strides differ in length")
         cuts, added = plan_of(node, data.rank, len(firsts))
         sizes: dict[int, Dim | None] = dict(enumerate(data.shape))
         for cut in cuts:
@@ -93,7 +94,7 @@ def plan_of(node: Node, rank: int, count: int) -> tuple[list[Cut], list[int]]:
     uses_begin, uses_end = flags("begin_mask", True), flags("end_mask", True)
     spanned = rank - sum(not (skips or adds) for skips, adds in zip(ellipsis, new, strict=True))
     if spanned < 0 or sum(ellipsis) > 1:
-        raise Error(f"its {count} entries and their masks are no subscript for rank {rank}")
+        raise ModelError(f"its {count} entries and their masks are no subscript for rank {rank}")
     cuts, added, axis, output_axis = [], [], 0, 0
     for entry in range(count):
         if ellipsis[entry]:

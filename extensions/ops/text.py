@@ -14,7 +14,7 @@ from mo.graph.dims import Shape
 from mo.graph.dtypes import FLOAT32, Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 class StringConcat(OnnxOp):
@@ -64,24 +64,24 @@ class TfIdfVectorizer(OnnxOp):
     def shape(data: Tensor, mode: str, ngram_indexes: Sequence[int], weights: Any) -> Shape:
         check_choice("mode", mode, ("TF", "IDF", "TFIDF"))
         if weights and len(weights) != len(ngram_indexes):
-            raise Error("it needs as many weights as ngram_indexes")
+            raise ModelError("it needs as many weights as ngram_indexes")
         if data.rank not in (1, 2) or min(ngram_indexes, default=-1) < 0:
-            raise Error("it needs a vector or a matrix, and ngram_indexes that are not negative")
+            raise ModelError("it needs a vector or a matrix, and ngram_indexes that are not negative")
         return *data.shape[:-1], max(ngram_indexes) + 1
 
     @staticmethod
     def evaluate(node: Node, data: Array, ngram_indexes: Sequence[int], mode: str, weights: Any) -> Array:
         """ONNX's reference takes `weights` by output position, where the specification takes them by n-gram."""
         pool = node.attributes["pool_int64s"] or node.attributes["pool_strings"]
-        starts = [*node["ngram_counts"], len(pool)]
+        starts = [*node.attributes["ngram_counts"], len(pool)]
         grams = [tuple(pool[at : at + n]) for n in range(1, len(starts)) for at in range(starts[n - 1], starts[n], n)]
-        lengths = range(node["min_gram_length"], node["max_gram_length"] + 1)
+        lengths = range(node.attributes["min_gram_length"], node.attributes["max_gram_length"] + 1)
         result = np.zeros((*data.shape[:-1], max(ngram_indexes) + 1), FLOAT32)
         for row, tokens in zip(np.atleast_2d(result), np.atleast_2d(data).tolist(), strict=True):
             found = Counter(
                 tuple(tokens[start : start + n * stride : stride])
                 for n in lengths[: len(tokens)]
-                for stride in range(1, 2 if n == 1 else min(node["max_skip_count"], len(tokens)) + 2)
+                for stride in range(1, 2 if n == 1 else min(node.attributes["max_skip_count"], len(tokens)) + 2)
                 for start in range(len(tokens) - (n - 1) * stride)
             )
             for idx, gram in enumerate(grams):

@@ -14,7 +14,7 @@ from mo.graph.dims import Shape
 from mo.graph.dtypes import BOOL, Array, DType
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, lanes_besides
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 class Dropout(OnnxOp):
@@ -60,7 +60,7 @@ class NegativeLogLikelihoodLoss(OnnxOp):
         if reduction != "none":
             return ()
         if scores.rank < 2:
-            raise Error("its scores need an axis for the batch and one for the classes")
+            raise ModelError("its scores need an axis for the batch and one for the classes")
         return scores.shape[:1] + scores.shape[2:]
 
     @staticmethod

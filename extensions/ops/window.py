@@ -15,7 +15,7 @@ from mo.graph.dims import Dim
 from mo.graph.dtypes import Array
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 _GEOMETRY = "kernel_shape", "auto_pad", "strides", "dilations", "pads"
 _AUTO_PADS = "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"
@@ -161,7 +161,7 @@ class Window(tuple[Axis, ...]):
     def spatial(self, shape: Sequence[Dim]) -> Iterator[tuple[Axis, Dim]]:
         """Each axis with its size in the shape of an input."""
         if len(shape) != len(self) + 2:
-            raise Error(f"a kernel of {len(self)} axes needs an input of rank {len(self) + 2}")
+            raise ModelError(f"a kernel of {len(self)} axes needs an input of rank {len(self) + 2}")
         return zip(self, shape[2:], strict=True)
 
     def output_sizes(self, shape: Sequence[Dim]) -> list[Dim]:
@@ -205,7 +205,7 @@ def _window(
 ) -> Window:
     auto_pad, same_as = auto_pad or "NOTSET", "pool" if kernel is None else "convolution"
     if kernel is None and (kernel := stated) is None:
-        raise Error("it has no kernel_shape")
+        raise ModelError("it has no kernel_shape")
     check_choice("auto_pad", auto_pad, _AUTO_PADS)
     rank = len(kernel)
     if stated:
@@ -232,5 +232,5 @@ def _listed(values: Any, name: str, count: int, least: int) -> list[int]:
     if values is None or not len(values):
         return [least] * count
     if len(values) != count or min(values) < least:
-        raise Error(f"its {name} must be {count} numbers of at least {least}, not {list(values)}")
+        raise ModelError(f"its {name} must be {count} numbers of at least {least}, not {list(values)}")
     return list(map(int, values))

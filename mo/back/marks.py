@@ -10,7 +10,7 @@ import re
 import zlib
 from typing import BinaryIO
 
-from mo.front.onnx.wire import encode_varint
+from mo.utils.varint import encode_varint
 
 _XML_MARK = b'<?xml version="1.0"?>\n<!-- Written by mo: %08x %08x -->\n'
 _XML_PATTERN = re.escape(_XML_MARK).replace(b"%08x", b"([0-9a-f]{8})")

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from mo.back.marks import is_written_by_mo
 from mo.back.publish import Staging
 from mo.graph.base import BaseGraph
-from mo.utils.error import Error
+from mo.utils.error import Refusal
 
 
 class _NameTaken(Exception):
@@ -52,13 +52,13 @@ def write_outputs(
 def check_replaceable(graph: BaseGraph, path: str, written: Iterable[str] = ()) -> None:
     """For a name that the user gave. `written` has the files that this conversion has published."""
     if reason := _reason_to_keep(graph, path, written):
-        raise Error(f"cannot write {path}, as it {reason}. Choose another name or folder.")
+        raise Refusal(f"cannot write {path}, as it {reason}. Choose another name or folder.")
 
 
 def _reason_to_keep(graph: BaseGraph, path: str, written: Iterable[str] = ()) -> str | None:
     if not os.path.exists(path):
         return None
-    if _is_among(path, [*graph.graph.get("source_files", ()), graph.context.options.verify_inputs]):
+    if _is_among(path, [*graph.notes.source_files, graph.context.options.verify_inputs]):
         return "is a file of the source, which mo never overwrites"
     if _is_among(path, written):
         return "is a file of the converted model"

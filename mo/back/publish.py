@@ -19,7 +19,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType, TracebackType
 from typing import BinaryIO
 
-from mo.utils.error import NO_ROOM, Error
+from mo.utils.error import NO_ROOM, Error, Refusal
 
 _PREFIX = ".mo-staging-"
 _TERMINATING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -80,7 +80,7 @@ class Staging:
     def path(self, name: str) -> str:
         """Where `name` is until it is published, beside the other staged files."""
         if name in ("", ".", "..") or "\0" in name or os.path.basename(name) != name:
-            raise Error(f"{name!r} cannot name an output file. Choose a plain name, without a folder.")
+            raise Refusal(f"{name!r} cannot name an output file. Choose a plain name, without a folder.")
         return os.path.join(self._root, "new", name)
 
     def flush(self) -> None:
@@ -155,7 +155,7 @@ class Staging:
         remedy = "Free some disk space, or choose" if error.errno in NO_ROOM else "Choose"
         place = self._target(name) if name else f"to {self._folder or '.'}"
         option = "--model_name" if name and error.errno in (errno.ENAMETOOLONG, errno.EINVAL) else "--output_dir"
-        return Error(f"cannot write {place}: {error.strerror or error}. {remedy} another {option}.")
+        return Refusal(f"cannot write {place}: {error.strerror or error}. {remedy} another {option}.")
 
 
 def _sync_folder(folder: str) -> None:

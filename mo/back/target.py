@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from mo.graph.base import BaseGraph
 from mo.graph.node import Node
 from mo.ops.op import Op
-from mo.utils.error import Error
-
-if TYPE_CHECKING:
-    from mo.back.publish import Staging
+from mo.utils.error import Refusal
 
 
 class Target:
     format: ClassVar[str]
-    suffix: ClassVar[str]  # Of the main file.
     opset: int | None = None
     title: str
     final_forms: dict[Node, Any]  # For the writer, once `refuse_unsupported` has passed the graph.
+
+    def __init__(self, graph: BaseGraph) -> None:
+        pass
 
     def has(self, op: type[Op]) -> bool:
         """Whether it has this op at all. A given node of it may still be beyond it."""
@@ -35,10 +34,6 @@ class Target:
         """Why a node is not supported, and what the user can do."""
         raise NotImplementedError
 
-    def write(self, graph: BaseGraph, staging: Staging, name: str) -> None:
-        """Write the files, opening the main one last."""
-        raise NotImplementedError
-
     def refuse_unsupported(self, graph: BaseGraph) -> None:
         """Raise one error that lists every op that is left and cannot be written."""
         self.final_forms = {node: self.form_of(node) for part in graph.with_bodies() for node in part.ordered()}
@@ -47,27 +42,16 @@ class Target:
         doubtful: set[Node] = set()
         for node in self.final_forms if nodes else ():
             vague = [source.node for source in node.inputs if source and source.facts.shape is None]
-            if not node.attributes.get("foreign") and any(
-                producer in doubtful or producer.attributes.get("foreign") for producer in vague
+            if not node.notes.is_foreign and any(
+                producer in doubtful or producer.notes.is_foreign for producer in vague
             ):
                 doubtful.add(node)
         by_reason: dict[str, list[Node]] = {}
         for node in [node for node in nodes if node not in doubtful] or nodes:
-            by_reason.setdefault(node.attributes.get("refusal") or self.explain(node), []).append(node)
+            by_reason.setdefault(node.notes.refusal or self.explain(node), []).append(node)
         if by_reason:
             lines = [
                 f"  {group[0].describe()}{f' and {len(group) - 1} more' if len(group) > 1 else ''}: {reason}"
                 for reason, group in by_reason.items()
             ]
-            raise Error("\n".join([f"the model has unsupported operations for {self.title}:", *lines]))
-
-
-def target_for(output_format: str, graph: BaseGraph) -> Target:
-    graph.context.registry.load(f"back/{output_format}")
-    if output_format == "ir":
-        from mo.back.ir.target import IRTarget
-
-        return IRTarget(graph)
-    from mo.back.onnx.target import OnnxTarget
-
-    return OnnxTarget(graph)
+            raise Refusal("\n".join([f"the model has unsupported operations for {self.title}:", *lines]))

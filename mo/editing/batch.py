@@ -14,14 +14,14 @@ def set_batch(graph: BaseGraph, batch: int, layouts: dict[str, list[str]]) -> No
     """The first input says what the batch was. An input with another fixed size there has no batch."""
     was = None
     for parameter in graph.inputs:
-        name, shape = interface_name(parameter), parameter["shape"]
+        name, shape = interface_name(parameter), parameter.attributes["shape"]
         layout = layouts.get(name)
-        if not shape or parameter["container"] or (layout is not None and "n" not in layout):
+        if not shape or parameter.attributes["container"] or (layout is not None and "n" not in layout):
             continue
         axis = layout.index("n") if layout else 0
         was = [shape[axis]] if was is None else was
         if layout or not isinstance(shape[axis], int) or shape[axis] in was:
-            parameter["shape"] = *shape[:axis], batch, *shape[axis + 1 :]
+            parameter.attributes["shape"] = *shape[:axis], batch, *shape[axis + 1 :]
         else:
             graph.context.notice(f"--batch leaves {name!r} alone, as its first dimension is not the first input's")
     if was is None:
@@ -39,7 +39,9 @@ def batch_change(graph: BaseGraph, edits: Edits, layouts: dict[str, list[str]]) 
         return None
     name, old, new = min(fixed, key=lambda change: change[1] != 1)
     change = BatchChange(old, new, {}, is_named=graph.context.options.batch is not None or name in layouts)
-    if not change.is_likely and graph.graph["fw"] == "nnef":  # Its operations are read for the sizes that they get.
+    if (
+        not change.is_likely and graph.notes.source_format == "nnef"
+    ):  # Its operations are read for the sizes that they get.
         return None
     for name, sizes in changes.items():
         alike = [axis for axis, (a, b) in sizes.items() if b == new and (a == old or not isinstance(a, int))]
@@ -53,7 +55,7 @@ def batch_change(graph: BaseGraph, edits: Edits, layouts: dict[str, list[str]]) 
 def _changed_sizes(graph: BaseGraph, edits: Edits) -> dict[str, dict[int, tuple[Dim, Dim | None]]]:
     changes = {}
     for parameter in graph.inputs:
-        name, new = interface_name(parameter), parameter["shape"]
+        name, new = interface_name(parameter), parameter.attributes["shape"]
         if (old := edits.inputs[name].shape) and new and len(old) == len(new):
             changes[name] = {axis: pair for axis, pair in enumerate(zip(old, new, strict=True)) if pair[0] != pair[1]}
     return changes
@@ -63,6 +65,6 @@ def mark_opened_axes(graph: BaseGraph, edits: Edits) -> None:
     """Note the axes that were fixed and are now open, as the model may not work at other sizes."""
     for parameter in graph.inputs:
         feeding = edits.inputs[interface_name(parameter)]
-        if feeding.shape and parameter["shape"] and len(feeding.shape) == len(parameter["shape"]):
+        if feeding.shape and parameter.attributes["shape"] and len(feeding.shape) == len(parameter.attributes["shape"]):
             fixed = [axis for axis, size in enumerate(feeding.shape) if isinstance(size, int)]
-            parameter["opened_axes"] = tuple(map(feeding.axis_of, fixed))
+            parameter.notes.opened_axes = tuple(map(feeding.axis_of, fixed))

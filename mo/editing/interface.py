@@ -18,13 +18,13 @@ from mo.graph.facts import Facts
 from mo.graph.node import Node
 from mo.middle.build import Build
 from mo.ops.parameter import Parameter, interface_name
-from mo.ops.result import Result
+from mo.ops.result import add_result
 from mo.utils.error import Error, UsageError
 
 
 def edit_interface(graph: BaseGraph) -> Edits:
     options, places = graph.context.options, Places(graph)
-    edits = Edits({interface_name(x): Feeding(interface_name(x), shape=x["shape"]) for x in graph.inputs})
+    edits = Edits({interface_name(x): Feeding(interface_name(x), shape=x.attributes["shape"]) for x in graph.inputs})
     entries = _input_entries(graph, places)
     chosen = [(entry, places.find(entry.name, "input")) for entry in entries]
     if len({place for _, place in chosen}) < len(chosen):
@@ -47,7 +47,7 @@ def edit_interface(graph: BaseGraph) -> Edits:
         for parameter in [node for node in graph.inputs if node not in listed and not node.consumers()]:
             del edits.inputs[interface_name(parameter)]
             graph.remove_node(parameter.id)
-    graph.graph["frozen_inputs"] = [x for x in graph.graph.get("frozen_inputs", ()) if x not in edits.inputs]
+    graph.notes.frozen_inputs = [x for x in graph.notes.frozen_inputs if x not in edits.inputs]
     return edits
 
 
@@ -113,8 +113,7 @@ def _choose_outputs(graph: BaseGraph, places: Places) -> None:
             raise ValueError("it takes a list of names, and nothing else")
     old = {interface_name(result): result for result in graph.outputs}
     results = [
-        old.get(name)
-        or Result.add_to(graph, [places.find(name, "output").tensor], {"name": f"{name}/result", "tensor_name": name})
+        old.get(name) or add_result(places.find(name, "output").tensor, name)
         for name in dict.fromkeys(entry.name for entry in entries)
     ]
     graph.remove_nodes_from(result.id for result in graph.outputs if result not in results)
@@ -129,16 +128,16 @@ def _facts_before_cut(graph: BaseGraph, places: list[Place]) -> list[Facts]:
 
 
 def set_shape(parameter: Node, shape: list[Dimension]) -> None:
-    parameter["shape"] = tuple(dims.symbol(dim.name) if dim.name else dim.size for dim in shape)
-    parameter["dim_names"], parameter["dim_bounds"] = None, tuple(dim.bounds for dim in shape)
+    parameter.attributes["shape"] = tuple(dims.symbol(dim.name) if dim.name else dim.size for dim in shape)
+    parameter.attributes["dim_names"], parameter.attributes["dim_bounds"] = None, tuple(dim.bounds for dim in shape)
     forget_output_sizes(parameter.graph)
 
 
 def forget_output_sizes(graph: BaseGraph) -> None:
     """What the source declares of its outputs' dimensions holds only for its own inputs."""
     for result in graph.outputs:
-        if (declared := result.attributes.get("declared")) is not None:
-            result["declared"] = copy = type(declared).FromString(declared.SerializeToString())
+        if (declared := result.notes.declared) is not None:
+            result.notes.declared = copy = type(declared).FromString(declared.SerializeToString())
             for dim in copy.type.tensor_type.shape.dim:
                 dim.ClearField("value")
 
@@ -148,14 +147,14 @@ def _input_at(graph: BaseGraph, entry: Entry, place: Place, inferred: Facts | No
     parameter = place.tensor.node if inferred is None else _cut(graph, entry, place, inferred, edits)
     tensor, name, build = parameter.outputs[0], interface_name(parameter), Build(graph, infer=False)
     feeding = edits.inputs[name]
-    feeding.dtype = dtype = parameter["data_type"]
+    feeding.dtype = dtype = parameter.attributes["data_type"]
     if entry.value is not None:
         feeding.frozen = _frozen_value(entry, parameter)
         tensor.move_consumers(build.constant(feeding.frozen, name=f"{name}/frozen"))
         graph.remove_node(parameter.id)
         return None
     if entry.dtype is not None and entry.dtype != dtype:
-        parameter["data_type"] = entry.dtype
+        parameter.attributes["data_type"] = entry.dtype
         reroute(parameter, lambda source: build.named("Cast", source, dst_type=dtype, name=f"{name}/cast"))
     return parameter
 
@@ -177,8 +176,8 @@ def _cut(graph: BaseGraph, entry: Entry, place: Place, inferred: Facts, edits: E
         )
     shape: Any = inferred.shape
     shape = shape and tuple(dim if isinstance(dim, int) or dims.name_of(dim) else None for dim in shape)
-    attrs = {"name": entry.name, "tensor_name": entry.name, "data_type": dtype, "container": inferred.container}
-    parameter = Parameter.add_to(graph, (), {**attrs, "shape": shape})
+    attrs = {"tensor_name": entry.name, "data_type": dtype, "container": inferred.container}
+    parameter = Parameter.add_to(graph, (), {**attrs, "shape": shape}, name=entry.name)
     if entry.group is not None:
         set_shape(parameter, entry.group)
     feeding = edits.inputs[entry.name] = Feeding(place.tensor.names[0] if place.tensor.names else entry.name)
@@ -193,7 +192,7 @@ def _cut(graph: BaseGraph, entry: Entry, place: Place, inferred: Facts, edits: E
 
 
 def _frozen_value(entry: Entry, parameter: Node) -> Array:
-    dtype, shape = parameter["data_type"], parameter["shape"]
+    dtype, shape = parameter.attributes["data_type"], parameter.attributes["shape"]
     with explained("input"):
         given = np.asarray(entry.value)
         value = given.astype(dtype)

@@ -15,7 +15,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.inference import infer_graph
 from mo.ops.parameter import interface_name
-from mo.ops.result import Result
+from mo.ops.result import add_result
 from mo.utils.error import UsageError
 
 
@@ -66,7 +66,7 @@ def no_such_name(flag: str, name: str, what: str, known: Iterable[str]) -> Usage
 
 def facts_at(graph: BaseGraph, tensors: Sequence[Tensor]) -> list[Facts]:
     """What inference would find for some tensors of a graph that is still at the front stage."""
-    probes = [Result.add_to(graph, [tensor], {"name": "probe"}) for tensor in tensors]
+    probes = [add_result(tensor, "probe") for tensor in tensors]
     copy = graph.clone()
     graph.remove_nodes_from(probe.id for probe in probes)
     copy.remove_nodes_from(result.id for result in copy.outputs[: len(copy.outputs) - len(probes)])

@@ -40,7 +40,11 @@ class Preprocessing:
             first, arrow, second = text.partition("->")
             if arrow and flag != "layout":
                 raise ValueError("only --layout takes source->target")
-            shape = ends[name]["shape"] if name in self.inputs else facts_at(self.graph, [self._source(name)])[0].shape
+            shape = (
+                ends[name].attributes["shape"]
+                if name in self.inputs
+                else facts_at(self.graph, [self._source(name)])[0].shape
+            )
             rank = None if shape is None else len(shape)
             (self.target_layouts if flag == "target_layout" else self.source_layouts)[name] = layouts.axes_of(
                 first, rank
@@ -95,7 +99,7 @@ class Preprocessing:
 
     def _dtype(self, name: str) -> Any:
         """The type in which the model computes, which a type in --input does not change."""
-        return self.edits.inputs[name].dtype or self.inputs[name]["data_type"]
+        return self.edits.inputs[name].dtype or self.inputs[name].attributes["data_type"]
 
     def _plan_values(self, flag: str, field: str) -> None:
         if (given := getattr(self.options, flag)) is not None:
@@ -110,7 +114,7 @@ class Preprocessing:
             raise UsageError(f"--{flag} divides, so it cannot be 0")
         if len(values) == 1:
             return np.array(values[0], dtype)
-        shape = self.inputs[name]["shape"]
+        shape = self.inputs[name].attributes["shape"]
         if (axis := self._channel_axis(flag, name, len(values))) is None:
             found = f"{name!r}, of shape {dims.format_shape(shape)}"
             raise UsageError(
@@ -120,7 +124,7 @@ class Preprocessing:
         return np.array(values, dtype).reshape([-1] + [1] * (rank - axis - 1))
 
     def _channel_axis(self, flag: str, name: str, count: int) -> int | None:
-        shape = self.inputs[name]["shape"]
+        shape = self.inputs[name].attributes["shape"]
         if (layout := self.source_layouts.get(name)) is not None:
             axis = layout.index("c") if "c" in layout else None
             return None if axis is None or (shape and isinstance(shape[axis], int) and shape[axis] != count) else axis
@@ -146,23 +150,23 @@ class Preprocessing:
 
     def _add_to_input(self, name: str, parameter: Node, feeding: Feeding) -> None:
         # Where --input gave the input another type, the Cast to the model's own comes first.
-        first = parameter if self._dtype(name) == parameter["data_type"] else parameter.consumers()[0]
+        first = parameter if self._dtype(name) == parameter.attributes["data_type"] else parameter.consumers()[0]
         reroute(first, partial(_preprocess, Build(self.graph, infer=False, prefix=f"{name}/"), feeding))
         for key in "shape", "dim_names", "dim_bounds":
-            if feeding.order and parameter[key]:
-                parameter[key] = tuple(parameter[key][axis] for axis in np.argsort(feeding.order))
+            if feeding.order and parameter.attributes[key]:
+                parameter.attributes[key] = tuple(parameter.attributes[key][axis] for axis in np.argsort(feeding.order))
         if feeding.order:
             _reorder_declared_axes(parameter, np.argsort(feeding.order).tolist())
 
 
 def _reorder_declared_axes(node: Node, order: list[int]) -> None:
     """The names, denotations and layout that the source gave them move with them."""
-    if (info := node.attributes.get("port_info")) is not None:
+    if (info := node.notes.port_info) is not None:
         from mo.front.ir.notes import with_axes_in_order
 
-        node["port_info"] = with_axes_in_order(info, order)
-    if (declared := node.attributes.get("declared")) is not None:
-        node["declared"] = moved = type(declared).FromString(declared.SerializeToString())
+        node.notes.port_info = with_axes_in_order(info, order)
+    if (declared := node.notes.declared) is not None:
+        node.notes.declared = moved = type(declared).FromString(declared.SerializeToString())
         if len(stated := declared.type.tensor_type.shape.dim) == len(order):
             for dim, axis in zip(moved.type.tensor_type.shape.dim, order, strict=True):
                 dim.CopyFrom(stated[axis])

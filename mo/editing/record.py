@@ -75,5 +75,5 @@ class Edits:
     def set_batch(self, graph: BaseGraph, size: Dim | None) -> None:
         for parameter in graph.inputs:
             if self.batch and (name := interface_name(parameter)) in self.batch.inputs:
-                shape, axis = parameter["shape"], self.inputs[name].axis_of(self.batch.inputs[name])
-                parameter["shape"] = *shape[:axis], size, *shape[axis + 1 :]
+                shape, axis = parameter.attributes["shape"], self.inputs[name].axis_of(self.batch.inputs[name])
+                parameter.attributes["shape"] = *shape[:axis], size, *shape[axis + 1 :]

@@ -10,7 +10,7 @@ from typing import BinaryIO, TypeAlias
 import numpy as np
 
 from mo.graph.dtypes import STRING, Array, DType, byte_size, describe
-from mo.utils.error import Error
+from mo.utils.error import Fault, ModelError, Refusal
 
 _BLOCK_BYTES = 1 << 20
 
@@ -55,11 +55,11 @@ class SourceFile:
         try:
             file = open(self.path, "rb")  # noqa: SIM115
         except OSError as error:
-            raise Error(f"cannot read the weights in {self.path}: {error.strerror}") from None
+            raise ModelError(f"cannot read the weights in {self.path}: {error.strerror}") from None
         status = os.fstat(file.fileno())
         if (status.st_size, status.st_mtime_ns) != (self.size, self._modified):
             file.close()
-            raise Error(f"{self.path} changed after the model was read. Convert the model again.")
+            raise Refusal(f"{self.path} changed after the model was read. Convert the model again.")
         file.seek(offset)
         return file
 
@@ -74,7 +74,7 @@ class FileArray(LazyArray):
     def _read(self, file: BinaryIO, count: int) -> Array:
         data = np.empty(byte_size(self.dtype, count), np.uint8)
         if file.readinto(data) != data.size:  # type: ignore[attr-defined]
-            raise Error(f"{self.source.path} ends in the middle of a tensor")
+            raise ModelError(f"{self.source.path} ends in the middle of a tensor")
         return unpack(data, self.dtype, count)
 
     def load(self) -> Array:
@@ -99,7 +99,7 @@ class FileArray(LazyArray):
             left -= copied
             while left:
                 if not (data := source.read(min(left, _BLOCK_BYTES))):
-                    raise Error(f"{self.source.path} ends in the middle of a tensor")
+                    raise ModelError(f"{self.source.path} ends in the middle of a tensor")
                 left -= file.write(data)
 
     def reshape(self, shape: Sequence[int]) -> LazyArray:
@@ -137,7 +137,7 @@ class ComputedArray(LazyArray):
         with np.errstate(all="ignore"):
             array = np.asarray(self.function(*map(load, self.arguments)), self.dtype)
         if array.shape != self.shape:
-            raise Error(f"a folded constant has shape {list(array.shape)}, but {list(self.shape)} was inferred")
+            raise Fault(f"a folded constant has shape {list(array.shape)}, but {list(self.shape)} was inferred")
         return array
 
 

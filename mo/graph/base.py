@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -16,10 +17,11 @@ import numpy as np
 from mo.graph.arrays import LazyArray
 from mo.graph.facts import Facts
 from mo.graph.loans import Loan
-from mo.graph.node import Attributes, Node
+from mo.graph.node import Node
+from mo.graph.notes import Classic, GraphNotes, NodeNotes
 from mo.graph.port import Tensor
 from mo.graph.views import DataNode
-from mo.utils.error import Error
+from mo.utils.error import Fault
 
 if TYPE_CHECKING:
     from mo.context import Context
@@ -29,7 +31,8 @@ if TYPE_CHECKING:
 
 class BaseGraph:
     def __init__(self) -> None:
-        self.graph: dict[str, Any] = {}
+        self.notes = GraphNotes()
+        self.graph: dict[str, Any] = {}  # Model Optimizer's view of some of them, and whatever extensions put here.
         self.stage: str | None = None
         self.handles: dict[Any, Node] = {}
         self.inputs: list[Node] = []  # The Parameters, in the interface's order.
@@ -65,28 +68,44 @@ class BaseGraph:
         """An empty graph of the same model."""
         body = type(self)()
         body.graph, body.stage, body._context, body._serials = dict(self.graph), self.stage, self.context, self._serials
+        body.notes = replace(self.notes)
         return body
 
     # Nodes.
 
     def new_node(
         self,
-        attrs: dict[str, Any],
-        definition: type[Op] | None = None,
+        op: str,
+        definition: type[Op] | None,
+        name: str | None,
+        attributes: Mapping[str, Any],
+        notes: NodeNotes,
         inputs: Sequence[Tensor | None] = (),
         outputs: int = 0,
         node_id: Any = None,
     ) -> Node:
-        """Add a node. Unless an id is given, its id and name are `attrs["name"]` made unique."""
+        """Add a node. Unless an id is given, its id and name are the name made unique."""
         if node_id is None:
-            node_id = attrs["name"] = self.unique_id(attrs.get("name") or attrs.get("op") or "")
-        outputs = max(outputs, attrs.get("out_ports_count") or 0)
-        node = Node._create(self, node_id, next(self._serials), attrs, definition, inputs, outputs)
-        self.handles[node_id] = node
+            node_id = name = self.unique_id(name or op or "")
+        identity = node_id, name or str(node_id), next(self._serials)
+        node = self.handles[node_id] = Node._create(self, identity, op, definition, attributes, notes, inputs, outputs)
         self._index(node)
-        self._count_name(attrs.get("name"), 1)
+        self._count_name(node.name, 1)
         self.stale[node] = self.maybe_unused[node] = None
         self.version += 1
+        return node
+
+    def new_classic_node(self, attrs: Mapping[str, Any], op: type[Op] | None = None, node_id: Any = None) -> Node:
+        """Add a node from Model Optimizer's dict. Without a class, it is of the op that the dict names."""
+        declared = {key: attrs[key] for key in op.attributes if key in attrs} if op else {}
+        rest = {key: value for key, value in attrs.items() if key not in declared}
+        name, op_name = rest.pop("name", None), rest.pop("op", op and op.op)
+        notes = NodeNotes(op.classic) if op else NodeNotes(Classic())
+        if op is None and op_name and (op := self.context.registry.op(op_name)) and "infer" not in rest:
+            rest["infer"] = op.classic.infer if op.is_declarative() else op(self, dict(attrs)).attrs.get("infer")
+        node = self.new_node(op_name, op, name, declared, notes, node_id=node_id)
+        node.attrs().update(rest)
+        notes.is_sink = op is not None and not op.is_declarative() and rest.get("out_ports_count") == 0
         return node
 
     def remove_node(self, node_id: Any) -> None:
@@ -101,7 +120,7 @@ class BaseGraph:
             for consumer, idx in list(tensor.consumers):
                 consumer.set_input(idx, None)
         self._unindex(node)
-        self._count_name(node.attributes.get("name"), -1)
+        self._count_name(node.name, -1)
         del self.handles[node_id]
         object.__setattr__(node, "alive", False)
         self.stale.pop(node, None)
@@ -116,7 +135,7 @@ class BaseGraph:
         """Bypass and drop a node with one input."""
         sources = [source for source in node.inputs if source is not None]
         if len(sources) > 1:
-            raise Error(f"cannot erase {node.describe()}: it has {len(sources)} inputs")
+            raise Fault(f"cannot erase {node.describe()}: it has {len(sources)} inputs")
         for tensor in node.outputs if sources else ():
             tensor.move_consumers(sources[0])
         self.remove_node(node.id)
@@ -149,7 +168,7 @@ class BaseGraph:
                 if tensor.consumers:
                     break
             else:
-                if node.op not in ("Result", "Parameter") and node.alive:
+                if node.op not in ("Result", "Parameter") and node.alive and not node.has_effect:
                     relieved.extend(filter(None, node.inputs))
                     self.remove_node(node.id)
         return relieved
@@ -164,7 +183,7 @@ class BaseGraph:
         self._by_op[op := node.op][node] = None
         if op in ("Parameter", "Result"):
             (self.inputs if op == "Parameter" else self.outputs).append(node)
-        if "sub_graphs" in node.attributes:
+        if node.notes.bodies:
             self._by_op["<owner>"][node] = None
 
     def _unindex(self, node: Node) -> None:
@@ -174,31 +193,36 @@ class BaseGraph:
         if owners := self._by_op.get("<owner>"):
             owners.pop(node, None)
 
-    def _count_name(self, name: str | None, step: int) -> None:
-        if name is not None:
-            if count := self._name_counts.get(name, 0) + step:
-                self._name_counts[name] = count
-            else:
-                del self._name_counts[name]
+    def _count_name(self, name: str, step: int) -> None:
+        if count := self._name_counts.get(name, 0) + step:
+            self._name_counts[name] = count
+        else:
+            del self._name_counts[name]
 
-    def attribute_changed(self, node: Node, key: str, old: Any) -> None:
-        if not node.alive:
-            return
-        if key == "name":
-            self._count_name(old, -1)
-            self._count_name(node.attributes.get("name"), 1)
-            return
-        if key == "value" and node.op == "Const":
-            dict.update(node.attributes, loosely_typed=True)
-            self.constant_changed(node)
-        elif key == "sub_graphs":
-            self._by_op["<owner>"][node] = None
-        elif key == "op" and (op := node.attributes.get("op")) != old:
-            self._unindex(node)
-            object.__setattr__(node, "op", op)
-            node.definition = None
-            self._index(node)
+    def set_name(self, node: Node, name: str) -> None:
+        if node.alive:
+            self._count_name(node.name, -1)
+            self._count_name(name, 1)
+        object.__setattr__(node, "name", name)
+
+    def set_op(self, node: Node, op: str, definition: type[Op] | None) -> None:
+        self._unindex(node)
+        object.__setattr__(node, "op", op)
+        object.__setattr__(node, "definition", definition)
+        node.notes.is_foreign &= definition is None
+        self._index(node)
         self.touch(node)
+
+    def set_bodies(self, node: Node, roles: tuple[str, ...]) -> None:
+        node.notes.bodies, self._by_op["<owner>"][node] = roles, None
+        self.touch(node)
+
+    def attribute_changed(self, node: Node, key: str) -> None:
+        if node.alive:
+            if key == "value" and node.op == "Const":
+                node.notes.loosely_typed = True
+                self.constant_changed(node)
+            self.touch(node)
 
     def touch(self, node: Node) -> None:
         self.stale[node] = None
@@ -221,15 +245,18 @@ class BaseGraph:
     def rename(self, node: Node, name: str) -> None:
         """Set a node's name, unless another node has it."""
         if name not in self._name_counts:
-            node["name"] = name
+            self.set_name(node, name)
 
-    def nodes_of(self, op: str) -> list[Node]:
-        return list(self._by_op.get(op, ()))
+    def nodes_of(self, op: type[Op] | str) -> list[Node]:
+        """Those of a class, or those of any class of a name."""
+        if isinstance(op, str):
+            return list(self._by_op.get(op, ()))
+        return [node for node in self._by_op.get(op.op, ()) if node.definition is op]
 
     def get_op_nodes(self, **attrs: Any) -> list[Node]:
-        nodes = self.nodes_of(attrs["op"]) if isinstance(attrs.get("op"), str) else list(self.handles.values())
+        nodes = self.nodes_of(attrs.pop("op")) if isinstance(attrs.get("op"), str) else list(self.handles.values())
         for key, wanted in attrs.items():
-            nodes = [node for node in nodes if node.has(key) and _equal(node[key], wanted)]
+            nodes = [node for node in nodes if node.has(key) and _equal(node.attrs()[key], wanted)]
         return nodes
 
     def get_nodes_with_attributes(self, **attrs: Any) -> list[Any]:
@@ -255,7 +282,7 @@ class BaseGraph:
     def constant_changed(self, node: Node) -> None:
         """A Const's facts and derived attributes follow its value at once."""
         attrs = node.attributes
-        if (value := attrs.get("lazy_value") or attrs.get("value")) is not None and node.outputs:
+        if (value := attrs.get("value")) is not None and node.outputs:
             value = value if isinstance(value, LazyArray) else np.asarray(value)
             derived = {"shape": np.array(value.shape, np.int64), "data_type": value.dtype}
             dict.update(attrs, {key: new for key, new in derived.items() if key in attrs})
@@ -293,10 +320,9 @@ class BaseGraph:
 
     def copy_node(self, node: Node, inputs: Sequence[Tensor | None]) -> Node:
         """Add a copy of a node, which may be another graph's. Bodies are copied and constants are shared."""
-        attrs = dict(node.attributes)
-        for key in attrs.get("sub_graphs", ()):
-            attrs[key] = attrs[key].clone()
-        copy = self.new_node(attrs, node.definition, inputs, len(node.outputs))
+        attributes = {**node.attributes, **{key: node.attributes[key].clone() for key in node.notes.bodies}}
+        notes = replace(node.notes)
+        copy = self.new_node(node.op, node.definition, node.name, attributes, notes, inputs, len(node.outputs))
         for tensor, original in zip(copy.outputs, node.outputs, strict=True):
             tensor.names, tensor.facts = original.names, original.facts
         return copy
@@ -317,11 +343,10 @@ class _AttributesById:
     def __init__(self, graph: BaseGraph) -> None:
         self._graph = graph
 
-    def __getitem__(self, node_id: Any) -> Attributes:
+    def __getitem__(self, node_id: Any) -> Any:
         if node_id not in self:
             raise KeyError(node_id)
-        node = Node(self._graph, node_id)
-        return node.lent_attrs() if type(node) is Node else node.attrs()
+        return Node(self._graph, node_id).attrs()
 
     def __contains__(self, node_id: Any) -> bool:
         return node_id in self._graph.handles or self._graph.tensor_of(node_id) is not None
@@ -357,7 +382,7 @@ def _add_with_producers(start: Node, done: dict[Node, None]) -> None:
         for source in sources:
             if source is not None and source.node not in done:
                 if source.node in on_path:
-                    raise Error(f"the graph has a cycle through {source.node.describe()} and {node.describe()}")
+                    raise Fault(f"the graph has a cycle through {source.node.describe()} and {node.describe()}")
                 path.append((source.node, iter(source.node.inputs)))
                 on_path.add(source.node)
                 break

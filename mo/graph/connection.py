@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from mo.utils.error import Error
+from mo.utils.error import Fault
 
 if TYPE_CHECKING:
     from mo.graph.node import Node
@@ -32,7 +32,7 @@ class Connection:
 
     def get_destination(self) -> InputPort | None:
         if len(self.destinations) > 1:
-            raise Error(f"{self.source} has {len(self.destinations)} consumers, where one was expected")
+            raise Fault(f"{self.source} has {len(self.destinations)} consumers, where one was expected")
         return self.destinations[0] if self.destinations else None
 
     def set_source(self, port: Tensor, attributes_save_mode: str | None = "merge") -> None:
@@ -56,7 +56,7 @@ class Connection:
 
     def add_destination(self, port: InputPort) -> None:
         if self.source is None:
-            raise Error(f"cannot add {port} to a connection that has no source")
+            raise Fault(f"cannot add {port} to a connection that has no source")
         self.source.connect(port)
         self.destinations.append(port)
 

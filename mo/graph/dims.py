@@ -14,7 +14,7 @@ import numpy as np
 
 from mo.graph.facts import Unknown
 from mo.limits import MAX_POLYNOMIAL_DEGREE, MAX_POLYNOMIAL_TERMS
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 LONGEST = 2**44  # No memory holds a tensor of more elements.
 END = 2**63 - 1  # As a Slice's bound, it lies past any axis.
@@ -381,7 +381,7 @@ def unify(a: Dim, b: Dim) -> Dim:
     if isinstance(a, Sym):
         return b if not isinstance(b, Sym) or (kind_of(b) == "name" and kind_of(a) != "name") else a
     if not isinstance(b, Sym):
-        raise Error(f"the dimensions {a} and {b} must be equal")
+        raise ModelError(f"the dimensions {a} and {b} must be equal")
     return a
 
 
@@ -429,21 +429,21 @@ def broadcast(*shapes: Sequence[Dim]) -> Shape:
         lack = len(shape) - len(result)
         merged = [_broadcast_dims(a, b) for a, b in zip((1,) * lack + result, [*[1] * -lack, *shape], strict=True)]
         if None in merged:
-            raise Error(f"the shapes {list(result)} and {list(shape)} do not broadcast")
+            raise ModelError(f"the shapes {list(result)} and {list(shape)} do not broadcast")
         result = tuple(merged)  # type: ignore[arg-type]
     return result
 
 
 def normalize_axis(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
-        raise Error(f"axis {axis} is out of range for rank {rank}")
+        raise ModelError(f"axis {axis} is out of range for rank {rank}")
     return axis + rank if axis < 0 else axis
 
 
 def normalize_axes(axes: Iterable[int], rank: int) -> list[int]:
     result = [normalize_axis(axis, rank) for axis in axes]
     if len(set(result)) < len(result):
-        raise Error(f"the axes {result} repeat")
+        raise ModelError(f"the axes {result} repeat")
     return result
 
 

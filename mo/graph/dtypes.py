@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from mo.utils.error import Error
+from mo.utils.error import ModelError, Refusal
 
 DType: TypeAlias = np.dtype[Any]
 Array: TypeAlias = np.ndarray[Any, Any]
@@ -78,7 +78,7 @@ def describe(dtype: DType) -> ElementType:
     for row in ELEMENT_TYPES:
         if row.name == dtype.name:
             return row
-    raise Error(f"tensors of type {dtype} are not supported")
+    raise Refusal(f"tensors of type {dtype} are not supported")
 
 
 @cache
@@ -86,7 +86,7 @@ def from_onnx(code: int) -> DType:
     for row in ELEMENT_TYPES:
         if row.onnx_code == code:
             return named(row.name)
-    raise Error(f"{code} is not a known ONNX element type")
+    raise ModelError(f"{code} is not a known ONNX element type")
 
 
 def to_onnx(dtype: Any) -> int:

@@ -14,7 +14,7 @@ import networkx as nx
 
 from mo.graph.base import BaseGraph
 from mo.graph.node import Node
-from mo.utils.error import Error
+from mo.utils.error import Fault
 
 __all__ = ["Graph", "Node", "rename_node", "rename_nodes"]
 
@@ -53,7 +53,7 @@ class _EdgeAttributes(dict[str, Any]):
         source = node.input(idx)
         if source and key == "in" and value != idx:
             if node.input(value):
-                raise Error(f"input {value} of {node.describe()} is taken. Disconnect it before moving an edge there.")
+                raise Fault(f"input {value} of {node.describe()} is taken. Disconnect it before moving an edge there.")
             node.set_input(value, source)
             node.set_input(idx, None)
         elif source and key == "out":
@@ -78,7 +78,7 @@ class Graph(BaseGraph, nx.MultiDiGraph):  # type: ignore[misc,type-arg,unused-ig
         BaseGraph.__init__(self)
         self._keys: dict[tuple[Node, Node], dict[int, Any]] = {}  # Between two nodes, each input port's edge key.
         self._displaced: list[tuple[Any, Any]] = []  # Edges whose input port `add_edge` gave to another.
-        self._node = _ByNodeId(self.handles, Node.lent_attrs)
+        self._node = _ByNodeId(self.handles, Node.attrs)
         self._adj = _ByNodeId(self.handles, self._successors)
         self._pred = _ByNodeId(self.handles, self._predecessors)
         vars(self)["__networkx_cache__"] = None  # Nothing derived from the live views may be cached.
@@ -110,11 +110,11 @@ class Graph(BaseGraph, nx.MultiDiGraph):  # type: ignore[misc,type-arg,unused-ig
 
     def add_node(self, node_for_adding: Any, **attrs: Any) -> None:
         if attrs.get("kind") == "data":
-            raise Error("mo's graphs have no data nodes to add. Connect the two ops' ports instead.")
+            raise Fault("mo's graphs have no data nodes to add. Connect the two ops' ports instead.")
         if node_for_adding in self.handles:
-            self.handles[node_for_adding].attributes.update(attrs)
+            self.handles[node_for_adding].attrs().update(attrs)
         else:
-            self.new_node(attrs, node_id=node_for_adding)
+            self.new_classic_node(attrs, node_id=node_for_adding)
 
     def add_nodes_from(self, nodes_for_adding: Iterable[Any], **attrs: Any) -> None:
         for entry in nodes_for_adding:
@@ -124,7 +124,7 @@ class Graph(BaseGraph, nx.MultiDiGraph):  # type: ignore[misc,type-arg,unused-ig
     def add_edge(self, u_for_edge: Any, v_for_edge: Any, key: Any = None, **attrs: Any) -> Any:  # type: ignore[override]
         """`out` defaults to 0, and `in` to the first free input port. An edge that held that port is replaced."""
         if attrs.get("control_flow_edge"):
-            raise Error("mo's graphs have no control-flow edges. Order the nodes by their data.")
+            raise Fault("mo's graphs have no control-flow edges. Order the nodes by their data.")
         if self.tensor_of(v_for_edge):
             self.create_edge(Node(self, u_for_edge), Node(self, v_for_edge), attrs.get("out", 0))
             return 0

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from mo.graph.loans import Loan
+from mo.graph.attributes import Attributes, ClassicView
+from mo.graph.notes import NodeNotes
 from mo.graph.port import InputPort, Tensor
 from mo.graph.views import DataNode
-from mo.utils.error import Error
+from mo.utils.error import Fault
 
 if TYPE_CHECKING:
     from mo.graph.base import BaseGraph
@@ -19,70 +18,31 @@ if TYPE_CHECKING:
 _set = object.__setattr__
 
 
-class Attributes(dict[str, Any]):
-    """A node's attributes. Writing one tells the graph, which keeps its indexes and inferred facts in step.
-
-    A Const whose elements are still in a file has `lazy_value` in place of `value` until that is read.
-    """
-
-    __slots__ = ("node",)
-    node: Node
-
-    def __setitem__(self, key: str, value: Any) -> None:
-        old = self.get(key)
-        super().__setitem__(key, value)
-        if key == "value":
-            self.pop("lazy_value", None)
-        if loans := self.node.graph.loans:
-            loans.pop((self.node, key), None)
-        self.node.graph.attribute_changed(self.node, key, old)
-
-    def __delitem__(self, key: str) -> None:
-        self.node.graph.attribute_changed(self.node, key, self.pop(key))
-
-    def __missing__(self, key: str) -> Any:
-        if key != "value" or "lazy_value" not in self:
-            raise KeyError(key)
-        lazy = self["lazy_value"]
-        return self._lend(key, lazy.load().copy(), lazy.load, lambda: self.pop(key))
-
-    def lent(self, key: str) -> Any:
-        """Read an attribute for an extension, which may edit an array or a list in place."""
-        value = self[key]
-        if not isinstance(value, np.ndarray | list) or self.node.graph.loan((self.node, key)):
-            return value
-        return self._lend(key, value.copy(), lambda: value, lambda: dict.__setitem__(self, key, value))
-
-    def _lend(self, key: str, copy: Any, original: Callable[[], Any], restore: Callable[[], Any]) -> Any:
-        super().__setitem__(key, copy)
-        loan = Loan(copy, original, lambda: self.get(key) is copy, lambda new: self.__setitem__(key, new), restore)
-        self.node.graph.loans[self.node, key] = loan
-        return copy
-
-    def update(self, *others: Any, **more: Any) -> None:
-        for key, value in dict(*others, **more).items():
-            self[key] = value
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)  # A copy belongs to no node.
-
-
 class _Fields:
-    __slots__ = ("_in_ports", "alive", "attributes", "definition", "graph", "id", "inputs", "op", "outputs", "serial")
+    __slots__ = (
+        *("_in_ports", "alive", "attributes", "definition", "graph", "id"),
+        *("inputs", "name", "notes", "op", "outputs", "serial"),
+    )
     graph: BaseGraph
     id: Any
+    name: str
     serial: int  # Unique in the model, bodies included.
     alive: bool  # It is still in its graph.
+    definition: type[Op] | None  # What the node is. None for an op that mo does not know.
+    op: str  # What that is called. Ops of different classes may share a name.
     attributes: Attributes
-    op: str
-    definition: type[Op] | None
+    notes: NodeNotes
     inputs: list[Tensor | None]  # The source of each declared input port. Change it with `set_input`.
     outputs: list[Tensor]
     _in_ports: dict[int, InputPort] | None
 
 
 class Node(_Fields):
-    """`node.k` and `node["k"]` read an attribute, `node["k"] = v` sets one, and `node.k = v` updates one."""
+    """`node.attributes` holds the op's attributes, and `node.notes` what mo knows besides.
+
+    Model Optimizer's API shows both as one dict: `node.k` and `node["k"]` read from it, `node["k"] = v` sets an
+    entry, and `node.k = v` updates one.
+    """
 
     __slots__ = ()
 
@@ -92,26 +52,24 @@ class Node(_Fields):
         except KeyError:
             if tensor := graph.tensor_of(node_id):
                 return DataNode(tensor)  # type: ignore[return-value]
-            raise Error(f"the graph has no node with the id {node_id!r}") from None
+            raise Fault(f"the graph has no node with the id {node_id!r}") from None
 
     @staticmethod
     def _create(
         graph: BaseGraph,
-        node_id: Any,
-        serial: int,
-        attrs: dict[str, Any],
+        identity: tuple[Any, str, int],
+        op: str,
         definition: type[Op] | None,
+        attributes: Mapping[str, Any],
+        notes: NodeNotes,
         inputs: Sequence[Tensor | None],
         output_count: int,
     ) -> Node:
         node: Any = _Fields()  # It becomes a Node last, as `Node.__setattr__` would take most of the time.
-        node.graph, node.id, node.serial, node.alive = graph, node_id, serial, True
-        node.op, node.definition, node._in_ports = attrs.get("op"), definition, None
-        node.attributes = Attributes(attrs)
+        node.id, node.name, node.serial = identity
+        node.graph, node.alive, node.op, node.definition, node._in_ports = graph, True, op, definition, None
+        node.attributes, node.notes, node.inputs = Attributes(attributes), notes, [*inputs]
         node.attributes.node = node
-        node.inputs = [*inputs]
-        if (count := attrs.get("in_ports_count") or 0) > len(inputs):
-            node.inputs += [None] * (count - len(inputs))
         for idx, source in enumerate(inputs):
             if source is not None:
                 source.consumers[node, idx] = None
@@ -128,73 +86,66 @@ class Node(_Fields):
     def __repr__(self) -> str:
         return f"<{self.op} {self.name!r}>"
 
+    @property
+    def origin_or_self(self) -> Node:
+        return self.notes.origin or self
+
+    @property
+    def has_effect(self) -> bool:
+        """Whether it must run even if nothing reads its outputs."""
+        if self.notes.is_sink or (self.definition is not None and self.definition.effect):
+            return True
+        return bool(self.notes.bodies) and any(x.has_effect for body in self.bodies() for x in body.handles.values())
+
+    def describe(self) -> str:
+        """For messages: the node as the source model knows it."""
+        source = self.origin_or_self
+        op = source.op if source.notes.pb is None else source.notes.pb.op_type
+        return f"node {source.name!r} ({op if source is self or op == self.op else f'{op}, rewritten to {self.op}'})"
+
+    def bodies(self) -> list[BaseGraph]:
+        return [self.attributes[key] for key in self.notes.bodies]
+
+    # Model Optimizer's dict.
+
+    def attrs(self) -> ClassicView:
+        return ClassicView(self)
+
     def __getattr__(self, key: str) -> Any:
         try:
-            return self.attributes.lent(key)
+            return ClassicView(self)[key]
         except KeyError:
             raise AttributeError(f"{self} has no attribute {key!r}") from None
 
     def __setattr__(self, key: str, value: Any) -> None:
-        if key == "definition":
-            _set(self, key, value)
-        elif self.has(key):
-            self.attributes[key] = value
-        else:
+        if not self.has(key):
             raise AttributeError(f"{self} has no attribute {key!r}. Create it with node[{key!r}] = value.")
+        self.attrs()[key] = value
 
     def __getitem__(self, key: str) -> Any:
-        return self.attributes.lent(key)
+        return ClassicView(self)[key]
 
     def __setitem__(self, key: str, value: Any) -> None:
-        self.attributes[key] = value
+        ClassicView(self)[key] = value
 
     def __delitem__(self, key: str) -> None:
-        del self.attributes[key]
+        del ClassicView(self)[key]
 
     def __contains__(self, key: str) -> bool:
-        return self.has(key)
+        return key in ClassicView(self)
 
-    @property
-    def name(self) -> str:
-        return self.attributes.get("name") or str(self.id)
-
-    def is_namesake_of(self, op: type[Op]) -> bool:
-        """Whether this node is of a user's op that has nothing but its name in common with that one."""
-        return self.definition is not None and self.definition.stands_apart and not op.stands_apart
-
-    def describe(self) -> str:
-        """For messages: the node as the source model knows it."""
-        source: Node = self.attributes.get("origin", self)
-        pb = source.attributes.get("pb")
-        op = source.op if pb is None else pb.op_type
-        return f"node {source.name!r} ({op if source is self or op == self.op else f'{op}, rewritten to {self.op}'})"
-
-    def attrs(self) -> Attributes:
-        if self.has("value"):
-            self.attributes.lent("value")
-        return self.lent_attrs()
-
-    def lent_attrs(self) -> Attributes:
-        """Like `attrs`, but weights stay in their file until `["value"]` is read."""
-        for key in list(self.attributes):
-            self.attributes.lent(key)
-        return self.attributes
-
-    def has(self, key: str) -> bool:
-        return key in self.attributes or (key == "value" and "lazy_value" in self.attributes)
+    has = __contains__
 
     def soft_get(self, key: str, default: Any = "<UNKNOWN>") -> Any:
-        value = self.attributes.lent(key) if self.has(key) else None
-        return default if value is None else value
+        return ClassicView(self)[key] if self.has_valid(key) else default
 
     def has_valid(self, key: str) -> bool:
-        return self.attributes.get(key) is not None or (key == "value" and "lazy_value" in self.attributes)
+        return ClassicView(self).peek(key) is not None
 
     def has_and_set(self, key: str) -> bool:
         return bool(self.soft_get(key, None))
 
-    def bodies(self) -> list[BaseGraph]:
-        return [self.attributes[key] for key in self.attributes.get("sub_graphs", ())]
+    # Ports.
 
     def input(self, idx: int) -> Tensor | None:
         """The source of an input, or None if it is left out."""
@@ -209,7 +160,7 @@ class Node(_Fields):
         if idx >= len(inputs):
             inputs.extend([None] * (idx + 1 - len(inputs)))
         if source is not None and source.node.graph is not graph:
-            raise Error(f"cannot connect {source} to {self}, which is in another graph")
+            raise Fault(f"cannot connect {source} to {self}, which is in another graph")
         if (old := inputs[idx]) is not None:
             del old.consumers[self, idx]
             if not old.consumers:
@@ -226,7 +177,7 @@ class Node(_Fields):
 
     def in_port(self, idx: int) -> InputPort:
         if not 0 <= idx < len(self.inputs):
-            raise Error(f"{self.describe()} has no input port {idx}")
+            raise Fault(f"{self.describe()} has no input port {idx}")
         if (ports := self._in_ports) is None:
             _set(self, "_in_ports", ports := {})
         if (port := ports.get(idx)) is None:
@@ -235,7 +186,7 @@ class Node(_Fields):
 
     def out_port(self, idx: int) -> Tensor:
         if not 0 <= idx < len(self.outputs):
-            raise Error(f"{self.describe()} has no output port {idx}")
+            raise Fault(f"{self.describe()} has no output port {idx}")
         return self.outputs[idx]
 
     def in_ports(self) -> dict[int, InputPort]:
@@ -278,14 +229,14 @@ class Node(_Fields):
 
     def in_node(self, key: int = 0) -> Any:
         if self.input(key) is None:
-            raise Error(f"input {key} of {self.describe()} is not connected")
+            raise Fault(f"input {key} of {self.describe()} is not connected")
         return self.in_nodes()[key]
 
     def out_node(self, key: int = 0) -> Any:
         if self.graph.has_facts:
             return DataNode(self.out_port(key))
         if not self.is_out_port_connected(key):
-            raise Error(f"output {key} of {self.describe()} is not connected")
+            raise Fault(f"output {key} of {self.describe()} is not connected")
         return self.out_nodes()[key]
 
     def replace_node(self, new_node: Node, new_node_out_port: int | None = None) -> None:

@@ -13,7 +13,8 @@ from mo.graph.dims import Dim, Shape
 from mo.graph.dtypes import Array, DType
 from mo.graph.facts import NOTHING_KNOWN, Facts, Unknown
 from mo.graph.views import PortData
-from mo.utils.error import Error
+from mo.limits import MAX_TENSOR_NAMES
+from mo.utils.error import Fault, ModelError
 
 if TYPE_CHECKING:
     from mo.graph.node import Node
@@ -46,7 +47,7 @@ class Port:
         """Join an output and an input, given in either order. The input's earlier source is replaced."""
         source, destination = (self, other) if isinstance(self, Tensor) else (other, self)
         if not isinstance(source, Tensor) or not isinstance(destination, InputPort):
-            raise Error(f"cannot connect {self} to {other}: one must be an output and the other an input")
+            raise Fault(f"cannot connect {self} to {other}: one must be an output and the other an input")
         destination.node.set_input(destination.idx, source)
 
     def disconnect(self) -> None:
@@ -121,8 +122,7 @@ class Tensor(Port):
             self.move_names(target)
 
     def move_names(self, target: Tensor) -> None:
-        # Along a chain of removed no-ops only the first few names are worth keeping.
-        target.names, self.names = (*target.names, *self.names)[:8], ()
+        target.names, self.names = (*target.names, *self.names)[:MAX_TENSOR_NAMES], ()
 
     @property
     def dtype(self) -> DType:
@@ -163,7 +163,7 @@ class Tensor(Port):
         """The only element, as a Python number."""
         if self.size != 1:
             if isinstance(self.size, int):
-                raise Error(f"a single value is needed, not a tensor of shape {list(self.shape)}")
+                raise ModelError(f"a single value is needed, not a tensor of shape {list(self.shape)}")
             raise Unknown
         return self.value.item()
 
@@ -194,7 +194,7 @@ class Tensor(Port):
 
     def _build(self, op: str, *operands: Any) -> Tensor:
         if (build := self.node.graph.builder) is None:
-            raise Error("arithmetic on tensors builds nodes, and so only works inside a rule or `with Build(graph)`")
+            raise Fault("arithmetic on tensors builds nodes, and so only works inside a rule or `with Build(graph)`")
         return build.named(op, *operands)
 
     def __add__(self, other: Any) -> Tensor:

@@ -11,7 +11,7 @@ from mo.graph.arrays import load
 from mo.graph.dtypes import Array
 from mo.graph.facts import Facts
 from mo.graph.loans import Loan
-from mo.utils.error import Error
+from mo.utils.error import Fault
 
 if TYPE_CHECKING:
     from mo.graph.base import BaseGraph
@@ -199,7 +199,7 @@ class DataNode:
             self.tensor = graph.context.constant(graph, value, f"{node.name}/input_{idx}")
             node.set_input(idx, self.tensor)
         elif tensor.node.op == "Const":
-            tensor.node["value"] = value
+            tensor.node.attributes["value"] = value
         else:
             self._store(Facts(value.dtype, value.shape, value))
 
@@ -215,8 +215,8 @@ class DataNode:
             return
         if node.op == "Parameter":
             node.attributes.update(shape=facts.shape, data_type=facts.dtype)
-        elif declared := node.attributes.get("declared_facts"):
-            node["declared_facts"] = [facts if idx == tensor.idx else old for idx, old in enumerate(declared)]
+        elif declared := node.notes.declared_facts:
+            node.notes.declared_facts = [facts if idx == tensor.idx else old for idx, old in enumerate(declared)]
         self.graph.touch(node)
 
     def __getitem__(self, key: str) -> Any:
@@ -226,7 +226,7 @@ class DataNode:
 
     def __setitem__(self, key: str, value: Any) -> None:
         if key not in ("shape", "value", "data_type"):
-            raise Error(f"a data node holds only shape, value and data_type, not {key!r}. Set it on an op node.")
+            raise Fault(f"a data node holds only shape, value and data_type, not {key!r}. Set it on an op node.")
         setattr(self, key, value)
 
     def attrs(self) -> Any:
@@ -270,7 +270,7 @@ class PortData:
     def _view(self) -> DataNode:
         port = self._port
         if (tensor := port.get_source()) is None:
-            raise Error(f"{port} is not connected")
+            raise Fault(f"{port} is not connected")
         return DataNode(tensor, None if tensor is port else (port.node, port.idx))
 
     def _is_known(self) -> bool:
@@ -294,5 +294,5 @@ class PortData:
         # In `type_infer`, the type of a value that `infer` has set is only what numpy happened to give.
         provisional = value is not None and view.graph.inferring
         if not (override or provisional) and old is not None and old != data_type:
-            raise Error(f"{self._port} already has the type {old}. Pass override=True to change it.")
+            raise Fault(f"{self._port} already has the type {old}. Pass override=True to change it.")
         view.data_type = data_type

@@ -15,7 +15,7 @@ from mo.graph.port import Tensor
 from mo.middle.inference import infer_node
 from mo.ops.const import add_constant
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import Fault
 
 if TYPE_CHECKING:
     from mo.back.target import Target
@@ -50,34 +50,38 @@ class Build:
     def __call__(self, op: type[Op], *inputs: Any, **attributes: Any) -> Tensor:
         return self.all(op, *inputs, **attributes)[0]
 
-    def all(self, op: type[Op], *inputs: Any, outputs: int = 0, **attributes: Any) -> list[Tensor]:
-        """Like calling it, but returns every output. `outputs` asks for optional ones too."""
-        if op.__init__ is Op.__init__ and (
-            unknown := attributes.keys() - op.attributes.keys() - {"name", "sub_graphs", "own_inputs"}
-        ):
-            raise Error(f"{op.op} has no attribute {min(unknown)!r}")
-        name = attributes.setdefault("name", self.prefix + op.op)
+    def all(
+        self, op: type[Op], *inputs: Any, outputs: int = 0, own_inputs: int | None = None, **attributes: Any
+    ) -> list[Tensor]:
+        """Like calling it, but returns every output. `outputs` asks for optional ones too.
+
+        For an op with bodies, `own_inputs` counts the inputs before those that they capture.
+        """
+        name = (None if "name" in op.attributes else attributes.pop("name", None)) or self.prefix + op.op
+        if op.is_declarative() and (unknown := attributes.keys() - op.attributes.keys()):
+            known = ", ".join(op.attributes) or "none"
+            raise Fault(f"{op.op} has no attribute {min(unknown)!r}. It has: {known}")
         sources = [
             entry if entry is None or type(entry) is Tensor else self._operand(op, inputs, idx, name)
             for idx, entry in enumerate(inputs)
         ]
-        if self.origin is not None:
-            attributes["origin"] = self.origin
-        return self._finish(op.add_to(self.graph, sources, attributes, outputs))
+        node = op.add_to(self.graph, sources, attributes, outputs, name)
+        node.notes.origin, node.notes.own_inputs = self.origin, own_inputs
+        return self._finish(node)
 
     def named(self, op: str, *inputs: Any, **attributes: Any) -> Tensor:
         if (definition := self.graph.context.registry.op(op)) is None:
-            raise Error(f"there is no op named {op!r}")
+            raise Fault(f"there is no op named {op!r}")
         return self(definition, *inputs, **attributes)
 
     def like(self, node: Node, *inputs: Any, **changes: Any) -> list[Tensor]:
         """A node of the same op, on other inputs, with the same attributes but for the changes."""
         if (op := node.definition) is None:
             raise Unknown
-        kept = {
-            key: node.attributes[key] for key in (*op.attributes, "sub_graphs", "own_inputs") if key in node.attributes
-        }
-        return self.all(op, *inputs, **{"outputs": len(node.outputs), **kept, **changes})
+        kept = {key: node.attributes[key] for key in op.attributes if key in node.attributes}
+        return self.all(
+            op, *inputs, **{"outputs": len(node.outputs), "own_inputs": node.notes.own_inputs, **kept, **changes}
+        )
 
     def constant(self, value: Any, dtype: Any = None, name: str = "") -> Tensor:
         if dtype is not None or not isinstance(value, np.ndarray | LazyArray):

@@ -14,16 +14,20 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.limits import FREE_FOLD_GROWTH_BYTES, MAX_REWRITE_GENERATIONS
 from mo.middle.build import Build
-from mo.middle.inference import contradict, infer_node, merged
-from mo.middle.pattern import Leaf, OpPattern
+from mo.middle.inference import InvalidNode, contradict, infer_node, merged
 from mo.ops.binding import Binding
+from mo.ops.const import Const
 from mo.ops.op import Op
-from mo.utils.error import Error, crash
+from mo.ops.pattern import Leaf, OpPattern
+from mo.ops.result import Result
+from mo.utils.error import Error, Fault, ModelError, Refusal, crash
 
 if TYPE_CHECKING:
     from mo.middle.rules import Rule
 
-RulesFor = Callable[[str], Sequence["type[Rule]"]]  # Gives at least the rules whose root is that op, in order.
+RulesFor = Callable[
+    ["type[Op] | None"], Sequence["type[Rule]"]
+]  # Gives at least the rules whose root is that op, in order.
 _REACH = 4  # How far downstream of an edit the root of a new match is looked for.
 
 
@@ -54,22 +58,22 @@ def _entries_of(rule: type[Rule]) -> list[_Entry]:
     return rule._entries
 
 
-class _Index(dict[str, list[_Entry]]):
+class _Index(dict["type[Op] | None", list[_Entry]]):
     """The patterns to try on each op, in order."""
 
     def __init__(self, rules_for: RulesFor) -> None:
         self._rules_for = rules_for
 
-    def __missing__(self, op: str) -> list[_Entry]:
-        computes = op not in ("Const", "Result")
+    def __missing__(self, op: type[Op] | None) -> list[_Entry]:
+        computes = op not in (Const, Result)
         entries = (entry for rule in self._rules_for(op) for entry in _entries_of(rule))
-        self[op] = found = [entry for entry in entries if (entry.root.op.op == op if entry.root else computes)]
+        self[op] = found = [entry for entry in entries if (entry.root.op is op if entry.root else computes)]
         return found
 
 
 def run_rules(graph: BaseGraph, rules_for: RulesFor, infer: bool = True, settled: Collection[str] = ()) -> None:
     """`settled` names groups that are known not to apply anywhere yet, and so are only tried near edits."""
-    if not graph.graph.get("is_body"):
+    if not graph.notes.is_body:
         graph.context.shared_constants = _shared_constants(graph)
     fresh = _Index(lambda op: [rule for rule in rules_for(op) if rule.group not in settled])
     _Driver(graph, _Index(rules_for), fresh, infer).run()
@@ -100,7 +104,7 @@ class _Driver:
         graph, queue, pending, fresh = self.graph, self.queue, self.pending, self.fresh
         graph.remove_unused()
         for node in graph.ordered():
-            if fresh[node.op] or "sub_graphs" in node.attributes:
+            if fresh[node.definition] or node.notes.bodies:
                 queue.append(node)
                 pending[node] = fresh
         with self.build:
@@ -113,13 +117,13 @@ class _Driver:
     def _visit(self, node: Node, index: _Index) -> None:
         if self.infers and node in self.graph.stale:
             self._infer(node)
-        supported, producers = None, None
-        entries = index[node.op]
-        if node.definition is not None and node.definition.stands_apart:
-            entries = [x for x in entries if not any(node.is_namesake_of(root.op) for root in x.rule.patterns)]
-        self.build.origin = origin = node.attributes.get("origin", node)
+        supported, producers, has_effect = None, None, node.has_effect
+        entries = index[node.definition]
+        self.build.origin = origin = node.origin_or_self
         self.build.prefix = f"{origin.name}/"
         for entry in entries:
+            if has_effect and not (entry.lowers or (entry.root and entry.root.op.effect)):
+                continue  # It goes by values alone.
             if entry.needs:
                 if producers is None:
                     producers = {source.node.op for source in node.inputs if source}
@@ -132,7 +136,7 @@ class _Driver:
                     continue
             if self._try(entry, node):
                 return
-        if "sub_graphs" in node.attributes:
+        if node.notes.bodies:
             self._visit_bodies(node)
 
     def _visit_bodies(self, owner: Node) -> None:
@@ -170,15 +174,21 @@ class _Driver:
             except Unknown:
                 pass
             except Error as error:
-                if not self.graph.graph.get("conditional") or not node.alive:
-                    raise Error(f"{entry.rule.__name__} failed on {node.describe()}: {error}") from None
+                # Behind a node that cannot run, the facts need not make sense.
+                if not (isinstance(error, ModelError) and node.alive and self._is_in_failing_branch()):
+                    raise _failed(entry.rule, node, error) from None
             except Exception as error:
                 raise crash(error, f"applying the rule {entry.rule.__name__} to {node.describe()}") from error
             build.prefix = prefix
             if build.added:
+                self.graph.remove_nodes_from(made.id for made in build.added if made.alive and made.has_effect)
                 build.added.clear()
                 self.graph.remove_unused()
         return False
+
+    def _is_in_failing_branch(self) -> bool:
+        nodes = self.graph.handles.values() if self.graph.notes.is_conditional else ()
+        return any(node.notes.failure and node not in self.build.added for node in nodes)
 
     def _replace(self, rule: type[Rule], node: Node, result: Any) -> bool:
         graph, build = self.graph, self.build
@@ -188,19 +198,24 @@ class _Driver:
         pairs: list[tuple[Tensor, Any]] = [
             (old, new) for old, new in zip(node.outputs, replacement, strict=False) if old.consumers
         ]
-        if not pairs or any(new is None or new.node is node for _, new in pairs):
+        if not (pairs or node.has_effect) or any(new is None or new.node is node for _, new in pairs):
             return False
         for old, new in pairs:
             if contradict(old.facts, new.facts):
-                raise Error(f"it would replace {old.describe()} with {new.describe()}")
+                raise InvalidNode(f"it would replace {old.describe()} with {new.describe()}")
+        for made in build.added:
+            if made.notes.failure and made.notes.origin is build.origin and not node.notes.failure:
+                raise InvalidNode(f"{made.describe()} is not valid: {made.notes.failure}")
         for observer in self.context.observers:
             observer.on_rewrite(rule, node, replacement)
         added, build.added = dict.fromkeys(build.added), []
         moved: list[Node] = []
         for old, new in pairs:
             moved += self._redirect(old, new, added)
+        if node.has_effect:  # What the rule has built takes that over.
+            graph.remove_node(node.id)
         relieved = graph.remove_unused()
-        if not node.alive and (heir := pairs[0][1].node) in added:
+        if pairs and not node.alive and (heir := pairs[0][1].node) in added:
             graph.rename(heir, node.name)
         self._schedule(rule, node, [new for new in added if new.alive])
         self._enqueue(moved, _REACH)
@@ -230,10 +245,10 @@ class _Driver:
         lineage = generation + 1, (*recent[-5:], rule.__name__)
         if generation > MAX_REWRITE_GENERATIONS:
             names = ",".join(dict.fromkeys(lineage[1]))
-            raise Error(f"the rewrites by {names} loop without end. Mend that, or pass --disable_passes {names}")
+            raise Fault(f"the rewrites by {names} loop without end. Mend that, or pass --disable_passes {names}")
         self.lineage[root] = lineage
         for node in reversed(added):
-            if self.rules[node.op] or "sub_graphs" in node.attributes:
+            if self.rules[node.definition] or node.notes.bodies:
                 self.lineage[node] = lineage
                 self.pending[node] = self.rules
                 self.queue.appendleft(node)
@@ -249,3 +264,11 @@ class _Driver:
                         self.queue.append(node)
                     further += [tensor for tensor in node.outputs if len(tensor.consumers) <= 8]
             nodes = [consumer for tensor in further for consumer, _ in tensor.consumers]
+
+
+def _failed(rule: type[Rule], node: Node, error: Error) -> Error:
+    heading = f"{rule.__name__} failed on {node.describe()}"
+    if isinstance(error, InvalidNode | Fault):  # The node was valid, so what the rule made of it is not.
+        cause = error.cause if isinstance(error, InvalidNode) else str(error).rstrip(".")
+        return Fault(f"{heading}: {cause}. Mend that rule, or skip it with --disable_passes {rule.__name__}")
+    return (ModelError if isinstance(error, ModelError) else Refusal)(f"{heading}: {error}")

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from mo.graph.arrays import load
 from mo.graph.base import BaseGraph
 from mo.graph.facts import Facts, Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
-from mo.middle.inference import definition_of
+from mo.middle.build import Build
+from mo.middle.inference import infer_node
+from mo.ops.const import value_of
 from mo.ops.op import Op
 from mo.ops.parameter import interface_name
 from mo.utils.error import Error
@@ -98,9 +101,8 @@ def run_body(owner: Node, body: BaseGraph, formal: Sequence[Any], owner_inputs: 
 
 def run_node(node: Node, inputs: list[Any]) -> list[Any]:
     if node.op == "Const":
-        lazy = node.attributes.get("lazy_value")
-        return [np.asarray(node["value"]) if lazy is None else lazy.load()]
-    op = definition_of(node)
+        return [load(value_of(node))]
+    op = node.definition
     try:
         if op is None or (rule := op.rule("evaluate")) is None:
             return _run_without_rule(node, inputs)
@@ -114,13 +116,10 @@ def run_node(node: Node, inputs: list[Any]) -> list[Any]:
 
 
 def _run_without_rule(node: Node, inputs: list[Any]) -> list[Any]:
-    if (trace := _TRACE.get()) and trace.stand_in and "pb" in node.attributes:
+    if (trace := _TRACE.get()) and trace.stand_in and node.notes.pb is not None:
         return list(trace.stand_in(node, inputs))
-    if node.attributes.get("infer") and all(isinstance(value, np.ndarray | None) for value in inputs):
+    if node.notes.classic.infer and all(isinstance(value, np.ndarray | None) for value in inputs):
         # An `infer` in Model Optimizer's style may compute the values, once its inputs are constants.
-        from mo.middle.build import Build
-        from mo.middle.inference import infer_node
-
         scratch = node.graph.new_body()
         copy = scratch.copy_node(node, [None if x is None else Build(scratch).constant(x) for x in inputs])
         infer_node(copy)

@@ -15,12 +15,16 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.values import with_values
 from mo.ops.op import Op
-from mo.utils.error import Error, blame
+from mo.utils.error import Error, Fault, ModelError, Refusal, blame
 
 _DECLARED = vars(Op)["infer"].__func__
 
 
-class InvalidNode(Error):
+class _Malformed(ModelError):
+    """A node that is wrong whatever the sizes are, and so even in a branch that is never taken."""
+
+
+class InvalidNode(ModelError):
     """A node that cannot work on its inputs."""
 
     @property
@@ -58,37 +62,30 @@ def infer_body(owner: Node, body: BaseGraph, formal: Sequence[Facts] | None = No
             continue
         else:
             facts = completed(next(given), parameter.outputs[0])
-        if (old := parameter.attributes.get("given_facts")) is None or not facts.same_as(old):
-            parameter["given_facts"] = facts
+        if (old := parameter.notes.given_facts) is None or not facts.same_as(old):
+            parameter.notes.given_facts = facts
+            body.touch(parameter)
     infer_graph(body)
     return [source.facts if (source := result.input(0)) else NOTHING_KNOWN for result in body.outputs]
 
 
-def definition_of(node: Node) -> type[Op] | None:
-    """A node that was built from a bare dict gets the op that its `op` names."""
-    if node.definition is None and not node.attributes.get("foreign"):
-        node.definition = node.graph.context.registry.op(node.op)
-    return node.definition
-
-
 def infer_node(node: Node, keep: bool = False) -> None:
     """`keep` says that the node still computes what it did, so that what was known of its outputs holds."""
-    graph, attrs = node.graph, node.attributes
+    graph = node.graph
+    infer: Any = node.notes.classic.infer
     try:
-        infer: Any = attrs.get("infer")
-        if infer is None and "infer" not in attrs and (op := definition_of(node)):
-            infer = op.node_attributes(graph, dict(attrs)).get("infer")
         if getattr(infer, "__func__", None) is _DECLARED:
             results = facts_by_rules(infer.__self__, node, keep)
         else:
             results = _facts_without_rules(node, infer)
-        if "failure" in attrs:
-            attrs.pop("failure")
+        node.notes.failure = None
+    except (Fault, Refusal):
+        raise
     except Error as error:
         # A branch may be one that no valid input takes, and that is no fault of the model.
-        if not graph.graph.get("conditional"):
+        if not graph.notes.is_conditional or isinstance(error, _Malformed):
             raise error if isinstance(error, InvalidNode) else _invalid(node, error) from None
-        dict.__setitem__(attrs, "failure", str(error))
+        node.notes.failure = str(error)
         results = [Facts(tensor.facts.dtype or _likely_dtype(node)) for tensor in node.outputs]
     for tensor, facts in zip(node.outputs, results, strict=False):
         graph.set_facts(tensor, completed(merged(facts, tensor.facts) if keep else facts, tensor))
@@ -147,7 +144,7 @@ def _checked_shape(shape: Sequence[Any]) -> tuple[Any, ...]:
     for dim in shape:
         if type(dim) is int:
             if dim < 0:
-                raise Error(f"its output would have the shape {list(shape)}")
+                raise ModelError(f"its output would have the shape {list(shape)}")
         elif dim is not None and type(dim) is not Sym:
             return _checked_shape([dim if dim is None or type(dim) is Sym else int(dim) for dim in shape])
     return tuple(shape)
@@ -156,7 +153,7 @@ def _checked_shape(shape: Sequence[Any]) -> tuple[Any, ...]:
 def _check_connected(op: type[Op], node: Node) -> None:
     for idx, name in enumerate(op.inputs):
         if name[0] != "*" and name[-1] != "?" and node.input(idx) is None:
-            raise Error(f"its input {name!r} is not connected")
+            raise _Malformed(f"its input {name!r} is not connected")
 
 
 def _check_same_dtype(op: type[Op], node: Node) -> None:
@@ -170,14 +167,14 @@ def _check_same_dtype(op: type[Op], node: Node) -> None:
             elif dtype != first:
                 if _retype_loose_constants(op, node):
                     return
-                raise Error(f"it mixes the types {first} and {dtype}")
+                raise _Malformed(f"it mixes the types {first} and {dtype}")
 
 
 def _retype_loose_constants(op: type[Op], node: Node) -> bool:
     """Give hand-made Consts the type of the other operands. Rounding to a float is accepted, and to an integer not."""
     last = len(op.input_names) - 1
     operands = {idx: x for idx, x in enumerate(node.inputs) if x and op.input_names[min(idx, last)] in op.same_dtype}
-    loose = {idx: x for idx, x in operands.items() if x.node.attributes.get("loosely_typed") and x.is_constant}
+    loose = {idx: x for idx, x in operands.items() if x.node.notes.loosely_typed and x.is_constant}
     firm = [x.facts.dtype for idx, x in operands.items() if idx not in loose and x.facts.dtype is not None]
     if len(set(firm)) > 1 or any(x.dtype.kind not in "biuf" for x in loose.values()):
         return False
@@ -196,7 +193,7 @@ def _facts_without_rules(node: Node, infer: Any) -> list[Facts]:
     if infer is None:
         for body in node.bodies():
             infer_body(node, body)
-        return attrs.get("declared_facts") or [tensor.facts for tensor in node.outputs]
+        return list(node.notes.declared_facts) or [tensor.facts for tensor in node.outputs]
     before = [tensor.facts for tensor in node.outputs]
     for tensor in node.outputs:
         tensor.facts = NOTHING_KNOWN
@@ -205,7 +202,7 @@ def _facts_without_rules(node: Node, infer: Any) -> list[Facts]:
         with blame(f"inferring {node.describe()}"):
             infer(node)
             graph.read_back_views()
-            if type_infer := attrs.get("type_infer"):
+            if type_infer := node.notes.classic.type_infer:
                 type_infer(node)
                 graph.read_back_views()
         default = attrs.get("data_type")

@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from mo.graph.arrays import LazyArray
 from mo.graph.base import BaseGraph
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.graph.views import DataNode, shape_to_array
 from mo.passes import Pass
-from mo.utils.error import Error
+from mo.utils.error import Fault
 
 _Vertex = Node | Tensor
 _Attrs = dict[str, Any]
@@ -75,7 +76,7 @@ class _Search:
         self.neighbours: dict[str, list[str]] = {alias: [] for alias in self.attrs}
         for source, destination, *attrs in edges:
             if unknown := [alias for alias in (source, destination) if alias not in self.attrs]:
-                raise Error(f"an edge of a pattern names {unknown[0]!r}, which is not among its nodes. Add it.")
+                raise Fault(f"an edge of a pattern names {unknown[0]!r}, which is not among its nodes. Add it.")
             self.edges.setdefault((source, destination), []).append(dict(*attrs))
             self.neighbours[source].append(destination)
             self.neighbours[destination].append(source)
@@ -176,10 +177,10 @@ def _read(vertex: _Vertex, key: str) -> Any:
         if key == "value":
             return vertex.value.copy() if vertex.is_constant else None
         return view.soft_get(key, None)
-    attrs = vertex.attributes
-    if key == "value" and "lazy_value" in attrs:
-        return attrs["lazy_value"].load()
-    return attrs.get(key, "op" if key == "kind" else None)
+    if key in ("op", "kind"):  # Even if the op has attributes of these names.
+        return vertex.op if key == "op" else "op"
+    value = vertex.attrs().peek(key)
+    return value.load() if isinstance(value, LazyArray) else value
 
 
 def _fits(value: Any, wanted: Any) -> bool:

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from enum import IntEnum
 from typing import Any, ClassVar
 
 from mo.graph.base import BaseGraph
 from mo.middle.driver import run_rules
 from mo.middle.inference import refresh
-from mo.middle.pattern import OpPattern, constant, either, optional, scalar, weights
 from mo.ops.op import Op
+from mo.ops.pattern import OpPattern, constant, either, optional, scalar, weights
 from mo.passes import Pass
-from mo.utils.error import Error
+from mo.utils.error import Fault
 
-__all__ = ["Rule", "RulePass", "constant", "either", "lowering", "optional", "rule", "scalar", "weights"]
+__all__ = ["Priority", "Rule", "RulePass", "constant", "either", "lowering", "optional", "rule", "scalar", "weights"]
 
 # A rule's group says when it runs. See extensions/*/stages.py for the passes that run them.
 GROUPS = {
@@ -27,6 +28,24 @@ GROUPS = {
     "lower": "restates a node that the target cannot take",
     "tune": "improves a lowered graph for its target, making only nodes that it can take",
 }
+
+
+class Priority(IntEnum):
+    """At one node, the rules of higher priority are tried first. Among equals, a file's go in their order."""
+
+    FOLD = 100  # Nothing is gained by rewriting what is known.
+    BYPASS = 60  # A node that only passes its input on.
+    MERGE_TWINS = 50
+    DROP = 10  # A node that does nothing in this place.
+    REPAIR = 3  # Brings a node into the form that the other rules expect.
+    EARLIEST = 2  # Before the early ones.
+    EARLY = 1  # A special case, or a cheaper form, before the general one.
+    NORMAL = 0
+    LATE = -1  # A general form, for what the others decline.
+    LATEST = -2
+    CAST_AROUND = -5  # An op that only lacks a type is better cast around than spelled out.
+    SPELL_OUT = -6
+    EXPAND = -10  # ONNX's own function body.
 
 
 class Rule(Pass):
@@ -59,7 +78,7 @@ def rule(
     At one node, rules of higher priority go first, then users' rules, then in the order of declaration.
     """
     if group not in GROUPS:
-        raise Error(f"{group!r} is not a group of rules. Choose from: {', '.join(GROUPS)}")
+        raise Fault(f"{group!r} is not a group of rules. Choose from: {', '.join(GROUPS)}")
 
     def declare(function: Callable[..., Any]) -> type[Rule]:
         members = {
@@ -88,6 +107,7 @@ class RulePass(Pass):
     """Runs the rules of some groups together, until none applies."""
 
     groups: ClassVar[tuple[str, ...]] = ()
+    optimizes = True
     run_not_recursively = True  # The driver visits bodies itself.
 
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:

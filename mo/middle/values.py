@@ -16,14 +16,14 @@ from mo.graph.node import Node
 from mo.graph.port import MAX_SYMBOLIC_SIZE
 from mo.limits import MAX_REFERENCE_FOLD_BYTES
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 _EAGER_BYTES = 4 << 10  # Larger results are computed when they are written, one at a time.
 _MAX_LAZY_DEPTH = 24
 
 
 def with_values(op: type[Op], node: Node, results: list[Facts], several: bool) -> list[Facts]:
-    if op.random or results[0].value is not None:
+    if op.random or op.effect or results[0].value is not None:
         return results
     values: list[Constant | None] = []
     for source in node.inputs:
@@ -76,7 +76,9 @@ def _with_constants(
         return results
     for array, facts, size in zip(found, results, sizes, strict=False):
         if size is not None and array.shape != facts.shape:
-            raise Error(f"it computes the shape {list(array.shape)}, but {dims.format_shape(facts.shape)} was inferred")
+            raise ModelError(
+                f"it computes the shape {list(array.shape)}, but {dims.format_shape(facts.shape)} was inferred"
+            )
     return [Facts(array.dtype, array.shape, array) for array in found] + results[len(found) :]
 
 
@@ -85,7 +87,7 @@ def _deferred(node: Node, facts: Any, compute: Any, idx: int, given: list[Consta
         try:
             return compute(*arrays)[idx]
         except (ArithmeticError, LookupError, ValueError) as error:
-            raise Error(
+            raise ModelError(
                 f"{node.describe()} fails on its constant inputs: {error!r}. Check how it was exported."
             ) from error
 

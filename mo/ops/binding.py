@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from mo.utils.error import Error
+from mo.utils.error import Fault
 
 if TYPE_CHECKING:
     from mo.graph.node import Node
@@ -16,8 +17,10 @@ _INPUT, _REST, _ATTRIBUTE, _NODE, _EXTRA = range(5)
 
 def parameter_names(function: Callable[..., Any]) -> tuple[str, ...] | None:
     """None for what is not plain Python, such as a numpy ufunc."""
-    code = getattr(function, "__code__", None)
-    return None if code is None else code.co_varnames[hasattr(function, "__self__") : code.co_argcount]
+    if not (inspect.isfunction(function) or inspect.ismethod(function)):
+        return None
+    parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
+    return tuple(x.name for x in parameters if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD))
 
 
 class Binding:
@@ -50,7 +53,7 @@ class Binding:
         if name == "node":
             return _NODE, None
         known = ", ".join([*extra, *op.input_names, *op.attributes, "node"])
-        raise Error(f"{self.function.__qualname__} has the parameter {name!r}, but {op.op} only offers: {known}")
+        raise Fault(f"{self.function.__qualname__} has the parameter {name!r}, but {op.op} only offers: {known}")
 
     def __call__(self, node: Node, inputs: Sequence[Any], extra: Mapping[str, Any] | None = None) -> Any:
         """`inputs` is `node.inputs`, or the arrays that stand for them."""

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from mo.graph.base import BaseGraph
 from mo.graph.node import Node
+from mo.graph.notes import Classic, NodeNotes
+from mo.graph.port import Tensor
 from mo.graph.views import DataNode
 from mo.limits import MAX_FOLD_BYTES
 from mo.ops.binding import Binding
+from mo.ops.pattern import OpPattern
 
 if TYPE_CHECKING:
     import builtins
-
-    from mo.middle.pattern import OpPattern
 
 
 class Op:
@@ -35,7 +36,7 @@ class Op:
     An op with other than one declared output returns a list from each, with an entry for every output.
     """
 
-    op: ClassVar[str] = ""  # What patterns match. The class's name by default.
+    op: ClassVar[str] = ""  # What messages and Model Optimizer's patterns call it. The class's name by default.
     type: ClassVar[str | None] = None  # The IR layer type. `op` by default.
     version: ClassVar[str | None] = None  # With an IR opset or "extension" here, the op needs no `layer` row.
     enabled: ClassVar[bool] = True
@@ -47,9 +48,11 @@ class Op:
     same_dtype: ClassVar[tuple[str, ...]] = ()  # Inputs that share a dtype, which plain numbers given there take.
     commutative: ClassVar[bool] = False  # Patterns try its two inputs in both orders.
     symbolic: ClassVar[bool] = False
+    effect: ClassVar[bool] = False  # Never dropped, folded or merged. An op without outputs has one.
     random: ClassVar[bool] = False  # Never folded, and never merged with a twin.
     keeps_twins: ClassVar[bool] = False  # Never merged with a twin, as runtimes look for one at each use.
     only_reshapes: ClassVar[bool] = False  # The output is the first input's elements, in their order.
+    moves_data: ClassVar[bool] = False  # Each element of the output is one of the first input's.
     elementwise: ClassVar[bool] = False  # Each element of the output comes from the same place in the inputs.
     blends: ClassVar[bool] = False  # It forms weighted sums, which each runtime rounds in its own way.
     jumps_at: ClassVar[tuple[str, ...]] = ()  # Float inputs whose last digit can change the result by a whole step.
@@ -67,45 +70,45 @@ class Op:
     output_count: ClassVar[Callable[..., int] | None] = None  # From a new node, where `outputs` has a "*name".
 
     has_fallback_rules: ClassVar[bool] = False
-    # It is in Model Optimizer's style and extends no op of mo's, so what is declared for its name is not meant for it.
-    stands_apart: ClassVar[bool] = False
     input_names: ClassVar[tuple[str, ...]] = ()
-    _node_defaults: ClassVar[dict[str, Any]] = {"kind": "op"}
+    classic: ClassVar[Classic] = Classic()
+    # The class of the nodes that it makes. One that only adds a constructor to another op makes that op's.
+    makes: ClassVar[builtins.type[Op]]
+    _ports: ClassVar[tuple[int, int]] = 0, 0
     _bindings: ClassVar[dict[str, Binding | None]] = {}
 
     def __init_subclass__(cls) -> None:
         own = vars(cls)
-        legacy = "__init__" in own  # Model Optimizer's style, where the constructor states everything.
-        if "op" not in own and not legacy:
+        has_constructor = "__init__" in own  # Model Optimizer's style, where that states everything.
+        if "op" not in own and not has_constructor:
             cls.op = cls.__name__
-        if "type" not in own and (not legacy or "op" in own):
+        if "type" not in own and (not has_constructor or "op" in own):
             cls.type = cls.op
         parent = next(base for base in cls.__mro__[1:] if issubclass(base, Op))
-        cls.stands_apart = parent.stands_apart or (legacy and not parent.op)
+        cls.makes = parent.makes if has_constructor and parent.op and cls.op == parent.op else cls
         cls.input_names = tuple(name.strip("*?") for name in cls.inputs)
-        cls._bindings = {}
-        cls._node_defaults = {"kind": "op", "op": cls.op}
-        if cls.__init__ is Op.__init__:
+        cls.moves_data |= cls.only_reshapes
+        cls._bindings, cls.classic, cls._ports = {}, Classic(), (0, 0)
+        if cls.is_declarative():
             inferable = cls.shape or cls.facts or cls.has_fallback_rules or not cls.has_declared_inference()
-            cls._node_defaults |= {
-                "type": cls.type,
-                "version": cls.version,
-                "infer": cls.infer if inferable else None,
-                "in_ports_count": sum(not name.startswith("*") for name in cls.inputs),
-                "out_ports_count": sum(not name.startswith("*") and not name.endswith("?") for name in cls.outputs),
-                **cls.attributes,
-            }
-            if hasattr(cls, "type_infer"):
-                cls._node_defaults["type_infer"] = cls.type_infer
+            infer = cls.infer if inferable or not cls.outputs else None
+            cls.classic = Classic(cls.type, cls.version, infer, getattr(cls, "type_infer", None))
+            cls.effect = own.get("effect", cls.effect or not cls.outputs)
+            cls._ports = (
+                sum(not name.startswith("*") for name in cls.inputs),
+                sum(not name.startswith("*") and not name.endswith("?") for name in cls.outputs),
+            )
 
     def __init__(
         self, graph: BaseGraph, attrs1: dict[str, Any] | None = None, attrs2: dict[str, Any] | None = None
     ) -> None:
         """`Op(graph, attrs)`, or from a subclass `super().__init__(graph, defaults, attrs)`."""
         self.graph = graph
-        self.attrs = {**self._node_defaults, **(attrs1 or {}), **(attrs2 or {})}
-        if "version" not in self.attrs:
-            self.attrs["version"] = self.version or "extension"
+        defaults: dict[str, Any] = {"kind": "op", "op": self.op, "version": self.version or "extension"}
+        if self.is_declarative():
+            counts = dict(zip(("in_ports_count", "out_ports_count"), self._ports, strict=True))
+            defaults |= self.classic._asdict() | counts | self.attributes
+        self.attrs = {**defaults, **(attrs1 or {}), **(attrs2 or {})}
 
     @classmethod
     def is_declarative(cls) -> bool:
@@ -144,41 +147,56 @@ class Op:
         """Complete or normalize the attributes of a node that is about to be made."""
 
     @classmethod
-    def node_attributes(cls, graph: BaseGraph, attrs: dict[str, Any] | None) -> dict[str, Any]:
-        if cls.__init__ is Op.__init__:
-            complete = {**cls._node_defaults, **attrs} if attrs else dict(cls._node_defaults)
-        else:
-            complete = cls(graph, attrs or {}).attrs
-        cls.prepare(complete)
-        return complete
-
-    @classmethod
     def _declare_outputs(cls, node: Node) -> Node:
         if cls.output_count is not None and not node.outputs:
             node.declare_ports(0, cls.output_count(node))
         return node
 
     @classmethod
-    def add_to(cls, graph: BaseGraph, inputs: Sequence[Any], attrs: dict[str, Any], outputs: int = 0) -> Node:
+    def add_to(
+        cls,
+        graph: BaseGraph,
+        inputs: Sequence[Tensor | None],
+        attributes: Mapping[str, Any] = {},
+        outputs: int = 0,
+        name: str | None = None,
+    ) -> Node:
         """Add a node that reads the given tensors."""
-        return cls._declare_outputs(graph.new_node(cls.node_attributes(graph, attrs), cls, inputs, outputs))
+        if not cls.is_declarative():
+            node = cls(graph, {**attributes, "name": name}).create_node(
+                [(x.node, x.idx) if x else None for x in inputs]
+            )
+            node.declare_ports(0, outputs)
+            return node
+        complete = {**cls.attributes, **attributes}
+        cls.prepare(complete)
+        notes = NodeNotes(cls.classic)
+        notes.bodies = tuple(key for key, value in attributes.items() if isinstance(value, BaseGraph))
+        sources = [*inputs, *[None] * (cls._ports[0] - len(inputs))]
+        node = graph.new_node(cls.op, cls, name, complete, notes, sources, max(outputs, cls._ports[1]))
+        return cls._declare_outputs(node)
 
     def create_node(
         self,
-        inputs: Sequence[Node | tuple[Node, int]] | None = None,
+        inputs: Sequence[Node | tuple[Node, int] | None] | None = None,
         attrs: dict[str, Any] | None = None,
         edge_attrs: dict[str, Any] | None = None,
     ) -> Node:
         complete = {**self.attrs, **(attrs or {})}
         self.prepare(complete)
-        node = self.graph.new_node(complete, self.__class__)
+        node = self.graph.new_classic_node(complete, self._class_for(complete))
         for idx, entry in enumerate(inputs or ()):
-            source, port = entry if isinstance(entry, tuple) else (entry, 0)
-            self.graph.create_edge(source, node, port, idx, edge_attrs)
+            if entry is not None:
+                source, port = entry if isinstance(entry, tuple) else (entry, 0)
+                self.graph.create_edge(source, node, port, idx, edge_attrs)
         self._declare_outputs(node)
         if complete.get("out_ports_count") is None and not node.outputs:
             node.add_output_port(0)
         return node
+
+    @classmethod
+    def _class_for(cls, attrs: Mapping[str, Any]) -> builtins.type[Op]:
+        return cls.makes if attrs["op"] == cls.makes.op else cls
 
     def create_node_with_data(
         self, inputs: Sequence[Any] | None = None, attrs: dict[str, Any] | None = None, data_nodes: Any = None
@@ -188,25 +206,27 @@ class Op:
         taken_over = data_nodes if isinstance(data_nodes, list) else [data_nodes] if data_nodes else []
         for port, data in enumerate(taken_over):
             self.graph.create_edge(node, data, port)
-        if node.has_valid("infer") and all(source and source.facts.shape is not None for source in node.inputs):
-            node.infer(node)
+        if (infer := node.notes.classic.infer) and all(x and x.facts.shape is not None for x in node.inputs):
+            infer(node)
         views = [DataNode(tensor) for tensor in node.outputs]
         return views[0] if len(views) == 1 else views
 
     @staticmethod
     def get_op_class_by_name(name: str) -> builtins.type[Op]:
         """The op of this name in the caller's folder of extensions, or else the built-in one."""
-        from mo.utils._legacy import op_class_for
+        from mo.compat.legacy import op_class_for
 
         return op_class_for(name, sys._getframe(1).f_globals)
 
     @classmethod
     def update_node_stat(cls, node: Node, attrs: dict[str, Any] | None = None) -> None:
         """Make an existing node one of this op."""
-        complete = cls.node_attributes(node.graph, attrs)
-        node.attributes.update(complete)
-        node.definition = cls
-        node.declare_ports(complete.get("in_ports_count") or 0, complete.get("out_ports_count") or 0)
+        complete = cls(node.graph, attrs or {}).attrs
+        cls.prepare(complete)
+        dict.update(node.attributes, {key: complete[key] for key in cls.attributes if key in complete})
+        node.graph.set_op(node, cls.op if "op" in cls.attributes else complete["op"], cls._class_for(complete))
+        node.notes.classic = cls.classic
+        node.attrs().update(complete)
         cls._declare_outputs(node)
 
     def supported_attrs(self) -> list[Any]:
@@ -218,9 +238,7 @@ class Op:
 
     @classmethod
     def of(cls: builtins.type[Op], *inputs: Any, **attributes: Any) -> OpPattern:
-        """A pattern that matches this op. See `mo.middle.pattern`."""
-        from mo.middle.pattern import OpPattern
-
+        """A pattern that matches this op. See `mo.ops.pattern`."""
         return OpPattern(cls, inputs, attributes)
 
 

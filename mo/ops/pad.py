@@ -12,7 +12,7 @@ from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 MODES = "constant", "reflect", "edge", "wrap"
 
@@ -26,14 +26,14 @@ class Pad(Op):
     @staticmethod
     def shape(data: Tensor, pads_begin: Tensor, pads_end: Tensor, mode: str) -> list[Dim | None]:
         if mode not in (*MODES, "symmetric"):
-            raise Error(f"the mode {mode!r} is not one of {', '.join(MODES)}")
+            raise ModelError(f"the mode {mode!r} is not one of {', '.join(MODES)}")
         rank = data.rank
         try:
             begin, end = pads_begin.elements(), pads_end.elements()
         except Unknown:
             return [None] * rank
         if not len(begin) == len(end) == rank:
-            raise Error(f"pads has {len(begin) + len(end)} amounts, but a tensor of rank {rank} needs {2 * rank}")
+            raise ModelError(f"pads has {len(begin) + len(end)} amounts, but a tensor of rank {rank} needs {2 * rank}")
         return [dim + before + after for dim, before, after in zip(data.shape, begin, end, strict=True)]
 
     @staticmethod

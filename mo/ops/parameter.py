@@ -25,8 +25,8 @@ class Parameter(Op):
     @staticmethod
     def facts(node: Node) -> Facts:
         attrs = node.attributes
-        if (given := attrs.get("given_facts")) is not None:
-            return given  # type: ignore[no-any-return]
+        if (given := node.notes.given_facts) is not None:
+            return given
         dtype, shape, container = attrs.get("data_type"), attrs.get("shape"), attrs.get("container", ())
         shape = shape if container else shape_from_array(shape, node.outputs[0])
         return Facts(None if dtype is None else np.dtype(dtype), shape, container=container)

@@ -7,28 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from mo.graph.arrays import Constant, stored_bytes
+from mo.graph.arrays import stored_bytes
 from mo.graph.base import BaseGraph
 from mo.graph.node import Node
+from mo.ops.const import value_of
 
 
 def op_counts(graph: BaseGraph, as_read: bool = False) -> Counter[str]:
     """The nodes that compute something. `as_read` counts an ONNX model in ONNX's terms."""
     nodes = [node for part in graph.with_bodies() for node in part.handles.values()]
-    if as_read and graph.graph.get("fw") == "onnx":
-        protos = (node.attributes["pb"] for node in nodes if "pb" in node.attributes)
+    if as_read and graph.notes.source_format == "onnx":
+        protos = (node.notes.pb for node in nodes if node.notes.pb is not None)
         return Counter(pb.op_type if pb.domain in ("", "ai.onnx") else f"{pb.domain}::{pb.op_type}" for pb in protos)
     return Counter(node.op for node in nodes if node.op not in ("Const", "Parameter", "Result"))
 
 
-def constant_of(node: Node) -> Constant:
-    """A Const's value, without loading it, also before inference."""
-    return node.attributes.get("lazy_value") or np.asarray(node["value"])
-
-
 def weight_bytes(graph: BaseGraph) -> Counter[str]:
     """By element type."""
-    values = (constant_of(node) for part in graph.with_bodies() for node in part.nodes_of("Const"))
+    values = (value_of(node) for part in graph.with_bodies() for node in part.nodes_of("Const"))
     sizes: Counter[str] = Counter()
     for value in {id(value): value for value in values}.values():
         sizes[str(value.dtype)] += stored_bytes(value)
@@ -37,15 +33,9 @@ def weight_bytes(graph: BaseGraph) -> Counter[str]:
 
 def stated_attributes(node: Node) -> dict[str, Any]:
     """The attributes that say what a node computes, but for its bodies."""
-    op, attrs = node.definition, node.attributes
-    if op is not None and op.is_declarative():
-        return {name: attrs.get(name) for name in op.attributes if name not in attrs.get("sub_graphs", ())}
-    if (pb := attrs.get("pb")) is None:
-        return {}
-    from mo.front.onnx.schemas import plain_value
-
-    plain = {entry.name: (plain_value(entry, entry.type), entry) for entry in pb.attribute if not entry.HasField("g")}
-    return {name: entry.SerializeToString() if value is None else value for name, (value, entry) in plain.items()}
+    op = node.definition
+    names = op.attributes if op and op.is_declarative() else node.notes.as_read or ()
+    return {name: node.attributes.get(name) for name in names if name not in node.notes.bodies}
 
 
 def attribute_text(value: Any) -> str:

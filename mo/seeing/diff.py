@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from mo import pipeline
-from mo.console import printable
 from mo.graph import arrays
 from mo.graph.arrays import Constant, ConstantPool
 from mo.graph.base import BaseGraph
@@ -15,6 +14,7 @@ from mo.graph.dtypes import STRING
 from mo.middle.inference import infer_graph
 from mo.ops.parameter import interface_name
 from mo.seeing.matching import Matcher, Vertex, flatten
+from mo.seeing.text import printable
 from mo.utils.error import Error
 from mo.verify.comparison import difference
 

@@ -21,9 +21,10 @@ from mo.graph.base import BaseGraph
 from mo.graph.facts import Facts
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.const import value_of
 from mo.ops.parameter import interface_name
 from mo.passes import Pass
-from mo.seeing.census import attribute_text, constant_of, stated_attributes
+from mo.seeing.census import attribute_text, stated_attributes
 
 _DOMAIN = "mo"  # The nodes are internal ops, not ONNX's.
 _MAX_SHOWN_ELEMENTS = 64
@@ -65,14 +66,14 @@ class _Picture:
         self.names: dict[Tensor | None, str] = {None: ""}
 
     def draw(self, graph: BaseGraph, proto: GraphProto, owner: Node | None) -> None:
-        proto.name = graph.graph.get("name") or "graph"
+        proto.name = graph.notes.name or "graph"
         for node in graph.ordered():
             if owner and (port := node.attributes.get("capture")) is not None:
                 self.names[node.outputs[0]] = self.names[owner.input(port)]
                 continue
             for tensor in node.outputs:
                 self.names[tensor] = self.taken.claim(tensor.names[0] if tensor.names else node.name)
-            if node.op == "Const" and (value := constant_of(node)).size <= _MAX_SHOWN_ELEMENTS:
+            if node.op == "Const" and (value := value_of(node)).size <= _MAX_SHOWN_ELEMENTS:
                 proto.initializer.append(array_to_tensor(arrays.load(value), self.names[node.outputs[0]]))
             elif node.op not in ("Parameter", "Result"):
                 self._draw_node(node, proto)
@@ -88,13 +89,13 @@ class _Picture:
 
     def _draw_node(self, node: Node, graph: GraphProto) -> None:
         proto = graph.node.add(op_type="Weights" if node.op == "Const" else node.op, domain=_DOMAIN, name=node.name)
-        proto.input.extend(self.names[source] for source in node.inputs[: node.attributes.get("own_inputs")])
+        proto.input.extend(self.names[source] for source in node.inputs[: node.notes.own_inputs])
         proto.output.extend(self.names[tensor] for tensor in node.outputs)
         for key, value in stated_attributes(node).items():
             if value is not None:
                 set_attribute(proto, key, AttributeProto.STRING, attribute_text(value)[:200])
-        for key in node.attributes.get("sub_graphs", ()):
-            self.draw(node[key], proto.attribute.add(name=key, type=AttributeProto.GRAPH).g, node)
+        for key in node.notes.bodies:
+            self.draw(node.attributes[key], proto.attribute.add(name=key, type=AttributeProto.GRAPH).g, node)
         for tensor in node.outputs:
             if tensor.facts.dtype is not None:
                 self._describe(graph.value_info, self.names[tensor], tensor.facts)
@@ -109,6 +110,6 @@ def _interface(tensor: Tensor | None, node: Node) -> Facts:
     """Before inference, what the model declares stands in."""
     if tensor is not None and tensor.facts.dtype is not None:
         return tensor.facts
-    if (declared := node.attributes.get("declared")) is not None:
+    if (declared := node.notes.declared) is not None:
         return facts_of(declared.type)
     return Facts(np.dtype(node.attributes.get("data_type") or dtypes.FLOAT32))

@@ -11,8 +11,9 @@ from mo.graph.base import BaseGraph
 from mo.graph.dtypes import STRING
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.const import value_of
 from mo.ops.parameter import interface_name
-from mo.seeing.census import attribute_text, constant_of, stated_attributes
+from mo.seeing.census import attribute_text, stated_attributes
 
 _LOOK_AHEAD = 4  # How many added or removed nodes in a row a match can step over.
 
@@ -46,17 +47,17 @@ def flatten(graph: BaseGraph, pool: ConstantPool) -> list[Vertex]:
     def add(part: BaseGraph, owner: Node | None, scope: str) -> None:
         for node in part.ordered():
             if node.op == "Const":
-                ends[node.outputs[0]] = pool.canonical(constant_of(node))
+                ends[node.outputs[0]] = pool.canonical(value_of(node))
             elif owner and (port := node.attributes.get("capture")) is not None:
                 ends[node.outputs[0]] = ends[owner.inputs[port]]
             elif not owner or node.op != "Result":
                 ends_of_graph = part.inputs if node.op == "Parameter" else part.outputs if node.op == "Result" else None
                 vertex = Vertex(node, f"{scope}{node.op} {ends_of_graph.index(node)}" if ends_of_graph else "")
-                for idx, source in enumerate(node.inputs[: node.attributes.get("own_inputs")]):
+                for idx, source in enumerate(node.inputs[: node.notes.own_inputs]):
                     link(vertex, idx, source)
-                for key in node.attributes.get("sub_graphs", ()):
-                    add(node[key], node, f"{key} ")
-                    for idx, result in enumerate(node[key].outputs):
+                for key in node.notes.bodies:
+                    add(node.attributes[key], node, f"{key} ")
+                    for idx, result in enumerate(node.attributes[key].outputs):
                         link(vertex, f"{key} {idx}", result.input(0))
                 values = [(port, x.tolist() if x.dtype == STRING else id(x)) for port, x in vertex.constants.items()]  # type: ignore[union-attr]
                 vertex.signature = node.op, vertex.role, str(vertex.attributes), str(values)

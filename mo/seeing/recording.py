@@ -17,8 +17,9 @@ from mo.graph.base import BaseGraph
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.rules import Rule, RulePass
+from mo.ops.const import value_of
 from mo.passes import Pass
-from mo.seeing.census import constant_of, op_counts, weight_bytes
+from mo.seeing.census import op_counts, weight_bytes
 from mo.seeing.drawing import Box
 
 _MAX_BOXES = 16
@@ -133,7 +134,7 @@ def _box(node: Node, is_inside: bool, reads: list[int]) -> Box:
     detail = node.outputs[0].describe() if node.outputs and node.outputs[0].facts.dtype is not None else ""
     if node.op != "Const":
         return Box(node.op, detail, node.name, "op" if is_inside else "context", reads)
-    value = constant_of(node)
+    value = value_of(node)
     short = value.size <= 6 and value.dtype.kind in "fiub"
     label = ", ".join(f"{float(number):.4g}" for number in arrays.load(value).flat) if short else "Const"
     return Box(label or "empty", detail, node.name, "constant", reads)

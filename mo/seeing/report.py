@@ -8,18 +8,18 @@ from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from pathlib import Path
 
-from mo.console import format_bytes
 from mo.graph.base import BaseGraph
 from mo.seeing.census import op_counts, weight_bytes
 from mo.seeing.drawing import draw
 from mo.seeing.recording import PassRecord, Recorder, Rewrites
+from mo.seeing.text import format_bytes
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _LEGEND = '<i class="before"></i>before <i class="after"></i>after'
 
 
 def render(record: Recorder, graph: BaseGraph, paths: Sequence[str], failure: str | None) -> str:
-    files, target = graph.graph.get("source_files", ()), graph.context.target
+    files, target = graph.notes.source_files, graph.context.target
     title = escape(os.path.basename(files[0]) if files else "model")
     ops, weights = op_counts(graph), weight_bytes(graph)
     sizes = [format_bytes(sum(map(os.path.getsize, each))) if each else "none" for each in (files, paths)]

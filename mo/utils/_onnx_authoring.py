@@ -11,11 +11,9 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import DTypeLike
-from onnx import AttributeProto, helper
+from onnx import AttributeProto, helper, numpy_helper
 from onnx.defs import OpSchema
 
-from mo.front.onnx.tensors import array_to_tensor
-from mo.graph import dtypes
 from mo.utils.error import Error
 
 _Array = np.ndarray[Any, Any]
@@ -64,7 +62,7 @@ def find_schema(op_type: str, opset: int) -> OpSchema:
 def _element_code(dtype: DTypeLike) -> int:
     with explained(f"{dtype!r} is not an ONNX element type"):
         resolved = np.dtype(dtype)
-        return onnx.TensorProto.STRING if resolved.kind in "US" else dtypes.to_onnx(resolved)
+        return onnx.TensorProto.STRING if resolved.kind in "US" else helper.np_dtype_to_tensor_dtype(resolved)
 
 
 def make_type(dtype: DTypeLike | onnx.TypeProto, shape: Sequence[int | str | None] | None) -> onnx.TypeProto:
@@ -92,7 +90,7 @@ def _natural_dtype(literals: Sequence[Any], allowed: Sequence[str] | None = None
         names = tuple(name for name in names if name in tensors and not (signed and name == "uint8")) or (
             tuple(tensors) if len(tensors) == 1 else names
         )
-    return dtypes.from_onnx(onnx.TensorProto.DataType.Value(names[0].upper()))
+    return helper.tensor_dtype_to_np_dtype(onnx.TensorProto.DataType.Value(names[0].upper()))
 
 
 def to_array(value: Any, dtype: DTypeLike | None = None) -> _Array:
@@ -142,7 +140,7 @@ def make_attributes(values: Mapping[str, Any], schema: OpSchema | None = None) -
         if isinstance(value, type | np.dtype):
             value = _element_code(value)
         elif kind == AttributeProto.TENSOR or (kind is None and isinstance(value, np.ndarray)):
-            value = value if isinstance(value, onnx.TensorProto) else array_to_tensor(to_array(value))
+            value = value if isinstance(value, onnx.TensorProto) else numpy_helper.from_array(to_array(value))
         elif kind in (AttributeProto.FLOAT, AttributeProto.FLOATS):
             value = np.asarray(value, np.float64).tolist()
         elif _is_numpy(value):

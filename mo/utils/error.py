@@ -6,7 +6,7 @@ NO_ROOM = errno.ENOSPC, errno.EFBIG, errno.EDQUOT
 
 
 class Error(Exception):
-    """A model that cannot be converted. The template is formatted only when arguments are given."""
+    """Ends a conversion. The template is formatted only when arguments are given."""
 
     exit_status = 1
 
@@ -14,6 +14,18 @@ class Error(Exception):
         if len(self.args) > 1:
             return str(self.args[0]).format(*self.args[1:])
         return super().__str__()
+
+
+class ModelError(Error):
+    """The model is not valid."""
+
+
+class Refusal(Error):
+    """The model may be valid, but mo cannot convert it exactly, or cannot write the result."""
+
+
+class Fault(Error):
+    """A fault in mo or in an extension. Nothing may swallow it."""
 
 
 class UsageError(Error):
@@ -26,6 +38,13 @@ class VerificationError(Error):
     """The converted model does not give the source's results."""
 
     exit_status = 3
+
+
+def placed(error: Error, place: str, remedy: str) -> Error:
+    """The error with the place in the model where it arose. A plain one is a fault of the model, with this remedy."""
+    if isinstance(error, Fault):
+        return Fault(f"{place}: {error}")
+    return (Refusal if isinstance(error, Refusal) else ModelError)(f"{place}: {str(error).rstrip('.')}. {remedy}.")
 
 
 class blame:
@@ -48,7 +67,7 @@ def crash(error: Exception, doing: str) -> Error:
     import traceback
 
     if isinstance(error, OSError) and error.errno in NO_ROOM:
-        return Error(f"cannot write a file while {doing}: {error.strerror}. Free some disk space.")
+        return Refusal(f"cannot write a file while {doing}: {error.strerror}. Free some disk space.")
     root = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     ours = os.path.join(root, "mo", ""), os.path.join(root, "extensions", "")
     libraries = sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<"
@@ -58,4 +77,4 @@ def crash(error: Exception, doing: str) -> Error:
     users = [place for place in places if not place[0].startswith(ours + libraries)]
     file, line = (users or [place for place in places if place[0].startswith(ours)] or places)[-1]
     remedy = "Mend that extension." if users else "This is a fault in mo: --log_level DEBUG shows its traceback."
-    return Error(f"{type(error).__name__} while {doing}, at {file}, line {line}: {error}. {remedy}")
+    return Fault(f"{type(error).__name__} while {doing}, at {file}, line {line}: {error}. {remedy}")

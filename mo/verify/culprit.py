@@ -136,9 +136,11 @@ def _names_from(tensor: Tensor) -> list[str]:
 
 def _run_in_onnxruntime(node: Node, inputs: list[Any]) -> list[Any]:
     """For an op that mo passes through without knowing it."""
-    model = ModelProto(ir_version=10, graph=GraphProto(node=[node.pb]))
-    for domain, version in node.graph.graph["opset_imports"].items():
+    pb = node.notes.pb
+    assert pb is not None
+    model = ModelProto(ir_version=10, graph=GraphProto(node=[pb]))
+    for domain, version in node.graph.notes.opset_imports.items():
         model.opset_import.add(domain=domain, version=version)
-    feed = {name: value for name, value in zip(node.pb.input, inputs, strict=False) if name}
-    found = run_part(cut(model, feed, [name for name in node.pb.output if name]), feed)
-    return [found.get(name) for name in node.pb.output]
+    feed = {name: value for name, value in zip(pb.input, inputs, strict=False) if name}
+    found = run_part(cut(model, feed, [name for name in pb.output if name]), feed)
+    return [found.get(name) for name in pb.output]

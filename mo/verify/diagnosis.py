@@ -12,28 +12,29 @@ import numpy as np
 
 from mo import pipeline
 from mo.context import Context, Observer
+from mo.formats import FORMATS, Format
 from mo.graph.base import BaseGraph
 from mo.middle.evaluation import Values
 from mo.middle.rules import Rule
 from mo.ops.parameter import interface_name
-from mo.ops.result import Result
+from mo.ops.result import add_result
 from mo.utils.error import Error
 from mo.verify.comparison import default_tolerance, difference
 from mo.verify.culprit import Culprit, Follower, Found
 from mo.verify.reduction import save_smallest_case
 from mo.verify.reference import Reference
-from mo.verify.runtimes import RUNTIME_OF_FORMAT, Feed, runner_for
+from mo.verify.runtimes import Feed, runner_for, runtime_of
 from mo.verify.sources import cut, run_part
 
 
 def diagnose(graph: BaseGraph, reference: Reference, feed: Feed, wanted: Feed, allowed: dict[str, float]) -> list[str]:
     options, follower = graph.context.options, Follower(feed, wanted, allowed)
-    runtime = RUNTIME_OF_FORMAT[_format(graph)][0]
+    runtime = runtime_of(_format(graph)).title
     try:
-        again = convert_again(graph, graph.graph["source"], [follower])
+        again = convert_again(graph, graph.notes.source, [follower])
         culprit = _first_in_runtime(again, follower.values, feed)
         lines = [f"The converted graph is right when mo computes it: only {runtime} differs."]
-        if graph.graph.get("edited_by_caller"):
+        if graph.notes.edited_by_caller:
             lines = [
                 f"The graph was right after the conversion: either the edits made to it since, or {runtime}, differ."
             ]
@@ -68,9 +69,9 @@ def diagnose(graph: BaseGraph, reference: Reference, feed: Feed, wanted: Feed, a
     return [*lines, save_smallest_case(graph, reference, feed, culprit.tensor_names, shows_fault)]
 
 
-def _format(graph: BaseGraph) -> str:
+def _format(graph: BaseGraph) -> Format:
     assert graph.context.target is not None
-    return graph.context.target.format
+    return FORMATS[graph.context.target.format]
 
 
 def convert_again(graph: BaseGraph, source: Any, observers: Sequence[Observer], edits: bool = True) -> BaseGraph:
@@ -79,7 +80,7 @@ def convert_again(graph: BaseGraph, source: Any, observers: Sequence[Observer], 
     context.applies_edits = edits
     again = pipeline.read(source, context, type(graph))
     pipeline.optimize(again)
-    pipeline.lower(again, _format(graph))
+    pipeline.lower(again, _format(graph).name)
     again.context.observers.clear()
     return again
 
@@ -98,7 +99,7 @@ def _first_in_runtime(graph: BaseGraph, values: Values, feed: Feed) -> Culprit:
     ]
     probes = {graph.unique_id(f"probe {idx}"): x for idx, x in enumerate(tensors) if x.node.op != "Parameter"}
     for name, tensor in probes.items():
-        Result.add_to(graph, [tensor], {"name": name, "tensor_name": name})
+        add_result(tensor, name)
     with contextlib.suppress(Error):
         assert graph.context.target is not None
         graph.context.target.refuse_unsupported(graph)  # An output that is read now may need another form.

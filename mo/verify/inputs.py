@@ -14,13 +14,12 @@ from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.parameter import interface_name
-from mo.utils.error import Error
+from mo.utils.error import Refusal
 from mo.verify.runtimes import Feed
 
 # Sizes to try for an open first axis and for the other open axes, and the step from one such symbol to the next.
 # Multiples of 32 suit networks that halve an image several times.
 _SIZES = (2, 32, 32), (1, 64, 32), (1, 32, 0), (3, 7, 2), (1, 224, 0), (1, 3, 0), (1, 1, 0)
-_PASSES_INDICES_ON = "Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "Slice"
 
 
 def given_inputs(graph: BaseGraph, given: Any) -> Feed:
@@ -29,7 +28,7 @@ def given_inputs(graph: BaseGraph, given: Any) -> Feed:
     for parameter in graph.inputs:
         name, tensor = interface_name(parameter), parameter.outputs[0]
         if name not in arrays:
-            raise Error(f"--verify_inputs has no array named {name!r}. It has: {', '.join(arrays) or 'none'}")
+            raise Refusal(f"--verify_inputs has no array named {name!r}. It has: {', '.join(arrays) or 'none'}")
         feed[name] = arrays[name] if tensor.facts.container else _fitted(name, np.asarray(arrays[name]), tensor)
     return feed
 
@@ -39,7 +38,7 @@ def _load(path: Any) -> Feed:
         with np.lib.npyio.NpzFile(path) as file:
             return dict(file)
     except (OSError, ValueError, zipfile.BadZipFile) as error:
-        raise Error(f"cannot read {path}: {error}. Save the inputs with numpy.savez(FILE, name=array).") from None
+        raise Refusal(f"cannot read {path}: {error}. Save the inputs with numpy.savez(FILE, name=array).") from None
 
 
 def _fitted(name: str, array: Any, tensor: Tensor) -> Any:
@@ -47,7 +46,7 @@ def _fitted(name: str, array: Any, tensor: Tensor) -> Any:
     fits = shape is None or (len(shape) == array.ndim and not any(map(dims.differ, shape, array.shape)))
     if not fits or not np.can_cast(array.dtype, tensor.dtype, "same_kind"):
         found = f"{array.dtype}{list(array.shape)}"
-        raise Error(f"--verify_inputs has {found} for {name!r}, but the model takes {tensor.describe()}")
+        raise Refusal(f"--verify_inputs has {found} for {name!r}, but the model takes {tensor.describe()}")
     return array.astype(tensor.dtype)
 
 
@@ -67,7 +66,7 @@ def _shape(parameter: Node, sizes: tuple[int, int, int], chosen: dict[Any, int])
     facts = parameter.outputs[0].facts
     if facts.shape is None or facts.container or facts.dtype is None or facts.dtype.kind == "O":
         what = f"the input {interface_name(parameter)!r}, of type {parameter.outputs[0].describe()}"
-        raise Error(f"--verify cannot make up values for {what}. Give them with --verify_inputs FILE.npz.")
+        raise Refusal(f"--verify cannot make up values for {what}. Give them with --verify_inputs FILE.npz.")
     first, other, step = sizes
     shape = []
     for axis, dim in enumerate(facts.shape):
@@ -96,11 +95,12 @@ def _values(tensor: Tensor, shape: list[int], rng: np.random.Generator) -> Any:
 def _index_count(tensor: Tensor) -> int | None:
     """The length of the shortest table that a Gather looks these values up in."""
     counts, todo = [], [tensor]
+    cast, gather = map(tensor.node.graph.context.registry.op, ("Cast", "Gather"))
     while todo:
         for node, idx in todo.pop().consumers:
-            if node.op in _PASSES_INDICES_ON and idx == 0:
+            if idx == 0 and (op := node.definition) and (op.moves_data or op is cast):
                 todo += node.outputs
-            elif node.op == "Gather" and idx == 1 and (table := node.input(0)) and (axis := node.input(2)):
+            elif node.definition is gather and idx == 1 and (table := node.input(0)) and (axis := node.input(2)):
                 try:
                     counts.append(int(table.shape[axis.item()]))
                 except Unknown:

@@ -11,7 +11,7 @@ from mo.editing.record import Edits
 from mo.front.onnx.types import type_proto
 from mo.graph.base import BaseGraph
 from mo.graph.facts import Facts
-from mo.utils.error import Error
+from mo.utils.error import Refusal
 from mo.verify.runtimes import Feed, Runner, RuntimeRefusal, onnxruntime_runner
 from mo.verify.samples import by_sample
 from mo.verify.sources import copy_of, cut, source_of
@@ -19,14 +19,14 @@ from mo.verify.sources import copy_of, cut, source_of
 
 class Reference:
     def __init__(self, graph: BaseGraph) -> None:
-        if "source" not in graph.graph:
-            raise Error("--verify needs a graph that was read from a model")
+        if graph.notes.source is None:
+            raise Refusal("--verify needs a graph that was read from a model")
         self.source = source_of(graph)
-        self._edits: Edits | None = graph.graph.get("edits")
+        self._edits: Edits | None = graph.notes.edits
         try:
             self._run = self.source.runner() if self._edits is None else self._edited_runner(self._edits)
         except RuntimeRefusal as refusal:
-            raise Error(f"the source model cannot be run, so leave out --verify. {refusal}") from None
+            raise Refusal(f"the source model cannot be run, so leave out --verify. {refusal}") from None
 
     def run(self, feed: Feed) -> Feed:
         """From the converted model's inputs to the outputs that it should give."""
@@ -71,7 +71,7 @@ def _edited(model: ModelProto, edits: Edits, values: Feed) -> ModelProto:
         node = next(node for node in model.graph.node if feeding.reader[0] in node.output)
         ports = [idx for idx, source in enumerate(node.input) if source == feeding.tensor]
         if not ports:
-            raise Error(f"--verify cannot find the input {name!r} in the source. Cut at a tensor's name instead.")
+            raise Refusal(f"--verify cannot find the input {name!r} in the source. Cut at a tensor's name instead.")
         node.input[feeding.reader[1] if feeding.reader[1] in ports else ports[0]] = name
     types = {name: type_proto(Facts(value.dtype)) for name, value in values.items() if isinstance(value, np.ndarray)}
     return cut(model, types, list(dict.fromkeys(edits.outputs.values())))

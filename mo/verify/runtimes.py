@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import ModelProto
 
-from mo.utils.error import Error
+from mo.formats import Format, format_of_output
+from mo.utils.error import Error, Refusal
 
 Feed = dict[str, Any]
 Runner = Callable[[Feed], Feed]
@@ -23,7 +24,7 @@ def require(package: str, extra: str = "verify") -> Any:
     try:
         return importlib.import_module(package)
     except ImportError:
-        raise Error(
+        raise Refusal(
             f"--verify needs {package}. Install it with `pip install {package}`, or mo's extra [{extra}]."
         ) from None
 
@@ -64,8 +65,20 @@ def openvino_runner(xml: str) -> Runner:
     return run
 
 
-RUNTIME_OF_FORMAT = {"ir": ("OpenVINO", "openvino"), "onnx": ("ONNX Runtime", "onnxruntime")}
+class Runtime(NamedTuple):
+    title: str
+    package: str
+    runner: Callable[[str], Runner]
+
+
+OPENVINO = Runtime("OpenVINO", "openvino", openvino_runner)
+ONNX_RUNTIME = Runtime("ONNX Runtime", "onnxruntime", onnxruntime_runner)
+
+
+def runtime_of(output_format: Format) -> Runtime:
+    runtime: Runtime = output_format.load("runtime")
+    return runtime
 
 
 def runner_for(path: str) -> Runner:
-    return openvino_runner(path) if path.endswith(".xml") else onnxruntime_runner(path)
+    return runtime_of(format_of_output(path)).runner(path)

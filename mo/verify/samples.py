@@ -6,7 +6,7 @@ import numpy as np
 
 from mo.editing.record import Edits, Samples
 from mo.graph.dtypes import Array
-from mo.utils.error import Error
+from mo.utils.error import Refusal
 from mo.verify.runtimes import Feed, Runner, RuntimeRefusal
 
 
@@ -33,7 +33,7 @@ def _joined(parts: list[Array], samples: Samples, batch: int, count: int) -> Arr
     shape = parts[0].shape
     if not isinstance(outer, int):
         if not isinstance(inner, int):
-            raise Error("--verify cannot tell where the samples lie in an output. Give the other sizes too.")
+            raise Refusal("--verify cannot tell where the samples lie in an output. Give the other sizes too.")
         outer = shape[axis] // (batch * inner)
     inner = shape[axis] // max(batch * outer, 1)
     split = [part.reshape(*shape[:axis], outer, batch, inner, *shape[axis + 1 :]) for part in parts]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -11,17 +10,23 @@ from typing import Any
 import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, helper
 
+from mo import pipeline
+from mo.back.onnx.files import to_proto
+from mo.back.onnx.target import OnnxTarget
+from mo.context import Context
+from mo.formats import FORMATS
 from mo.front.onnx.loader import load_model, tensors_in
 from mo.front.onnx.tensors import array_to_tensor, tensor_to_array
 from mo.graph import arrays
 from mo.graph.base import BaseGraph
+from mo.options import make_options
 from mo.verify.runtimes import Feed, Runner, RuntimeRefusal, onnxruntime_runner
 
 _NUDGE = 1e-6  # About the rounding error that one float32 matrix product gathers.
 
 
 class Source:
-    """A reader's module may have a subclass named `Source` beside it, in `verification.py`."""
+    """Each format names its subclass in `mo.formats`."""
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -36,9 +41,13 @@ class Source:
     @cached_property
     def onnx(self) -> ModelProto:
         """The model as ONNX with its weights inside, for cutting pieces out of it. Do not change it."""
-        from mo import api
-
-        return api.to_onnx(api.convert_model(self.model, disable_passes="Simplify,Fuse,FuseForTarget,Shrink"))
+        context = Context(make_options())
+        context.optimizes = False
+        graph = pipeline.read(self.model, context)
+        pipeline.optimize(graph)
+        target = pipeline.lower(graph, "onnx")
+        assert isinstance(target, OnnxTarget)
+        return to_proto(graph, target)
 
     def nudged(self, seed: int) -> ModelProto:
         """With every weight moved by a rounding error, which shows how much such errors matter to this model."""
@@ -84,10 +93,8 @@ class OnnxSource(Source):
 
 
 def source_of(graph: BaseGraph) -> Source:
-    framework, model = graph.graph["fw"], graph.graph["source"]
-    if framework == "onnx":
-        return OnnxSource(model)
-    return importlib.import_module(f"mo.front.{framework}.verification").Source(model)  # type: ignore[no-any-return]
+    source: Source = FORMATS[str(graph.notes.source_format)].load("source")(graph.notes.source)
+    return source
 
 
 def copy_of(model: ModelProto) -> ModelProto:

@@ -8,16 +8,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from mo.context import Observer
+from mo.formats import output_format
 from mo.graph.base import BaseGraph
 from mo.graph.node import Node
 from mo.ops.parameter import interface_name
-from mo.options import Options, output_format
-from mo.utils.error import Error, VerificationError
+from mo.options import Options
+from mo.utils.error import Error, Refusal, VerificationError
 from mo.verify import comparison
 from mo.verify.comparison import Difference, Verdict, difference, worst
 from mo.verify.inputs import generated_inputs, given_inputs
 from mo.verify.reference import Reference
-from mo.verify.runtimes import RUNTIME_OF_FORMAT, Feed, RuntimeRefusal, require, runner_for
+from mo.verify.runtimes import Feed, RuntimeRefusal, require, runner_for, runtime_of
 
 _NOISE_TRIALS, _NOISE_MARGIN = 4, 3
 _MAX_NOISE = 0.2  # Beyond this, any result would pass.
@@ -30,7 +31,7 @@ class Verifier(Observer):
 
     def after_read(self, graph: BaseGraph) -> None:
         if self.options.input_model:  # The command knows its target already, and can fail before the work.
-            require(RUNTIME_OF_FORMAT[output_format(self.options)][1])
+            require(runtime_of(output_format(self.options)).package)
 
     def before_publish(self, graph: BaseGraph, path: str) -> None:
         reference = Reference(graph)
@@ -68,7 +69,7 @@ class Verifier(Observer):
             try:
                 return [(feed, reference.run(feed))]
             except RuntimeRefusal as refusal:
-                raise Error(f"the source model rejects the inputs of --verify_inputs. {refusal}") from None
+                raise Refusal(f"the source model rejects the inputs of --verify_inputs. {refusal}") from None
         trials, refusals = [], []
         for feed in generated_inputs(graph, self.options.verify_seed):
             try:
@@ -82,7 +83,7 @@ class Verifier(Observer):
             if len(trials) == 2:
                 return trials
         if not trials:
-            raise Error(
+            raise Refusal(
                 f"the source model rejects generated inputs. Give some with --verify_inputs FILE.npz. {refusals[0]}"
             )
         if refusals:

@@ -14,6 +14,7 @@ from mo import pipeline
 from mo.back.onnx.files import to_proto
 from mo.context import Context, Observer
 from mo.options import make_options
+from mo.session import new_context
 from unittests.conversion import openvino_core
 from unittests.random_graphs.facts import evaluate_and_check_facts
 from unittests.random_graphs.rounding import Noisy, allowance, distance
@@ -87,7 +88,7 @@ class Checker(Observer):
         return self._spreads[idx]
 
     def optimized(self, **options):
-        context = pipeline.new_context(make_options(**options), first_context())
+        context = new_context(make_options(**options), first_context())
         context.observers.append(self)
         graph = pipeline.read(self.case.model, context)
         pipeline.optimize(graph)
@@ -95,7 +96,7 @@ class Checker(Observer):
 
     def _written(self, graph, opset):
         options = make_options(output_format="onnx", target_opset=opset)
-        context = pipeline.new_context(options, graph.context)
+        context = new_context(options, graph.context)
         context.observers.append(self)
         for part in graph.with_bodies():
             part.context = context

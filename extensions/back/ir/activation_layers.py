@@ -16,7 +16,7 @@ from mo.graph.port import Tensor
 
 def _as_input(name: str, shape: tuple[int, ...] = ()) -> Callable[..., Array]:
     def constant(node: Node, x: Tensor) -> Array:
-        return np.full(shape, node[name], x.dtype)
+        return np.full(shape, node.attributes[name], x.dtype)
 
     return constant
 

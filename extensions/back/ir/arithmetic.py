@@ -36,7 +36,7 @@ from mo.graph.dtypes import BOOL, FLOAT32, INT32, INT64, Array, describe, is_flo
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 from mo.ops.pad import Pad
 
 EXACT_IN_FLOAT = 2**24
@@ -78,7 +78,9 @@ def survives_float(x: Tensor) -> bool:
     return not is_integer(x.dtype) or lies_within(x, -EXACT_IN_FLOAT, EXACT_IN_FLOAT)
 
 
-@lowering(ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Mod, ops.Neg, ops.Abs, BitwiseNot, BitShift, priority=2)
+@lowering(
+    ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Mod, ops.Neg, ops.Abs, BitwiseNot, BitShift, priority=Priority.EARLIEST
+)
 def widen_short_integers(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | None:
     """8-bit and 16-bit arithmetic is done in int32, so that the Cast back makes it wrap around."""
     if not is_short_integer(inputs[0]):
@@ -170,7 +172,7 @@ def mend_remainder(build: Build, a: Tensor, b: Tensor, fmod: bool) -> Tensor | N
     return cast(build, build(Select, build(Less, dividend, divisor), a, rest * build(Sign, a)), dtype)
 
 
-@lowering(*REDUCTIONS, priority=1)
+@lowering(*REDUCTIONS, priority=Priority.EARLY)
 def squeeze_after_reducing(
     build: Build, node: Node, data: Tensor, axes: Tensor | None, keepdims: bool
 ) -> Tensor | None:
@@ -186,7 +188,7 @@ def extreme_of_nothing(build: Build, node: Node, data: Tensor) -> Tensor | None:
     if data.size != 0 or data.dtype == BOOL:
         return None
     least, most = extremes(data.dtype)
-    return build(ops.Add, reduce_as(build, ReduceSum, node, data), least if node.op == ReduceMax.op else most)
+    return build(ops.Add, reduce_as(build, ReduceSum, node, data), least if node.definition is ReduceMax else most)
 
 
 @lowering(ReduceMax, ReduceMin)
@@ -195,12 +197,12 @@ def reduce_integers_by_halves(build: Build, node: Node, data: Tensor) -> Tensor 
     if survives_float(data):
         return None
     x = cast(build, data, INT32)
-    x = x if node.op == ReduceMax.op else build(BitwiseNot, x)
+    x = x if node.definition is ReduceMax else build(BitwiseNot, x)
     high = build(BitShift, x, 16, direction="RIGHT")
     leads = build(Equal, high, reduce_as(build, ReduceMax, node, high, keepdims=True))
     low = reduce_as(build, ReduceMax, node, build(Select, leads, build(BitwiseAnd, x, 0xFFFF), 0))
     result = build(BitShift, reduce_as(build, ReduceMax, node, high), 16, direction="LEFT") + low
-    return cast(build, result if node.op == ReduceMax.op else build(BitwiseNot, result), data.dtype)
+    return cast(build, result if node.definition is ReduceMax else build(BitwiseNot, result), data.dtype)
 
 
 @lowering(ReduceSum, ReduceProd)

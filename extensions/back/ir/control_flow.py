@@ -123,6 +123,6 @@ def fence_if_results(build: Build, node: Node, condition: Tensor) -> list[Tensor
     ports = [x.idx for x in node.outputs if x.rank and x.consumers]
     for copies, branch in enumerate(node.bodies(), 1):
         _stack_results(branch, ports, copies)
-    attributes = {name: node[name] for name in (*If.attributes, "sub_graphs", "own_inputs")}
-    results = build.all(FencedIf, *node.inputs, outputs=len(node.outputs), **attributes)
+    attributes = {name: node.attributes[name] for name in If.attributes}
+    results = build.all(FencedIf, *node.inputs, outputs=len(node.outputs), own_inputs=1, **attributes)
     return [build(Gather, build(Slice, x, [0], end), 0, 0) if x.idx in ports else x for x in results]

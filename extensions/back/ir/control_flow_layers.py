@@ -16,7 +16,7 @@ def _link(tag: str, port: int, layer_id: int, more: str = "") -> str:
 def _branches(node: Node, write_body: BodyWriter) -> str:
     text = ""
     for role in "then", "else":
-        body = node[f"{role}_branch"]
+        body = node.attributes[f"{role}_branch"]
         content, ids = write_body(body)
         links = [_link("input", parameter["capture"], ids[parameter]) for parameter in body.inputs]
         links += [_link("output", idx, ids[result]) for idx, result in enumerate(body.outputs)]
@@ -25,7 +25,7 @@ def _branches(node: Node, write_body: BodyWriter) -> str:
 
 
 def _loop_body(node: Node, write_body: BodyWriter) -> str:
-    body = node["body"]
+    body = node.attributes["body"]
     content, ids = write_body(body)
     iteration, *formal = (tensor.node for tensor in formal_inputs(body))
     (proceed, *results), states = body.outputs, formal[1:]

@@ -28,7 +28,7 @@ def fence_pad_from_transposed_convolution(build: Build, node: Node, x: Tensor) -
 @rule(Conv.of(_PAD, "w"), GroupConvolution.of(_PAD, "w"), AveragePool.of(_PAD), MaxPool.of(_PAD), group="tune")
 def fence_pad_from_automatic_padding(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """OpenVINO would merge a Pad with a padding that depends on an open size, and lose the latter."""
-    is_automatic = str(node["auto_pad"]).startswith("SAME") and not dims.is_static(x.shape[2:])
+    is_automatic = str(node.attributes["auto_pad"]).startswith("SAME") and not dims.is_static(x.shape[2:])
     return behind_fence(build, node, x) if is_automatic else None
 
 
@@ -71,7 +71,7 @@ def _pointwise_window(conv: Node) -> Window | None:
 
 def _pads(conv: Node, count: int) -> list[int]:
     """The explicit ones. Those of `auto_pad` stay within the kernel."""
-    stated = conv["pads"] if conv["auto_pad"] == "NOTSET" else None
+    stated = conv.attributes["pads"] if conv.attributes["auto_pad"] == "NOTSET" else None
     return [0] * 2 * count if stated is None else list(stated)
 
 

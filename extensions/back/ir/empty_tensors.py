@@ -31,14 +31,14 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.inference import refresh
-from mo.middle.rules import rule
+from mo.middle.rules import Priority, rule
 from mo.passes import Pass, placed
 
 _POOLS = AveragePool, MaxPool
 _WINDOWED = *_POOLS, Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
 
 
-@rule(group="tune", priority=2)
+@rule(group="tune", priority=Priority.EARLIEST)
 def store_empty_results(node: Node) -> list[Array] | None:
     """Many layers crash on a size that is fixed at 0, so an empty result of a fixed shape becomes a constant."""
     if not node.inputs or not node.outputs or not all(0 in y.shape and dims.is_static(y.shape) for y in node.outputs):
@@ -114,9 +114,9 @@ def _batched_ports(node: Node) -> list[int]:
         if op in _WINDOWED:
             return [0]
         if op in REDUCTIONS and (data := node.input(0)):
-            return [] if 0 in reduced_axes(data, node.input(1), node["noop_with_empty_axes"]) else [0]
+            return [] if 0 in reduced_axes(data, node.input(1), node.attributes["noop_with_empty_axes"]) else [0]
         if op is Concat:
-            return list(range(len(node.inputs))) if node["axis"] % y.rank else []
+            return list(range(len(node.inputs))) if node.attributes["axis"] % y.rank else []
         if op in (CastCodes, FakeQuantize) or (is_elementwise(node) and is_float(y.dtype)):
             sizes = {port: x.shape[0] for port, x in enumerate(node.inputs) if x and x.rank == y.rank}
             return [port for port, size in sizes.items() if size != 1] if set(sizes.values()) <= {1, y.shape[0]} else []
@@ -133,7 +133,7 @@ def _needs_a_sample(node: Node) -> bool:
     if not _batched_ports(node) or dims.at_most(1, node.outputs[0].shape[0]):
         return False
     w = node.input(1)
-    return w is None or (set(w.shape[2:]) == {1} and max(node["strides"] or [1]) > 1)
+    return w is None or (set(w.shape[2:]) == {1} and max(node.attributes["strides"] or [1]) > 1)
 
 
 def _around(faulty: list[Node], graph: BaseGraph) -> list[Node]:
@@ -158,7 +158,7 @@ class FillEmptyBatches(Pass):
     stage = "back"
 
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
-        if faulty := [node for op in (*_POOLS, Conv) for node in graph.nodes_of(op.op) if _needs_a_sample(node)]:
+        if faulty := [node for op in (*_POOLS, Conv) for node in graph.nodes_of(op) if _needs_a_sample(node)]:
             with Build(graph) as build:
                 _fill_and_cut(build, _around(faulty, graph))
             refresh(graph)
@@ -177,13 +177,13 @@ def _fill_and_cut(build: Build, region: list[Node]) -> None:
     edges = {(node, port): x for node in region for port in _batched_ports(node) if (x := node.input(port))}
     entries: dict[Node, Tensor] = {}  # For each node, a tensor outside the region with the true batch.
     for (node, port), x in edges.items():
-        build.origin, build.prefix = node.attributes.get("origin", node), f"{node.name}/"
+        build.origin, build.prefix = node.origin_or_self, f"{node.name}/"
         entries.setdefault(node, entries.get(x.node, x))
         if x.node not in entries:
             node.set_input(port, filled(x))
     for y in (y for node in region for y in node.outputs):
         if outside := [edge for edge in y.consumers if edge not in edges]:
-            build.origin, build.prefix = y.node.attributes.get("origin", y.node), f"{y.node.name}/"
+            build.origin, build.prefix = y.node.origin_or_self, f"{y.node.name}/"
             cut = build(Slice, y, [0], count(entries[y.node]), [0])
             y.move_names(cut)
             for reader, port in outside:

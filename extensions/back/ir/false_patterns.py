@@ -7,6 +7,7 @@ import numpy as np
 from extensions.back.ir.fences import behind_fence, is_elementwise, upstream
 from extensions.common.axes import order_of
 from extensions.ops.activations import Mish
+from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Abs, Add, Div, Max, Min, Mul, Pow, Sub
 from extensions.ops.indexing import Gather
@@ -14,6 +15,7 @@ from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast, Concat, Transpose
 from extensions.ops.reduce import REDUCTIONS, reduced_axes
 from extensions.ops.shapes import Reshape, Unsqueeze
+from extensions.ops.softmax import Softmax
 from mo.graph import dims
 from mo.graph.dtypes import Array, is_float
 from mo.graph.node import Node
@@ -40,7 +42,7 @@ _ADDS_AXES = either(Unsqueeze.of().shared(), Reshape.of().shared())
 @rule(*(op.of(_ADDS_AXES, optional("axes"), keepdims=True) for op in REDUCTIONS), group="tune")
 def fence_new_axes_from_reduction(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
     """OpenVINO moves a reduction before new axes of size 1, and then puts those behind a reduced one too early."""
-    source, given = data.node.inputs[0], reduced_axes(data, node.input(1), node["noop_with_empty_axes"])
+    source, given = data.node.inputs[0], reduced_axes(data, node.input(1), node.attributes["noop_with_empty_axes"])
     if source is None or source.rank >= data.rank or _wide_sizes(source) != _wide_sizes(data):
         return None
     return behind_fence(build, node, data) if 1 in data.shape[min(given, default=data.rank) + 1 :] else None
@@ -85,7 +87,7 @@ def fence_half_output_from_cast(build: Build, node: Node, x: Tensor) -> list[Ten
 def fence_mish_from_attention(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """The plugin takes a Mish into its kernel for attention, which then has no code for it."""
     sources = upstream(x, lambda step: step.definition is MatMul or is_elementwise(step))
-    is_attended = any(y.node.op in ("Softmax", "ScaledDotProductAttention") for y in sources)
+    is_attended = any(y.node.definition in (Softmax, ScaledDotProductAttention) for y in sources)
     return behind_fence(build, node, x) if is_attended else None
 
 
@@ -94,7 +96,7 @@ def gather_square_heads(build: Build, node: Node, data: Tensor) -> Tensor | None
     """With as many heads as positions, OpenVINO's attention overwrites queries that it has yet to transpose."""
     if order_of(node) != [0, 2, 1, 3] or not dims.is_static(data.shape) or data.shape[1] != data.shape[2]:
         return None
-    if not data.size or not (build.graph.nodes_of("Softmax") or build.graph.nodes_of("ScaledDotProductAttention")):
+    if not data.size or not (build.graph.nodes_of(Softmax) or build.graph.nodes_of(ScaledDotProductAttention)):
         return None
     batch, heads, _, size = map(int, data.shape)
     swapped = np.arange(heads * heads).reshape(heads, heads).T.copy()

@@ -60,8 +60,8 @@ def fence_scale_from_open_product(build: Build, node: Node) -> Tensor | None:
 def _columns(product: Node) -> list[tuple[Tensor, int]]:
     a, b = filter(None, product.inputs)
     if b.rank > 1:
-        return [(b, -2 if product["transpose_b"] else -1)]
-    return [(a, -1 if product["transpose_a"] else -2)]
+        return [(b, -2 if product.attributes["transpose_b"] else -1)]
+    return [(a, -1 if product.attributes["transpose_a"] else -2)]
 
 
 @rule(MatMul, group="tune")

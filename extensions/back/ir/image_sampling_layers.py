@@ -57,8 +57,11 @@ def _sizes_alike(x: Tensor, scales: Tensor | None, axes: Sequence[int] | None) -
 
 def interpolates_alike(node: Node, x: Tensor) -> bool:
     """Unless it takes the nearest element, the plugin only resizes the spatial axes of certain ranks."""
-    mode = node["mode"]
-    if node["coordinate_transformation_mode"] in ("tf_crop_and_resize", "half_pixel_symmetric") or not 2 <= x.rank <= 5:
+    mode = node.attributes["mode"]
+    if (
+        node.attributes["coordinate_transformation_mode"] in ("tf_crop_and_resize", "half_pixel_symmetric")
+        or not 2 <= x.rank <= 5
+    ):
         return False
     is_wide_integer = x.dtype.kind in "iu" and x.dtype.itemsize > 2  # The plugin would move it as float32.
     if mode == "nearest" and (is_wide_integer or not _rounds_alike(node, x)):

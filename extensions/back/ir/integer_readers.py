@@ -93,7 +93,7 @@ def _wraps(node: Node, port: int) -> bool:
     op = node.definition
     if op is Cast:
         return is_integer(node.outputs[0].dtype)
-    return op in _WRAPPING or (op is ops.BitShift and not port and node["direction"] == "LEFT")
+    return op in _WRAPPING or (op is ops.BitShift and not port and node.attributes["direction"] == "LEFT")
 
 
 def _takes_clamped(node: Node, port: int, extents: Extents) -> bool:
@@ -162,7 +162,7 @@ def clamp_fed_limits(graph: BaseGraph) -> None:
     A Convert to float32 right behind the input is the one layer that sees all its bits.
     """
     sources = sources_across_bodies(graph)
-    nodes = (node for part in graph.with_bodies() for op in _LIMITS if op for node in part.nodes_of(op.op))
+    nodes = (node for part in graph.with_bodies() for op in _LIMITS if op for node in part.nodes_of(op))
     waiting = [source for node in nodes for port in _LIMITS.get(node.definition, ()) if (source := node.input(port))]
     seen: set[Tensor] = set()
     while waiting:

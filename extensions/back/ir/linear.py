@@ -14,7 +14,7 @@ from mo.graph.dtypes import is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import either, lowering, rule, weights
+from mo.middle.rules import Priority, either, lowering, rule, weights
 
 
 def inner_axes(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> tuple[int, int]:
@@ -29,7 +29,7 @@ def may_broadcast_to_weights(a: Tensor, b: Tensor) -> bool:
     return is_from_constants(b)
 
 
-@lowering(MatMul, priority=2)
+@lowering(MatMul, priority=Priority.EARLIEST)
 def fill_empty_product(
     build: Build, node: Node, a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool
 ) -> list[Tensor] | None:
@@ -45,7 +45,7 @@ def fill_empty_product(
     return build.like(node, *filled)
 
 
-@lowering(MatMul, priority=2)
+@lowering(MatMul, priority=Priority.EARLIEST)
 def raise_rank_of_stacked_weights(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor | None:
     """OpenVINO reads out of bounds if it broadcasts against constants of rank 3, but not of rank 4."""
     if build.target.format != "ir" or not may_broadcast_to_weights(a, b):
@@ -53,7 +53,7 @@ def raise_rank_of_stacked_weights(build: Build, node: Node, a: Tensor, b: Tensor
     return build(Squeeze, build.like(node, a, build(Unsqueeze, b, [0]))[0], [0])
 
 
-@lowering(MatMul, priority=1)
+@lowering(MatMul, priority=Priority.EARLY)
 def integer_matmul_to_sum(build: Build, a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> Tensor | None:
     """OpenVINO multiplies matrices of integers as float32, so large ones are multiplied by element and summed."""
     if not is_integer(a.dtype):

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 
 from extensions.back.ir.fences import behind_fence, downstream, is_elementwise, upstream
-from extensions.ops.elementwise import Add, Clip, Div, Erf, Min, Mul, Pow, Tanh
+from extensions.ops.elementwise import Add, Clip, Div, Erf, Min, Mul, Neg, Pow, Tanh
 from extensions.ops.movement import Concat
 from extensions.ops.reduce import ReduceL2, ReduceMax, ReduceMean, ReduceSum, reduced_axes
 from extensions.ops.shapes import Squeeze
@@ -62,7 +62,7 @@ def fence_broadcast_rotation(
 ) -> list[Tensor] | None:
     """The plugin's rotary embedding does not broadcast its tables along the last axis, nor widen the data."""
     turned = turn.outputs[0]
-    if len(turn.inputs) != 2 or x.shape != turned.shape or not any(y and y.node.op == "Neg" for y in turn.inputs):
+    if len(turn.inputs) != 2 or x.shape != turned.shape or not any(y and y.node.definition is Neg for y in turn.inputs):
         return None
     if x.shape == node.outputs[0].shape and all(table.shape[-1:] == x.shape[-1:] for table in (cosine, sine)):
         return None

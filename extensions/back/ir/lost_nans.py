@@ -52,7 +52,7 @@ class LostNaNs:
 
     def __init__(self, graph: BaseGraph) -> None:
         kinds: tuple[type[Op], ...] = IsNaN, ops.IsInf, Cast, *ops.COMPARISONS
-        nodes = (node for part in graph.with_bodies() for op in kinds for node in part.nodes_of(op.op))
+        nodes = (node for part in graph.with_bodies() for op in kinds for node in part.nodes_of(op))
         readers = [node for node in nodes if node.outputs[0].facts.dtype == BOOL and _float_inputs(node)]
         self._sources = sources_across_bodies(graph) if readers else {}
         self._seen = self._upstream(filter(_tests_for_nan, readers), past_sums=True) | self._upstream(readers)
@@ -81,7 +81,11 @@ class LostNaNs:
         if node.outputs[0] not in self._seen:
             # At no cost: of two operands, Maximum and Minimum pass on the second one's NaN.
             is_second_fixed = len(operands) == 2 and operands[1].is_constant and not operands[0].is_constant
-            return build.like(node, *operands[::-1])[0] if is_second_fixed and node.op in ("Max", "Min") else None
+            return (
+                build.like(node, *operands[::-1])[0]
+                if is_second_fixed and node.definition in (ops.Max, ops.Min)
+                else None
+            )
         result = build.like(node, *node.inputs)[0]
         for x in operands[:1] if node.definition is ops.Clip else operands:
             if not x.is_constant or np.isnan(x.value).any():
@@ -99,4 +103,4 @@ class LostNaNs:
         if node.outputs[0] not in self._seen_singly:
             return None
         result = build.like(node, *node.inputs)[0]
-        return result + build(ReduceSum, _only_nans(build, result), [node["axis"]])
+        return result + build(ReduceSum, _only_nans(build, result), [node.attributes["axis"]])

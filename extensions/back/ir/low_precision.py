@@ -35,7 +35,7 @@ from mo.graph.dtypes import BOOL, FLOAT32
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import optional, rule, scalar
+from mo.middle.rules import Priority, optional, rule, scalar
 from mo.ops.pad import Pad
 
 _CONVOLUTIONS = Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
@@ -53,7 +53,7 @@ def keeps_codes(node: Node) -> bool:
 
 
 def _is_quantized(build: Build) -> bool:
-    return bool(build.graph.nodes_of(FakeQuantize.op))
+    return bool(build.graph.nodes_of(FakeQuantize))
 
 
 def _may_be_codes(x: Tensor) -> bool:
@@ -68,7 +68,11 @@ def fence_codes_from_layer(build: Build, node: Node, inputs: list[Tensor]) -> li
     x = inputs[0]
     if x.dtype.kind != "f" or not _is_quantized(build) or not _may_be_codes(x):
         return None
-    if node.definition is AveragePool and not any(node["pads"] or ()) and not str(node["auto_pad"]).startswith("SAME"):
+    if (
+        node.definition is AveragePool
+        and not any(node.attributes["pads"] or ())
+        and not str(node.attributes["auto_pad"]).startswith("SAME")
+    ):
         return None
     return behind_fence(build, node, x)
 
@@ -150,7 +154,7 @@ def fence_table_scaled_by_column(build: Build, node: Node, data: Tensor) -> list
 _SHIFTED_CODES = Clip.of(Add.of(Round.of().shared().named("rounding"), scalar("shift")), scalar("low"), scalar("high"))
 
 
-@rule(Sub.of(_SHIFTED_CODES, scalar("zero")), group="tune", priority=1)
+@rule(Sub.of(_SHIFTED_CODES, scalar("zero")), group="tune", priority=Priority.EARLY)
 def cancel_zero_point(
     build: Build, node: Node, rounding: Node, shift: float, low: float, high: float, zero: float
 ) -> Tensor | None:

@@ -27,7 +27,7 @@ Mends: TypeAlias = Mapping[type[Op], Callable[[Build, Node], Tensor | list[Tenso
 
 class _Mending(Pass):
     stage, required, run_not_recursively = "back", True, True
-    graph_condition = [lambda graph: graph.graph.get("fw") != "ir"]  # That source has the plugin's arithmetic.
+    graph_condition = [lambda graph: graph.notes.source_format != "ir"]  # That source has the plugin's arithmetic.
 
     def mends(self, graph: BaseGraph) -> Iterator[Mends]:
         raise NotImplementedError
@@ -35,7 +35,7 @@ class _Mending(Pass):
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
         for mends in self.mends(graph):
             # All forms are built before any is connected, so that each mend judges the model as it was.
-            nodes = [(node, op) for part in graph.with_bodies() for op in mends for node in part.nodes_of(op.op)]
+            nodes = [(node, op) for part in graph.with_bodies() for op in mends for node in part.nodes_of(op)]
             forms = [(node, _form(mends[op], node)) for node, op in nodes if node.definition is op]
             for node, form in forms:
                 for old, new in zip(node.outputs, form, strict=False):
@@ -52,7 +52,7 @@ class _Mending(Pass):
 
 def _form(mend: Callable[[Build, Node], Tensor | list[Tensor] | None], node: Node) -> list[Tensor]:
     with Build(node.graph, prefix=f"{node.name}/") as build:
-        build.origin = node.attributes.get("origin", node)
+        build.origin = node.origin_or_self
         try:
             found = mend(build, node)
         except Unknown:

@@ -35,7 +35,7 @@ from mo.graph.facts import Facts, Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 from mo.ops.op import Op
 
 _END = [dims.LARGEST]
@@ -124,7 +124,7 @@ def _spliced(build: Build, packed: list[Tensor], start: Tensor, end: Tensor, *ne
 @lowering(PackSequence)
 def pack_known_sequence(build: Build, sequence: Tensor, rank: int) -> list[Any]:
     """A sequence that was unpacked, or made from a list, is packed from its tensors."""
-    if sequence.node.op == UnpackSequence.op:
+    if sequence.node.definition is UnpackSequence:
         return list(sequence.node.inputs)
     elements = [_pack_one(build, element) for element in listed_elements(sequence)]
     return _joined(build, elements) if elements else _nothing_packed(sequence.dtype, rank)
@@ -134,7 +134,7 @@ def pack_known_sequence(build: Build, sequence: Tensor, rank: int) -> list[Any]:
 def pack_cut_sequence(build: Build, cut: Node, rank: int) -> list[Tensor]:
     """A Loop cuts off and packs one part after another."""
     data: Any = cut.input(0)
-    split, axis = cut.input(1), cut["axis"]
+    split, axis = cut.input(1), cut.attributes["axis"]
     if is_list := split is not None and split.rank == 1:
         count = dimension(build, cut.inputs[1], 0)  # type: ignore[arg-type]
     else:
@@ -144,26 +144,26 @@ def pack_cut_sequence(build: Build, cut: Node, rank: int) -> list[Tensor]:
     def step(body: Body, iteration: Tensor, start: Tensor, *packed: Tensor) -> list[Tensor]:
         end = start + (as_index(body, body(Gather, split, iteration, 0)) if is_list else size)
         part = body(Slice, data, start, end, [axis])
-        element = part if split or cut["keepdims"] else body(Squeeze, part, [axis])
+        element = part if split or cut.attributes["keepdims"] else body(Squeeze, part, [axis])
         return [end, *_joined(body, [packed, _pack_one(body, element)])]
 
     return build_loop(build, count, [[0], *_nothing_packed(data.dtype, rank)], step)[1:]
 
 
-@lowering(SequenceLength, priority=-1)
+@lowering(SequenceLength, priority=Priority.LATE)
 def count_packed_elements(build: Build, sequence: Tensor) -> Tensor:
     """The table has a row for each element."""
     return dimension(build, _pack(build, sequence)[1], 0)
 
 
-@lowering(SequenceAt, priority=-1)
+@lowering(SequenceAt, priority=Priority.LATE)
 def slice_packed_element(build: Build, sequence: Tensor, position: Tensor) -> Tensor:
     """An element is a slice of all the values, in the shape that the table gives."""
     flat, table = _pack(build, sequence)
     return _element(build, flat, table, _from_start(build, table, position))
 
 
-@lowering(SequenceInsert, priority=-1)
+@lowering(SequenceInsert, priority=Priority.LATE)
 def insert_packed_element(
     build: Build, node: Node, sequence: Tensor, element: Tensor, position: Tensor | None
 ) -> Tensor:
@@ -175,7 +175,7 @@ def insert_packed_element(
     return _unpack(build, _spliced(build, packed, index, index, new), node.outputs[0])
 
 
-@lowering(SequenceErase, priority=-1)
+@lowering(SequenceErase, priority=Priority.LATE)
 def erase_packed_element(build: Build, sequence: Tensor, position: Tensor | None) -> Tensor:
     """An element is cut out of the values and out of the table."""
     packed = _pack(build, sequence)
@@ -183,7 +183,7 @@ def erase_packed_element(build: Build, sequence: Tensor, position: Tensor | None
     return _unpack(build, _spliced(build, packed, index, index + 1), sequence)
 
 
-@lowering(ConcatFromSequence, priority=-1)
+@lowering(ConcatFromSequence, priority=Priority.LATE)
 def join_packed_elements(build: Build, sequence: Tensor, axis: int, new_axis: bool) -> Tensor:
     """Along the first or a new axis the values are in order already. Along another a Loop joins the elements."""
     flat, table = _pack(build, sequence)
@@ -216,20 +216,20 @@ def _unpack_all(build: Build, tensors: Iterable[Tensor], likes: Sequence[Tensor]
     return [_unpack(build, [next(given), next(given)], x) if _is_sequence(x) else next(given) for x in likes]
 
 
-@lowering(If, Loop, priority=1)
+@lowering(If, Loop, priority=Priority.EARLY)
 def pass_sequences_packed(build: Build, node: Node) -> list[Tensor] | None:
     """The sequences that a Loop carries, or that an If gives, go through it packed."""
     if node.definition is None or not any(map(_is_sequence, node.outputs)):
         return None
-    limits, bodies = 2 if node.op == Loop.op else 1, {}
-    for role in node["sub_graphs"]:
-        new, formal = Body(build, like=node[role]), []
-        for tensor in formal_inputs(node[role]):
+    limits, bodies = 2 if node.definition is Loop else 1, {}
+    for role in node.notes.bodies:
+        new, formal = Body(build, like=node.attributes[role]), []
+        for tensor in formal_inputs(node.attributes[role]):
             if _is_sequence(tensor):
                 formal.append(_unpack(new, list(map(new.input, _packed_facts(tensor.dtype, tensor.rank))), tensor))
             else:
                 formal.append(new.input_like(tensor))
-        results = inline_body(new, node, node[role], formal)
+        results = inline_body(new, node, node.attributes[role], formal)
         packed = _pack_all(new, results[limits - 1 :], node.outputs)
         bodies[role] = new.finish([*results[: limits - 1], *packed])
     states = own_inputs(node)[limits:]

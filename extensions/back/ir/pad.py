@@ -16,7 +16,7 @@ from mo.graph.dtypes import BOOL, FLOAT32, is_integer
 from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 from mo.ops.pad import Pad
 
 
@@ -62,7 +62,7 @@ layer(Pad, "opset12", pad_mode="mode", when=_is_exact)
 layer(GrowingPad, "opset12", "Pad", pad_mode="mode")
 
 
-@lowering(Pad, priority=2)
+@lowering(Pad, priority=Priority.EARLIEST)
 def select_pad_fill(
     build: Build, data: Tensor, pads_begin: Tensor, pads_end: Tensor, fill: Tensor | None
 ) -> Tensor | None:
@@ -73,7 +73,7 @@ def select_pad_fill(
     return build(Select, inside, build(Pad, data, pads_begin, pads_end), fill)
 
 
-@lowering(Pad, priority=1)
+@lowering(Pad, priority=Priority.EARLY)
 def pad_then_crop(
     build: Build, data: Tensor, pads_begin: Tensor, pads_end: Tensor, fill: Tensor | None, mode: str
 ) -> Tensor | None:

@@ -16,7 +16,7 @@ from mo.graph.dtypes import FLOAT32
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 
 
 def _has_plain_limits(data: Tensor, inputs: list[Tensor]) -> bool:
@@ -41,13 +41,13 @@ def _pays_as_codes(codes: Tensor) -> bool:
 
 
 def _shows_last_digit(node: Node) -> bool:
-    op, origin = node.definition, node.attributes.get("origin", node)
+    op, origin = node.definition, node.origin_or_self
     if op is None or op is CastCodes or origin.definition is QuantizeLinear:
         return False
     return op is DynamicQuantizeLinear or bool(op.jumps_at) or (op.elementwise and node.outputs[0].dtype.kind != "f")
 
 
-@lowering(QuantizeLinear, priority=1)
+@lowering(QuantizeLinear, priority=Priority.EARLY)
 def quantize_by_fake_quantize(build: Build, node: Node, y_scale: Tensor, y_zero_point: Tensor | None) -> Tensor | None:
     """OpenVINO looks for a FakeQuantize. That adds the zero point before it rounds, so it gets whole numbers."""
     dtype = node.outputs[0].dtype

@@ -19,8 +19,9 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import lowering
+from mo.ops.op import Op
 
-_LAYERS: dict[str, type[SequenceLayer]] = {op.source.op: op for op in (RNNSequence, GRUSequence, LSTMSequence)}
+_LAYERS: dict[type[Op] | None, type[SequenceLayer]] = {op.source: op for op in (RNNSequence, GRUSequence, LSTMSequence)}
 for _op in _LAYERS.values():
     layer(_op, "opset5", activations_alpha=(), activations_beta=(), clip=0, **{name: name for name in _op.attributes})
 
@@ -52,7 +53,7 @@ def recurrent_to_sequence_layer(
     build: Build, node: Node, x: Tensor, w: Tensor, r: Tensor, b: Tensor | None, lengths: Tensor | None, layout: int
 ) -> list[Tensor] | None:
     """A recurrent node with constant weights, common activations and sequences of full length is one layer."""
-    op, attrs, peepholes = _LAYERS[node.op], node.attributes, node.input(7)
+    op, attrs, peepholes = _LAYERS[node.definition], node.attributes, node.input(7)
     if attrs["clip"] is not None or attrs.get("input_forget") or (peepholes and peepholes.value.any()):
         return None
     if not (w.is_constant and r.is_constant) or x.dtype not in (FLOAT32, FLOAT16) or x.shape[2] != w.shape[2]:

@@ -14,6 +14,7 @@ from extensions.ops.indexing import Gather
 from extensions.ops.movement import Concat
 from extensions.ops.sequences import (
     ConcatFromSequence,
+    Optional,
     SequenceAt,
     SequenceInsert,
     SequenceLength,
@@ -25,7 +26,7 @@ from mo.graph.base import BaseGraph
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 
 _CUT = SplitToSequence.of().named("cut").shared()
 
@@ -39,8 +40,8 @@ def list_counted_parts(build: Build, node: Node, data: Tensor, split: Tensor | N
 def _slices(build: Build, cut: Node) -> tuple[Any, int]:
     """A tensor, and the axis along which a Gather gives the elements of a SplitToSequence into single slices."""
     data: Any = cut.input(0)
-    axis = dims.normalize_axis(cut["axis"], data.rank)
-    return build(Unsqueeze, data, [axis + 1]) if cut["keepdims"] else data, axis
+    axis = dims.normalize_axis(cut.attributes["axis"], data.rank)
+    return build(Unsqueeze, data, [axis + 1]) if cut.attributes["keepdims"] else data, axis
 
 
 @lowering(SequenceAt.of(_CUT, "position"))
@@ -62,7 +63,11 @@ def count_cut_elements(build: Build, cut: Node) -> Tensor | None:
 def rejoin_cut_elements(build: Build, cut: Node, axis: int, new_axis: bool) -> Tensor | None:
     """Joining all the slices of a tensor moves its axis, and may merge it with another."""
     data: Any = cut.input(0)
-    if not new_axis and (cut.input(1) or cut["keepdims"]) and (axis - cut["axis"]) % data.rank == 0:
+    if (
+        not new_axis
+        and (cut.input(1) or cut.attributes["keepdims"])
+        and (axis - cut.attributes["axis"]) % data.rank == 0
+    ):
         return data  # type: ignore[no-any-return]
     if cut.input(1):
         return None
@@ -95,7 +100,7 @@ def _appended(node: Node, body: BaseGraph, idx: int) -> bool:
     """Whether a Loop's state is a sequence that starts empty, and gets one element of the same shape in each run."""
     before, after = formal_inputs(body)[2 + idx], results_of(body)[1 + idx]
     insert = after.node
-    if own_inputs(node)[2 + idx].facts.symbolic is not NO_ELEMENTS or insert.op != SequenceInsert.op:
+    if own_inputs(node)[2 + idx].facts.symbolic is not NO_ELEMENTS or insert.definition is not SequenceInsert:
         return False
     if insert.input(0) is not before or insert.input(2) or len(before.consumers) + len(after.consumers) != 2:
         return False
@@ -104,7 +109,7 @@ def _appended(node: Node, body: BaseGraph, idx: int) -> bool:
     return shape is not None and None not in shape
 
 
-@lowering(Loop, priority=2)
+@lowering(Loop, priority=Priority.EARLIEST)
 def stack_appended_elements(build: Build, node: Node, body: BaseGraph) -> list[Tensor] | None:
     """What a Loop only appends to a sequence is one of its stacked outputs."""
     trips, condition, *initial = own_inputs(node)
@@ -126,21 +131,21 @@ def stack_appended_elements(build: Build, node: Node, body: BaseGraph) -> list[T
 def _is_made_from_tensors(tensor: Tensor | None) -> bool:
     if tensor is None or not tensor.facts.container or tensor.node.op == "Parameter" or tensor.node.bodies():
         return False
-    return all(not x.facts.container or tensor.node.op == "Optional" for x in filter(None, tensor.node.inputs))
+    return all(not x.facts.container or tensor.node.definition is Optional for x in filter(None, tensor.node.inputs))
 
 
-@lowering(If, Loop, priority=3)
+@lowering(If, Loop, priority=Priority.REPAIR)
 def make_captured_containers_inside(build: Build, node: Node) -> list[Tensor] | None:
     """A body captures the tensors that a sequence or an optional is made from, and makes it anew."""
     if node.definition is None or not any(map(_is_made_from_tensors, node.inputs[len(own_inputs(node)) :])):
         return None
     bodies = {}
-    for role in node["sub_graphs"]:
-        new, inputs = Body(build, like=node[role]), []
-        for parameter in node[role].inputs:
+    for role in node.notes.bodies:
+        new, inputs = Body(build, like=node.attributes[role]), []
+        for parameter in node.attributes[role].inputs:
             outer = captured_by(node, parameter.outputs[0])
             if outer and _is_made_from_tensors(outer):
                 outer = new.like(outer.node, *outer.node.inputs)[0]
             inputs.append(outer or new.input_like(parameter.outputs[0]))
-        bodies[role] = new.finish(new.inline(node[role], inputs))
+        bodies[role] = new.finish(new.inline(node.attributes[role], inputs))
     return build_owner(build, node.definition, own_inputs(node), bodies, len(node.outputs))

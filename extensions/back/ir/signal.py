@@ -9,7 +9,7 @@ from extensions.ops.signal import DFT, FourierLayer, signal_axis
 from mo.back.ir.layers import layer
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 
 layer(FourierLayer, "opset7", "DFT")
 layer(FourierLayer, "opset7", "IDFT", when=lambda inverse: inverse)
@@ -17,7 +17,7 @@ layer(FourierLayer, "opset9", "RDFT", when=lambda onesided: onesided)
 layer(FourierLayer, "opset9", "IRDFT", when=lambda inverse, onesided: inverse and onesided)
 
 
-@lowering(DFT, priority=1)
+@lowering(DFT, priority=Priority.EARLY)
 def dft_to_layer(
     build: Build, signal: Tensor, dft_length: Tensor | None, axis: Tensor | None, inverse: bool, onesided: bool
 ) -> Tensor | None:

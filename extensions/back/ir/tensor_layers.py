@@ -78,9 +78,9 @@ def tiles_rightly(data: Tensor, repeats: Tensor) -> bool:
 
 def finds_unique_rightly(node: Node) -> bool:
     """OpenVINO mixes up later axes, and finds unsorted elements only if their inverse indices are read."""
-    if node["axis"] is not None:
-        return bool(node["axis"] == 0)
-    return bool(node["sorted"] or (len(node.outputs) > 2 and node.outputs[2].consumers))
+    if node.attributes["axis"] is not None:
+        return bool(node.attributes["axis"] == 0)
+    return bool(node.attributes["sorted"] or (len(node.outputs) > 2 and node.outputs[2].consumers))
 
 
 layer(Shape, "opset3", output_type="output_type")

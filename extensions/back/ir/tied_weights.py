@@ -6,15 +6,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from extensions.back.half_precision import CompressToFloat16
+from extensions.back.compression.half_precision import CompressToFloat16
 from extensions.back.stages import Tune
+from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
+from extensions.ops.elementwise import Neg
+from extensions.ops.linear import MatMul
 from mo.graph.arrays import ComputedArray, Constant, ConstantPool
 from mo.graph.base import BaseGraph
 from mo.graph.node import Node
 from mo.middle.build import Build
+from mo.ops.op import Op
 from mo.passes import Pass, placed
 
-_FORWARD = {"ConvTranspose": "Conv", "GroupConvolutionBackpropData": "GroupConvolution"}
+_FORWARD: dict[type[Op], type[Op]] = {ConvTranspose: Conv, GroupConvolutionBackpropData: GroupConvolution}
 
 
 @placed(after=[Tune], before=[CompressToFloat16])
@@ -37,16 +41,16 @@ class UntieTransposedWeights(Pass):
                 if id(pool.canonical(value)) in taken:
                     _negate_operands(node, value)
         squares = [
-            (node, w) for node, w in _with_weights(graph, "MatMul") if len(w.shape) == 2 and len(set(w.shape)) == 1
+            (node, w) for node, w in _with_weights(graph, MatMul) if len(w.shape) == 2 and len(set(w.shape)) == 1
         ]
-        if len({node["transpose_b"] for node, _ in squares}) == 2:
-            plain = {id(pool.canonical(w)) for node, w in squares if not node["transpose_b"]}
+        if len({node.attributes["transpose_b"] for node, _ in squares}) == 2:
+            plain = {id(pool.canonical(w)) for node, w in squares if not node.attributes["transpose_b"]}
             for node, w in squares:
-                if node["transpose_b"] and id(pool.canonical(w)) in plain:
+                if node.attributes["transpose_b"] and id(pool.canonical(w)) in plain:
                     _store_transposed(node, w)
 
 
-def _with_weights(graph: BaseGraph, op: str) -> Iterator[tuple[Node, Constant]]:
+def _with_weights(graph: BaseGraph, op: type[Op]) -> Iterator[tuple[Node, Constant]]:
     for node in (node for part in graph.with_bodies() for node in part.nodes_of(op)):
         if (w := node.input(1)) and w.facts.value is not None:
             yield node, w.facts.value
@@ -54,11 +58,11 @@ def _with_weights(graph: BaseGraph, op: str) -> Iterator[tuple[Node, Constant]]:
 
 def _negate_operands(node: Node, weights: Constant) -> None:
     with Build(node.graph, prefix=f"{node.name}/") as build:
-        node.set_input(0, build.named("Neg", node.inputs[0]))
+        node.set_input(0, build(Neg, node.inputs[0]))
         node.set_input(1, build.constant(ComputedArray(weights.dtype, weights.shape, np.negative, [weights])))
 
 
 def _store_transposed(node: Node, weights: Constant) -> None:
     with Build(node.graph, prefix=f"{node.name}/") as build:
         node.set_input(1, build.constant(ComputedArray(weights.dtype, weights.shape, np.transpose, [weights])))
-        node["transpose_b"] = False
+        node.attributes["transpose_b"] = False

@@ -66,7 +66,7 @@ def _shifted_right(build: Build, x: Tensor, amount: Tensor) -> Tensor:
 
 
 def _shift(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | list[Tensor]:
-    return _shifted_right(build, *inputs) if node["direction"] == "RIGHT" else build.like(node, *inputs)
+    return _shifted_right(build, *inputs) if node.attributes["direction"] == "RIGHT" else build.like(node, *inputs)
 
 
 def _divide(build: Build, node: Node, inputs: list[Tensor]) -> Tensor:

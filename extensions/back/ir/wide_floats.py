@@ -88,7 +88,7 @@ def _adds_digits(tensor: Tensor, extents: Extents) -> bool:
     if node.definition is Const and tensor.facts.value is not None:
         return not all(map(_is_single, arrays.blocks(tensor.facts.value)))
     if node.definition is ConstantOfShape:
-        return not _is_single(node["value"])
+        return not _is_single(node.attributes["value"])
     if node.definition is Cast and (source := node.input(0)):
         return magnitude(extents[source].interval) > 2**24 if source in extents else _is_wide(source)
     return bool(node.inputs)

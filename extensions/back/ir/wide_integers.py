@@ -206,7 +206,7 @@ class Extents(dict[Tensor, Extent]):
             parts = [(int(block.min()), int(block.max())) for block in arrays.blocks(value) if block.size]
             return _constant(tensor, hull(parts or [(0, 0)]))
         if op is ConstantOfShape:
-            return _constant(tensor, (int(node["value"].item()),) * 2)
+            return _constant(tensor, (int(node.attributes["value"].item()),) * 2)
         if (weight := weight_of_size(tensor)) is not None and weight <= _LARGEST_WEIGHT:
             most = max(weight, COUNT)
             return Extent((-most if min(size_range(tensor) or (0,)) < 0 else 0, most), counted=True)
@@ -232,7 +232,10 @@ class Extents(dict[Tensor, Extent]):
         if is_position(tensor):
             sizes = given[0].facts.shape or (None,)
             return _either(
-                *map(_up_to, sizes if node.attributes.get("axis") is None else [sizes[node["axis"] % len(sizes)]])
+                *map(
+                    _up_to,
+                    sizes if node.attributes.get("axis") is None else [sizes[node.attributes["axis"] % len(sizes)]],
+                )
             )
         if op is Range:
             return _sum(self[given[0]], _product(_up_to(tensor.shape[0]), self[given[2]]))
@@ -245,9 +248,13 @@ class Extents(dict[Tensor, Extent]):
             return self._total(self[given[0]], None if given[0].facts.shape is None else terms_of(node))
         if op in (reductions.ReduceMax, reductions.ReduceMin, reductions.TopK, Unique):
             return self[given[0]]
-        if op in (ScatterElements, ScatterND) and node["reduction"] in ("add", "max", "min"):
+        if op in (ScatterElements, ScatterND) and node.attributes["reduction"] in ("add", "max", "min"):
             data, updates = self[given[0]], self[given[2]]
-            return _sum(data, self._total(updates, None)) if node["reduction"] == "add" else _either(data, updates)
+            return (
+                _sum(data, self._total(updates, None))
+                if node.attributes["reduction"] == "add"
+                else _either(data, updates)
+            )
         if op is MatMul:
             return _product(_product(self[given[0]], self[given[1]]), _up_to(None))
         interval = unwrapped_range(tensor, lambda source: self[source].interval)

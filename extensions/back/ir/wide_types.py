@@ -11,7 +11,7 @@ from mo.graph.node import Node
 from mo.ops.parameter import interface_name
 from mo.ops.result import Result
 from mo.passes import BackFinish, Pass, placed
-from mo.utils.error import Error
+from mo.utils.error import Error, Refusal
 
 
 @placed(after=[BackFinish], before=[Lower])
@@ -21,7 +21,7 @@ class FitInto32Bits(Pass):
     stage, required, run_not_recursively = "back", True, True
 
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
-        if graph.graph.get("fw") == "ir":  # The source is computed in 32 bits too.
+        if graph.notes.source_format == "ir":  # The source is computed in 32 bits too.
             return
         extents = Extents(graph)
         found, in_floats = list(misreads(graph, extents)), InFloats(extents)
@@ -45,7 +45,7 @@ def _named(node: Node) -> str:
 
 
 def _refusal(cause: str) -> Error:
-    return Error(
+    return Refusal(
         f"{cause}, but OpenVINO computes in 32 bits. "
         "Pass --allow_32_bits if that is enough for your data, or use --output_format onnx."
     )

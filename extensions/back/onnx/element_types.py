@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.priorities import CAST_AROUND
 from extensions.common.casts import cast
 from extensions.ops.cast import Cast, holds_exactly
 from mo.back.onnx.forms import Form, wrong_types
@@ -17,7 +16,7 @@ from mo.graph.facts import Facts
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering, weights
+from mo.middle.rules import Priority, lowering, weights
 
 # The types to go through, with those first that runtimes have the most kernels for.
 _STAND_INS = [np.dtype(name) for name in ("int32", "int64", "float32", "float64", "int8", "uint8", "uint32", "uint64")]
@@ -63,11 +62,11 @@ def _stand_in(form: Form, port: PortSchema, target: OnnxTarget) -> DType | None:
     return None
 
 
-@lowering(priority=CAST_AROUND)
+@lowering(priority=Priority.CAST_AROUND)
 def cast_around_missing_types(build: Build, node: Node) -> list[Tensor] | None:
     """An op that the opset or ONNX Runtime lacks for a type works in a wider one, which holds every value exactly."""
     target = build.target
-    if not isinstance(target, OnnxTarget) or "sub_graphs" in node.attributes:
+    if not isinstance(target, OnnxTarget) or node.notes.bodies:
         return None
     form = next(target.forms(node), None)
     if form is None or form.op_type in _TYPED or any(x and x.facts.container for x in (*form.inputs, *form.outputs)):
@@ -103,7 +102,9 @@ def store_weights_wider(build: Build, node: Node, stored: Tensor) -> Tensor | No
 def cast_before_moving(build: Build, node: Node, x: Tensor) -> Tensor | None:
     """A tensor of a type that the opset lacks is cast before it is reshaped or gathered from, and so on upstream."""
     target, mover = build.target, x.node
-    if not isinstance(target, OnnxTarget) or target.has_type(x.dtype) or mover.op not in _MOVING | {"Broadcast"}:
+    if not isinstance(target, OnnxTarget) or target.has_type(x.dtype):
+        return None
+    if not any(row.onnx_op in _MOVING for row in target.rows(mover.definition)):
         return None
     inputs = [build.like(node, source)[0] if source and source.dtype == x.dtype else source for source in mover.inputs]
     return build.like(mover, *inputs)[x.idx]

@@ -21,7 +21,7 @@ from mo.graph.dtypes import FLOAT32, Array, describe, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 
 emit("Cast", CastCodes, since=6, dst_type=element_type("to"))
 
@@ -34,7 +34,7 @@ def _granularity(scale: Tensor, axis: int, block_size: int) -> dict[str, Any]:
     return {} if is_per_tensor(scale) else {"axis": axis, "block_size": block_size}
 
 
-@lowering(DequantizeLinear, priority=1)
+@lowering(DequantizeLinear, priority=Priority.EARLY)
 def dequantize_in_older_terms(
     build: Build, node: Node, x: Tensor, x_scale: Tensor, x_zero_point: Tensor | None, axis: int, block_size: int
 ) -> Tensor | None:
@@ -52,7 +52,7 @@ def dequantize_in_older_terms(
     return None
 
 
-@lowering(QuantizeLinear, priority=1)
+@lowering(QuantizeLinear, priority=Priority.EARLY)
 def quantize_in_older_terms(
     build: Build, node: Node, x: Tensor, y_scale: Tensor, y_zero_point: Tensor | None, axis: int, block_size: int
 ) -> Tensor | None:
@@ -61,12 +61,12 @@ def quantize_in_older_terms(
     if build.target.format != "onnx" or (precision is not None and precision != FLOAT32):
         return None
     zero_point = y_zero_point or np.zeros([int(size) for size in y_scale.shape], dtype)
-    options = {**_granularity(y_scale, axis, block_size), "saturate": node["saturate"] or is_integer(dtype)}
+    options = {**_granularity(y_scale, axis, block_size), "saturate": node.attributes["saturate"] or is_integer(dtype)}
     values, scale = cast(build, x, FLOAT32), cast(build, y_scale, FLOAT32)
     return _if_written(build, build(QuantizeLinear, values, scale, zero_point, **options))
 
 
-@lowering(FakeQuantize, priority=1)
+@lowering(FakeQuantize, priority=Priority.EARLY)
 def fake_quantize_to_pair(build: Build, data: Tensor, inputs: list[Tensor], levels: int) -> Tensor | None:
     """256 levels that include zero, for the tensor or along one axis, are a quantize and a dequantize."""
     if build.target.format != "onnx" or levels != 256 or data.dtype != FLOAT32:

@@ -16,12 +16,12 @@ from mo.graph.dtypes import INT32, INT64
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 
 _LISTS = "target", "axes", "repeats", "lengths", "starts", "ends", "steps"
 
 
-@lowering(Reshape, Squeeze, Unsqueeze, Broadcast, Tile, Slice, VariadicSplit, ConstantOfShape, priority=3)
+@lowering(Reshape, Squeeze, Unsqueeze, Broadcast, Tile, Slice, VariadicSplit, ConstantOfShape, priority=Priority.REPAIR)
 def pass_int64_lists(build: Build, node: Node) -> list[Tensor] | None:
     """Shapes, axes and bounds become int64 tensors of rank 1."""
     assert node.definition is not None
@@ -36,15 +36,15 @@ def _is_int64_list(tensor: Tensor) -> bool:
     return is_list(tensor) and tensor.dtype == INT64
 
 
-@lowering(Gather, GatherElements, GatherND, ScatterElements, ScatterND, priority=3)
+@lowering(Gather, GatherElements, GatherND, ScatterElements, ScatterND, priority=Priority.REPAIR)
 def pass_int64_indices(build: Build, node: Node, data: Tensor, indices: Tensor) -> list[Tensor] | None:
     """Indices of a type that the operator does not take become int64."""
-    if indices.dtype == INT64 or (indices.dtype == INT32 and node.op not in (GatherND.op, ScatterND.op)):
+    if indices.dtype == INT64 or (indices.dtype == INT32 and node.definition not in (GatherND, ScatterND)):
         return None
     return build.like(node, data, cast(build, indices, INT64), *node.inputs[2:])
 
 
-@lowering(Concat, Flatten, Compress, priority=2)
+@lowering(Concat, Flatten, Compress, priority=Priority.EARLIEST)
 def count_axis_attribute_from_front(build: Build, node: Node, axis: int | None) -> list[Tensor] | None:
     """Before opset 11 an axis that is an attribute is not negative."""
     if axis is None or axis >= 0 or (first := node.input(0)) is None:
@@ -52,10 +52,10 @@ def count_axis_attribute_from_front(build: Build, node: Node, axis: int | None) 
     return build.like(node, *node.inputs, axis=axis + first.rank)
 
 
-@lowering(Squeeze, Unsqueeze, Slice, Split, VariadicSplit, priority=2)
+@lowering(Squeeze, Unsqueeze, Slice, Split, VariadicSplit, priority=Priority.EARLIEST)
 def count_axes_input_from_front(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
     """Before opset 11 the axes in an input are not negative."""
-    port = 3 if node.op == Slice.op else 1
+    port = 3 if node.definition is Slice else 1
     if (axes := node.input(port)) is None or min(axes.ints(), default=0) >= 0:
         return None
     rank = max(data.rank, node.outputs[0].rank)

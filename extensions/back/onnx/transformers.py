@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from extensions.back.projections import bert_flags
+from extensions.back.fusions.projections import bert_flags
 from extensions.back.stages import Tune
+from extensions.ops.elementwise import Add, Sub
+from extensions.ops.normalization import LayerNormalization
+from extensions.ops.reduce import ReduceMean
 from extensions.ops.shapes import Unsqueeze
+from extensions.ops.softmax import FlatSoftmax, Softmax
 from mo.graph.base import BaseGraph
 from mo.graph.node import Node
 from mo.middle.build import Build
@@ -18,8 +22,8 @@ class KeepBertMaskSpelling(Pass):
     stage = "back"
 
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
-        for softmax in graph.nodes_of("Softmax") + graph.nodes_of("FlatSoftmax"):
-            if (flags := bert_flags(softmax)) and flags.node.op == "Unsqueeze":
+        for softmax in graph.nodes_of(Softmax) + graph.nodes_of(FlatSoftmax):
+            if (flags := bert_flags(softmax)) and flags.node.definition is Unsqueeze:
                 rows, axes = filter(None, flags.node.inputs)
                 if axes.is_constant and axes.ints() == [1, 2]:
                     with Build(graph, prefix=f"{flags.node.name}/") as build:
@@ -28,8 +32,11 @@ class KeepBertMaskSpelling(Pass):
 
 
 def _is_normalized_sum(add: Node) -> bool:
-    readers = sorted(reader.op for reader, _ in add.outputs[0].consumers)
-    return readers in (["LayerNormalization"], ["ReduceMean", "Sub"]) and len(add.outputs[0].facts.shape or ()) == 3
+    readers = [reader.definition for reader, _ in add.outputs[0].consumers]
+    return (
+        readers in ([LayerNormalization], [ReduceMean, Sub], [Sub, ReduceMean])
+        and len(add.outputs[0].facts.shape or ()) == 3
+    )
 
 
 @placed(after=[Tune])
@@ -41,4 +48,4 @@ class LeaveInnerDimensionsUnnamed(Pass):
 
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
         # The last sum of any transformer is normalized, and that one costs little.
-        graph.graph["unnamed_inner_dims"] = sum(map(_is_normalized_sum, graph.nodes_of("Add"))) > 1
+        graph.notes.unnamed_inner_dims = sum(map(_is_normalized_sum, graph.nodes_of(Add))) > 1

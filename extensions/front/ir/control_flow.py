@@ -27,7 +27,7 @@ from mo.graph.dtypes import BOOL, INT64
 from mo.graph.facts import Facts
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 class _Link(NamedTuple):
@@ -62,9 +62,9 @@ def _links(layer: SourceLayer, net: Net, tag: str, input_count: int) -> tuple[li
     for links, inner, kind in (inputs, net.parameters, "Parameter"), (outputs, net.results, "Result"):
         known = {entry.id for entry in inner}
         if stray := [link.layer for link in links if link.layer not in known]:
-            raise Error(f"its port map names the layer {stray[0]}, which is no {kind} of its body")
+            raise ModelError(f"its port map names the layer {stray[0]}, which is no {kind} of its body")
     if stray := [link.port for link in inputs if link.port >= input_count]:
-        raise Error(f"its port map names the input {stray[0]}, which it does not have")
+        raise ModelError(f"its port map names the input {stray[0]}, which it does not have")
     return inputs, outputs
 
 
@@ -100,7 +100,7 @@ def _or_unlimited(build: Build, count: Tensor) -> Tensor:
 def tensor_iterator(build: Build, *inputs: Tensor, layer: SourceLayer) -> list[Tensor]:
     repetition = _Repetition(build, layer, list(inputs))
     if all(link.axis is None for link in repetition.inputs):
-        raise Error("it slices none of its inputs, so nothing says how often it runs")
+        raise ModelError("it slices none of its inputs, so nothing says how often it runs")
     return repetition.read([], build.constant(True))
 
 
@@ -113,7 +113,7 @@ class _Repetition:
         edges = layer.element.iterfind("back_edges/edge")
         self.fed_by = {integer(edge, "to-layer"): integer(edge, "from-layer") for edge in edges}
         if not set(self.fed_by.values()) <= {result.id for result in self.net.results}:
-            raise Error("a back edge does not start at a Result of its body")
+            raise ModelError("a back edge does not start at a Result of its body")
 
     def read(self, limits: list[Tensor], condition: Tensor) -> list[Tensor]:
         build, public = self.build, [link for link in self.outputs if link.port >= 0]
@@ -154,7 +154,7 @@ class _Repetition:
         size = x.shape[axis := dims.normalize_axis(link.axis or 0, x.rank)]
         first, last = (link.start, link.end) if link.stride > 0 else (link.end, link.start)
         if first or last not in (-1, size, size - 1) or not 0 < link.part_size == abs(link.stride):
-            raise Error("mo only handles slices that cover their axis, one after the other")
+            raise ModelError("mo only handles slices that cover their axis, one after the other")
         return quotient(extents(self.build, x)[axis], link.part_size)
 
     def _inside(self, body: Body, link: _Link, iteration: Tensor, count: Extent) -> Tensor:

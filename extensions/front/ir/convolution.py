@@ -20,7 +20,7 @@ from mo.graph import dims
 from mo.graph.dtypes import INT64, DType
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.utils.error import Error
+from mo.utils.error import ModelError, Refusal
 
 _AutoPad = Literal["explicit", "notset", "valid", "same_upper", "same_lower"]
 _Rounding = Literal["floor", "ceil", "ceil_torch"]
@@ -114,7 +114,7 @@ def deformable_convolution(
     bilinear_interpolation_pad: bool = False,
 ) -> Tensor:
     if not bilinear_interpolation_pad:
-        raise Error("mo does not handle bilinear_interpolation_pad='false'")
+        raise Refusal("mo does not handle bilinear_interpolation_pad='false'")
     window = _window(strides, dilations, pads_begin, pads_end, auto_pad)
     return build(DeformConv, x, w, offsets, None, mask, group=group, offset_group=deformable_group, **window)
 
@@ -149,7 +149,7 @@ def _rounds_up(x: Tensor, kernel: Ints, window: dict[str, Any], rounding_type: s
         if after + stride > span:
             size = x.shape[2 + axis] + before
             if not dims.at_most(dims.ceil_divide(size + after - span, stride) * stride, size - 1):
-                raise Error("with rounding_type='ceil' its last window may hold nothing but padding")
+                raise ModelError("with rounding_type='ceil' its last window may hold nothing but padding")
     return True
 
 
@@ -157,7 +157,7 @@ def _rounded_down(window: dict[str, Any], kernel: Ints) -> dict[str, Any]:
     """The same windows as with `ceil_mode`, by more padding at the end."""
     axes = Window.stated({**window, "kernel_shape": kernel})
     if any(axis.after >= axis.span for axis in axes):
-        raise Error("mo does not handle rounding up where the padding at the end fills a window")
+        raise Refusal("mo does not handle rounding up where the padding at the end fills a window")
     after = (min(axis.after + axis.stride - 1, int(axis.span) - 1) for axis in axes)
     return {**window, "pads": (*(axis.before for axis in axes), *after)}
 
@@ -183,7 +183,7 @@ def max_pool(
     ceil_mode = _rounds_up(x, kernel, window, rounding_type)
     if any(amount >= taps for amount, taps in zip(window.get("pads", ()), kernel * 2, strict=False)):
         if outputs > 1:
-            raise Error("mo does not handle its indices where the padding reaches the kernel")
+            raise Refusal("mo does not handle its indices where the padding reaches the kernel")
         if ceil_mode:
             window, ceil_mode = _rounded_down(window, kernel), False
     y, *indices = slide(build, MaxPool, x, outputs=outputs, kernel_shape=kernel, ceil_mode=ceil_mode, **window)
@@ -223,6 +223,6 @@ def adaptive_average_pool(build: Build, x: Tensor, output_shape: Tensor) -> Tens
         return build(ReduceMean, x, list(range(2, x.rank)))
     sizes = [int(size) for size in x.shape[2:]]
     if any(count <= 0 or size % count for size, count in zip(sizes, counts, strict=True)):
-        raise Error(f"mo only handles windows of one size, and {counts} does not divide {sizes}")
+        raise ModelError(f"mo only handles windows of one size, and {counts} does not divide {sizes}")
     kernel = tuple(size // count for size, count in zip(sizes, counts, strict=True))
     return build(AveragePool, x, kernel_shape=kernel, strides=kernel)

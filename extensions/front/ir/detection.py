@@ -25,7 +25,7 @@ from mo.graph.dtypes import FLOAT32, INT64, Array, DType
 from mo.graph.port import Tensor
 from mo.limits import MAX_FOLD_BYTES
 from mo.middle.build import Build
-from mo.utils.error import Error
+from mo.utils.error import ModelError, Refusal
 
 _DETECTION: dict[str, Any] = {name: name for name in DetectionOutput.attributes}
 # Model Optimizer copied these from Caffe, and OpenVINO never read them.
@@ -52,7 +52,7 @@ def non_max_suppression(
 ) -> list[Tensor]:
     """Gives the chosen boxes, their scores and their number. Unlike the op, it drops one at just the overlap."""
     if soft_nms_sigma and soft_nms_sigma.item():
-        raise Error("mo does not handle a soft_nms_sigma other than 0")
+        raise Refusal("mo does not handle a soft_nms_sigma other than 0")
 
     def threshold(given: Tensor | None) -> Tensor:
         return build(Reshape, cast(build, given, FLOAT32), [1]) if given else build.constant([0.0])
@@ -119,7 +119,7 @@ def prior_box(
     fixed_size: Floats = (),
 ) -> Tensor:
     if density or fixed_ratio or fixed_size or not scale_all_sizes:
-        raise Error("mo does not handle density, fixed_ratio, fixed_size or scale_all_sizes='false'")
+        raise Refusal("mo does not handle density, fixed_ratio, fixed_size or scale_all_sizes='false'")
     ratios = [1.0]
     for ratio in aspect_ratio:
         if all(abs(ratio - known) >= 1e-6 for known in ratios):
@@ -148,7 +148,7 @@ def prior_box_clustered(
     variance: Floats = (),
 ) -> Tensor:
     if len(width) != len(height):
-        raise Error(f"it has {len(width)} widths for {len(height)} heights")
+        raise ModelError(f"it has {len(width)} widths for {len(height)} heights")
     boxes = list(zip(width, height, strict=True))
     return build.constant(_priors(grid, image, boxes, (step_w or step, step_h or step), offset, clip, variance))
 
@@ -159,9 +159,9 @@ def _priors(
     """Boxes of these widths and heights around each cell of a grid, as parts of the image, and their variances."""
     cells, pixels = grid.ints()[::-1], np.array(image.ints()[::-1])
     if len(cells) != 2 or len(pixels) != 2 or len(variance) not in (0, 1, 4):
-        raise Error("it needs two sizes in each input, and at most one variance or just four")
+        raise ModelError("it needs two sizes in each input, and at most one variance or just four")
     if cells[0] * cells[1] * len(boxes) * 8 * FLOAT32.itemsize > MAX_FOLD_BYTES:
-        raise Error(f"a grid of {cells[1]} by {cells[0]} cells has too many boxes")
+        raise Refusal(f"a grid of {cells[1]} by {cells[0]} cells has too many boxes")
     places = np.stack(np.meshgrid(*map(np.arange, cells)), -1)[:, :, None]
     centres, halves = (places + offset) * (steps if any(steps) else pixels / cells), np.array(boxes) / 2
     corners = np.concatenate([(centres - halves) / pixels, (centres + halves) / pixels], -1)

@@ -36,7 +36,7 @@ def convert(build: Build, x: Tensor, *, destination_type: DType) -> Tensor:
     if x.node.op == "Const" and (value := x.facts.value) is not None:
         if (x.dtype, destination_type) == (FLOAT16, FLOAT32):
             # Rules see plain weights, and those that they leave as they are become float16 again at the end.
-            build.graph.graph["half_weights"] = True
+            build.graph.notes.half_weights = True
             wide = value.astype(FLOAT32) if isinstance(value, np.ndarray) else CastArray(FLOAT32, value)
             return build.constant(wide)
         if x.dtype.itemsize == 1 and x.dtype != BOOL and x.rank > 1 and destination_type in (FLOAT16, FLOAT32):

@@ -12,13 +12,13 @@ from mo.front.ir.rows import Ints, reads
 from mo.graph.dtypes import INT64
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.utils.error import Error
+from mo.utils.error import Refusal
 
 
 def _refuse_filter(mode: str, antialias: bool) -> None:
     """Only the mode "linear" heeds `antialias`, and there OpenVINO's results are not those of any Resize."""
     if antialias and mode == "linear":
-        raise Error("mo does not handle antialias='true' with mode='linear'")
+        raise Refusal("mo does not handle antialias='true' with mode='linear'")
 
 
 @reads("Interpolate", 1)

@@ -20,7 +20,7 @@ from mo.graph import dims
 from mo.graph.dtypes import INT32, INT64, DType
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 _REDUCTIONS = {"sum": "add", "prod": "mul", "copy": "none", "sub": "add"}
 
@@ -35,7 +35,7 @@ def gather(build: Build, data: Tensor, indices: Tensor, axis: Tensor, *, batch_d
         return build(Gather, data, indices, np.int64(axis.item()))
     along = dims.normalize_axis(axis.item(), data.rank)
     if batch_dims > min(along, indices.rank):
-        raise Error(f"its batch_dims {batch_dims} exceed its axis or the rank of its indices")
+        raise ModelError(f"its batch_dims {batch_dims} exceed its axis or the rank of its indices")
     # The batch axes join the gathered one, and each entry's indices move to its part of that.
     between, sizes = list(range(batch_dims, along)), extents(build, data)
     batch, length = sizes[:batch_dims], sizes[along]

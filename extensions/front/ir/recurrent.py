@@ -8,8 +8,9 @@ import numpy as np
 
 from extensions.common.casts import cast
 from extensions.common.tensors import zeros
+from extensions.ops.cast import Cast
 from extensions.ops.indexing import Gather
-from extensions.ops.movement import Concat, Transpose
+from extensions.ops.movement import Broadcast, Concat, Transpose
 from extensions.ops.recurrent_layers import GRUSequence, LSTMSequence, RNNSequence
 from extensions.ops.shapes import Squeeze, Unsqueeze
 from mo.front.ir.document import SourceLayer
@@ -18,7 +19,7 @@ from mo.graph.dtypes import INT32
 from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.utils.error import Error
+from mo.utils.error import ModelError, Refusal
 
 _FAMILIES = {"rnn": RNNSequence, "gru": GRUSequence, "lst": LSTMSequence}
 _ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu"}
@@ -47,9 +48,9 @@ def recurrent(
     family, is_cell = _FAMILIES[layer.type[:3].lower()], layer.type.lower().endswith("cell")
     count = len(family.outputs) - 1
     if len(rest) != (wanted := count + 3 + (not is_cell)):
-        raise Error(f"it has {1 + len(rest)} inputs, but takes {1 + wanted}")
+        raise ModelError(f"it has {1 + len(rest)} inputs, but takes {1 + wanted}")
     if unknown := [name for name in activations if name.lower() not in _ACTIVATIONS]:
-        raise Error(f"mo does not handle the activation {unknown[0]!r}")
+        raise Refusal(f"mo does not handle the activation {unknown[0]!r}")
     if is_cell:
         x, *states, w, r, b = (build(Unsqueeze, given, [0]) for given in (x, *rest))
         lengths = None
@@ -85,7 +86,7 @@ def recurrent(
 def _lengths(build: Build, lengths: Tensor, x: Tensor) -> Tensor | None:
     """None if every sequence has the full length, which the layer must spell out."""
     source = lengths
-    while source.node.op in ("Broadcast", "Cast") and (before := source.node.input(0)):
+    while source.node.definition in (Broadcast, Cast) and (before := source.node.input(0)):
         source = before
     try:
         if all(length == x.shape[0] for length in source.elements()):

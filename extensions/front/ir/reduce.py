@@ -20,7 +20,7 @@ from mo.graph.dtypes import BOOL
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 def _reduction(op: type[Op]) -> Callable[..., Tensor]:
@@ -90,7 +90,7 @@ def grn(build: Build, data: Tensor, *, bias: float) -> Tensor:
 @reads("LRN", 1)
 def lrn(build: Build, data: Tensor, axes: Tensor, *, alpha: float, beta: float, bias: float, size: int) -> Tensor:
     if dims.normalize_axes(axes.ints(), data.rank) != [1] or size % 2 == 0:
-        raise Error("mo only handles a window of odd size across the channels")
+        raise ModelError("mo only handles a window of odd size across the channels")
     return build(LRN, data, alpha=alpha, beta=beta, bias=bias, size=size)
 
 

@@ -24,7 +24,7 @@ from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.ops.pad import Pad
-from mo.utils.error import Error
+from mo.utils.error import ModelError, Refusal
 
 _BLOCK_MODES = {"blocks_first": "DCR", "depth_first": "CRD"}
 _BlockMode = Literal["blocks_first", "depth_first"]
@@ -40,12 +40,12 @@ def squeeze(build: Build, data: Tensor, axes: Tensor | None = None, *, allow_axi
         return build(Squeeze, data)
     if not axes.is_constant or data.facts.shape is None:
         if allow_axis_skip:
-            raise Error("with allow_axis_skip, its rank is only known at run time")
+            raise ModelError("with allow_axis_skip, its rank is only known at run time")
         return build(Squeeze, data, as_list(build, axes))
     listed = sorted({dims.normalize_axis(axis, data.rank) for axis in axes.ints()})
     dropped = [axis for axis in listed if not dims.differ(data.shape[axis], 1)]
     if allow_axis_skip and any(data.shape[axis] != 1 for axis in dropped):
-        raise Error("with allow_axis_skip, its rank is only known at run time")
+        raise ModelError("with allow_axis_skip, its rank is only known at run time")
     return build(Squeeze, data, dropped) if dropped else data
 
 
@@ -270,7 +270,7 @@ def random_uniform(
     import zlib
 
     if not is_float(output_type):
-        raise Error(f"mo does not draw numbers of type {output_type}")
+        raise Refusal(f"mo does not draw numbers of type {output_type}")
     seed = float(zlib.crc32(f"{global_seed},{op_seed}".encode()) >> 8) if global_seed or op_seed else None
     like = build(Broadcast, np.zeros((), output_type), as_list(build, shape))
     if low.is_constant and high.is_constant:

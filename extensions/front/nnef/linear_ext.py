@@ -16,13 +16,13 @@ from mo.front.nnef.mapping import aligned, extractor
 from mo.graph import dims
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 @extractor("matmul")
 def matmul(build: Build, a: Tensor, B: Tensor, transposeA: bool, transposeB: bool) -> Tensor:
     if not a.rank == B.rank >= 2:
-        raise Error("its inputs must have the same rank, of at least 2")
+        raise ModelError("its inputs must have the same rank, of at least 2")
     return build(MatMul, a, B, transpose_a=transposeA, transpose_b=transposeB)
 
 
@@ -58,7 +58,7 @@ def deconv(
     groups = groups or int((output_shape or x.shape)[1])
     channels = int(filter.shape[1]) * groups
     if output_shape and output_shape[1] != channels:
-        raise Error(f"it gives {channels} channels, but its output_shape is {output_shape}")
+        raise ModelError(f"it gives {channels} channels, but its output_shape is {output_shape}")
     x, axes = windows.extended(build, x, windows.reverse(x.shape[2:], kernel, output_shape[2:], **rest), border)
     return convolve_transposed(build, x, axes, filter, groups, _per_channel(build, bias, channels))
 
@@ -78,7 +78,7 @@ def convolve_transposed(
 def _kernel(x: Tensor, weights: Tensor, border: str) -> list[int]:
     check_choice("border", border, windows.PAD_MODES)
     if not x.rank == weights.rank >= 3:
-        raise Error("its input and its filter must have the same rank, of at least 3")
+        raise ModelError("its input and its filter must have the same rank, of at least 3")
     return [int(size) for size in weights.shape[2:]]
 
 
@@ -89,5 +89,5 @@ def _per_channel(build: Build, bias: Tensor, channels: int) -> Tensor | None:
     if bias.size == 1:
         return build.named("Broadcast", build(Reshape, bias, [1]), [channels])
     if dims.differ(bias.size, channels) or dims.differ(bias.shape[min(bias.rank - 1, 1)], channels):
-        raise Error(f"its bias must have the shape [1,{channels}]")
+        raise ModelError(f"its bias must have the shape [1,{channels}]")
     return build(Reshape, bias, [channels])

@@ -30,7 +30,7 @@ from mo.graph.port import Tensor
 from mo.limits import MAX_SAMPLED_WINDOW
 from mo.middle.build import Build
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 @extractor("pad")
@@ -110,7 +110,7 @@ def _window(x: Tensor, border: str, window: dict[str, Any]) -> Axes:
 
 def _check_index(index: Tensor, shape: dims.Shape) -> None:
     if index.rank != len(shape) or any(map(dims.differ, index.shape, shape)):
-        raise Error(f"its index must have the shape {dims.format_shape(shape)}")
+        raise ModelError(f"its index must have the shape {dims.format_shape(shape)}")
 
 
 def _pools_can_pad(axes: Axes) -> bool:
@@ -149,7 +149,7 @@ def _strided(build: Build, x: Tensor, axes: Axes, margins: Amounts) -> Tensor:
 def _taps(axes: Axes) -> list[Amounts]:
     """For each position in the window, in row-major order, its distances from the window's two ends."""
     if math.prod(int(axis.kernel) for axis in axes) > MAX_SAMPLED_WINDOW:
-        raise Error(f"mo samples by index only in windows of up to {MAX_SAMPLED_WINDOW} elements")
+        raise ModelError(f"mo samples by index only in windows of up to {MAX_SAMPLED_WINDOW} elements")
     along = ([(at, int(axis.span) - 1 - at) for at in range(0, int(axis.span), axis.dilation)] for axis in axes)
     return list(itertools.product(*along))
 

@@ -19,13 +19,13 @@ from mo.graph import dims
 from mo.graph.dtypes import FLOAT32
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 def _codes(bits: int, signed: bool = False, symmetric: bool = False) -> tuple[float, float]:
     """The lowest and the highest."""
     if not 1 <= bits <= 64:
-        raise Error(f"its bits must be from 1 to 64, not {bits}")
+        raise ModelError(f"its bits must be from 1 to 64, not {bits}")
     return (symmetric - 2.0 ** (bits - 1), 2.0 ** (bits - 1) - 1) if signed else (0.0, 2.0**bits - 1)
 
 
@@ -33,7 +33,9 @@ def _floats(build: Build, x: Tensor, *parameters: Tensor) -> list[Tensor]:
     for each in parameters:
         pairs = zip(each.shape, x.shape, strict=False)
         if each.rank > x.rank or any(size != 1 and dims.differ(size, wanted) for size, wanted in pairs):
-            raise Error(f"a parameter of the shape {dims.format_shape(each.shape)} does not broadcast to its input")
+            raise ModelError(
+                f"a parameter of the shape {dims.format_shape(each.shape)} does not broadcast to its input"
+            )
     return [y if y.dtype == FLOAT32 else build(Cast, y, dst_type=FLOAT32) for y in aligned(build, x, *parameters)]
 
 
@@ -101,6 +103,6 @@ def logarithmic(build: Build, x: Tensor, max: Tensor, bits: int) -> Tensor:
 @extractor("logarithmic_quantize.decode")
 def decode_logarithmic(build: Build, x: Tensor, max: Tensor, bits: int) -> Tensor:
     if x.dtype.kind != "u":
-        raise Error("NNEF does not say how signed logarithmic codes are stored")
+        raise ModelError("NNEF does not say how signed logarithmic codes are stored")
     x, top = _floats(build, x, _top_exponent(build, max))
     return build(Pow, 2.0, x + (top - _codes(bits)[1]))

@@ -28,7 +28,7 @@ from mo.graph import dims
 from mo.graph.dtypes import Array
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 _METHODS = {"symmetric": "half_pixel", "asymmetric": "asymmetric", "aligned": "align_corners"}
 
@@ -62,7 +62,7 @@ def _over_regions(
     check_positive("output_size", output_size, x.rank - 2)
     count = len(output_size)
     if rois.rank != 2 or dims.differ(rois.shape[1], 2 * count) or dims.differ(batch_index.size, rois.shape[0]):
-        raise Error(f"each region needs a row of {2 * count} coordinates, and a batch index")
+        raise ModelError(f"each region needs a row of {2 * count} coordinates, and a batch index")
     regions = build(Gather, x, build(Reshape, batch_index, [-1]), 0)
     for axis in reversed(range(count)):
         start, end = (

@@ -19,7 +19,7 @@ from mo.graph import dims
 from mo.graph.dtypes import DType
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 extract("copy", Identity)
 
@@ -28,14 +28,14 @@ extract("copy", Identity)
 def copy_n(build: Build, x: Tensor, times: int) -> list[Tensor]:
     assert build.origin is not None
     if times != len(build.origin.outputs):
-        raise Error(f"it gives {times} tensors, and not {len(build.origin.outputs)}")
+        raise ModelError(f"it gives {times} tensors, and not {len(build.origin.outputs)}")
     return [build(Identity, x) for _ in range(times)]
 
 
 @extractor("update")
 def update(build: Build, variable: Tensor, value: Tensor) -> Tensor:
     if variable.rank != value.rank or any(map(dims.differ, variable.shape, value.shape)):
-        raise Error("the value must have the variable's shape")
+        raise ModelError("the value must have the variable's shape")
     return build(Identity, value)
 
 
@@ -44,7 +44,7 @@ def constant(build: Build, shape: list[int], value: list[Any], dtype: DType) -> 
     if len(value) == math.prod(shape):
         return build.constant(np.array(value, dtype).reshape(shape))
     if len(value) != 1:
-        raise Error(f"{len(value)} values do not fill the shape {shape}")
+        raise ModelError(f"{len(value)} values do not fill the shape {shape}")
     return build(Broadcast, np.array(value[0], dtype), shape)
 
 
@@ -57,7 +57,7 @@ def cast(build: Build, x: Tensor, dtype: DType) -> Tensor:
 def reshape(build: Build, x: Tensor, shape: list[int], axis_start: int, axis_count: int) -> Tensor:
     end = x.rank if axis_count == -1 else axis_start + axis_count
     if not 0 <= axis_start <= end <= x.rank:
-        raise Error(f"axis_start {axis_start} and axis_count {axis_count} do not fit the rank {x.rank}")
+        raise ModelError(f"axis_start {axis_start} and axis_count {axis_count} do not fit the rank {x.rank}")
     if axis_start + len(shape) == end:
         return build(Reshape, x, vector(build, *[0] * axis_start, *shape, *[0] * (x.rank - end)))
     return build(Reshape, x, vector(build, *[0] * axis_start, *shape, dimensions(build, x, range(end, x.rank))))
@@ -83,7 +83,7 @@ def unsqueeze(build: Build, x: Tensor, axes: list[int]) -> Tensor:
 @extractor("concat")
 def concat(build: Build, values: list[Tensor], axis: int) -> Tensor:
     if not values:
-        raise Error("it has no values")
+        raise ModelError("it has no values")
     check_axes([axis], values[0].rank)
     return build(Concat, *values, axis=axis)
 
@@ -99,7 +99,7 @@ def split(build: Build, x: Tensor, axis: int, ratios: list[int]) -> list[Tensor]
     check_positive("ratios", ratios, len(ratios) or 1)
     size, total = x.shape[axis], sum(ratios)
     if dims.differ(size % total, 0):
-        raise Error(f"the ratios {ratios} do not divide {size}")
+        raise ModelError(f"the ratios {ratios} do not divide {size}")
     if len(set(ratios)) == 1:
         return build.all(Split, x, axis, num_splits=len(ratios))
     if isinstance(size, int):
@@ -112,7 +112,7 @@ def unstack(build: Build, x: Tensor, axis: int) -> list[Tensor]:
     check_axes([axis], x.rank)
     assert build.origin is not None
     if dims.differ(x.shape[axis], count := len(build.origin.outputs)):
-        raise Error(f"it gives {x.shape[axis]} tensors, and not {count}")
+        raise ModelError(f"it gives {x.shape[axis]} tensors, and not {count}")
     return [build(Squeeze, part, [axis]) for part in build.all(Split, x, axis, num_splits=count)]
 
 

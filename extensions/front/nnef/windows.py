@@ -18,7 +18,7 @@ from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.ops.pad import Pad
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 Axes: TypeAlias = Sequence[Axis]
 Amounts: TypeAlias = Sequence[tuple[int, int]]
@@ -49,7 +49,7 @@ def forward(shape: Sequence[Dim], size: Sequence[int], **geometry: Any) -> Axes:
     axes = [Axis(*axis[:3], int(before), int(after)) for axis, (before, after) in zip(axes, amounts, strict=True)]
     for axis, extent in zip(axes, shape, strict=True):
         if dims.at_most(axis.output_size(extent), 0):
-            raise Error(f"a window that spans {axis.span} does not fit the padded size {extent + sum(axis[3:5])}")
+            raise ModelError(f"a window that spans {axis.span} does not fit the padded size {extent + sum(axis[3:5])}")
     return axes
 
 
@@ -62,7 +62,7 @@ def reverse(shape: Sequence[Dim], size: Sequence[int], output_shape: list[int], 
         total = axis.span - axis.stride if is_automatic else axis.before + axis.after
         if output_shape and axis != STILL:  # Along the other axes, such as the batch, it can only follow the input.
             if axis.output_size(output_shape[idx]) != int(extent):
-                raise Error(f"its output_shape {output_shape} is for an input of another size")
+                raise ModelError(f"its output_shape {output_shape} is for an input of another size")
             total = (extent - 1) * axis.stride + axis.span - output_shape[idx]
         before = max(int(total), 0) // 2 if is_automatic else axis.before
         axes.append(Axis(*axis[:3], before, int(total) - before))
@@ -93,7 +93,7 @@ def padded(build: Build, x: Tensor, amounts: Amounts, border: str = "constant", 
     for size, pair in zip(x.shape, amounts, strict=True):
         is_mirrored_twice = border.startswith("reflect") and dims.at_most(size + (border != "reflect"), max(pair))
         if (is_mirrored_twice and max(pair) > 0) or dims.at_most(size + sum(pair), -1):
-            raise Error(f"the padding {tuple(pair)} is too much for the size {size}")
+            raise ModelError(f"the padding {tuple(pair)} is too much for the size {size}")
     before, after = ([max(pair[side], 0) for pair in amounts] for side in (0, 1))
     if any(before + after):
         x = build(Pad, x, before, after, value if border == "constant" and value else None, mode=PAD_MODES[border])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from extensions.front.editing import EditModel
-from extensions.ops.padding import SpreadPads
+from extensions.ops.pad import SpreadPads
 from extensions.ops.split import Split
 from mo.front.common.partial_infer.utils import int64_array
 from mo.front.common.replacement import FrontReplacementOp
@@ -30,10 +30,11 @@ class SpreadPadAxes(Pass):
     stage, required, finishes_reading = "front", True, True
 
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
-        for node in graph.nodes_of(ONNXPad.op):
+        for node in graph.nodes_of(ONNXPad):
             if axes := node.input(3):
-                attrs = {"name": f"{node.name}/all_pads", "origin": node}
-                node.set_input(1, SpreadPads.add_to(graph, [*node.inputs[:2], axes], attrs).outputs[0])
+                spread = SpreadPads.add_to(graph, [*node.inputs[:2], axes], name=f"{node.name}/all_pads")
+                spread.notes.origin = node
+                node.set_input(1, spread.outputs[0])
                 node.set_input(3, None)
 
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from extensions.ops.checks import check_choice
-from extensions.ops.padding import ListedPad
+from extensions.ops.pad import ListedPad
 from mo.front.common.partial_infer.utils import int64_array
 from mo.front.extractor import FrontExtractorOp
 from mo.front.onnx.extractors.utils import get_onnx_opset_version, onnx_attr
 from mo.front.onnx.mapping import emit
 from mo.graph.node import Node
 from mo.ops.pad import MODES, AttributedPad, ONNXPad
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 class PadFrontExtractor(FrontExtractorOp):
@@ -23,7 +23,7 @@ class PadFrontExtractor(FrontExtractorOp):
         if get_onnx_opset_version(node) < 11:
             pads = onnx_attr(node, "pads", "ints", onnx_attr(node, "paddings", "ints"))
             if pads is None or len(pads) % 2:
-                raise Error("its pads must have two amounts for each axis")
+                raise ModelError("its pads must have two amounts for each axis")
             fill_value = onnx_attr(node, "value", "f", 0.0)
             AttributedPad.update_node_stat(
                 node, {"mode": mode, "pads": int64_array(pads).reshape(2, -1).T, "fill_value": fill_value}

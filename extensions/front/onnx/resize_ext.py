@@ -12,7 +12,7 @@ from mo.front.onnx.mapping import Attribute, emit, extract
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.utils.error import Error
+from mo.utils.error import ModelError, Refusal
 
 
 def _only_enlarges(scales: Tensor | None) -> bool:
@@ -42,9 +42,9 @@ class ResizeNearestFrontExtractor(FrontExtractorOp):
     def extract(cls, node: Node) -> bool:
         for attribute in node.pb.attribute:
             if attribute.name not in ("order", "height_scale", "width_scale"):
-                raise Error(f"mo does not handle its attribute {attribute.name!r}")
+                raise Refusal(f"mo does not handle its attribute {attribute.name!r}")
         if (order := onnx_attr(node, "order", "s", b"NCHW")) not in (b"NCHW", b"NHWC"):
-            raise Error(f"its order must be NCHW or NHWC, not {order.decode(errors='replace')!r}")
+            raise ModelError(f"its order must be NCHW or NHWC, not {order.decode(errors='replace')!r}")
         build = Build(node.graph, infer=False, prefix=f"{node.name}/")
         spatial = node.input(1) or [onnx_attr(node, name, "f", 1.0) for name in ("height_scale", "width_scale")]
         parts = ([1.0, 1.0], spatial) if order == b"NCHW" else ([1.0], spatial, [1.0])

@@ -10,7 +10,7 @@ from mo.front.onnx.mapping import emit
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 class SplitFrontExtractor(FrontExtractorOp):
@@ -24,7 +24,7 @@ class SplitFrontExtractor(FrontExtractorOp):
         lengths = build.constant(listed) if listed else node.input(1)
         node.set_input(1, build.constant(onnx_attr(node, "axis", "i", 0)))
         if (stated := onnx_attr(node, "num_outputs", "i", count)) != count:
-            raise Error(f"its num_outputs is {stated}, but it has {count} outputs")
+            raise ModelError(f"its num_outputs is {stated}, but it has {count} outputs")
         if lengths is not None and lengths.facts.shape != (0,):
             node.set_input(2, lengths)
             VariadicSplit.update_node_stat(node)

@@ -23,7 +23,7 @@ def state_irregular_padding(build: Build, node: Node, x: Tensor) -> list[Tensor]
     window = Window.of(node, w.shape[2:] if w else None)
     if op is None or window.is_as_specified:
         return None
-    attributes = {name: node[name] for name in op.attributes}
+    attributes = {name: node.attributes[name] for name in op.attributes}
     return with_stated_padding(build, op, window, node.inputs, len(node.outputs), attributes)
 
 
@@ -34,7 +34,7 @@ def pad_before_oversized_average_pool(build: Build, node: Node, x: Tensor) -> li
     overhang = [int(axis.overhang(size)) for axis, size in axes]
     if not any(overhang):
         return None
-    counts_all = node.graph.graph.get("fw_opset_version", 0) < WHOLE_WINDOW_COUNTS_BEFORE
+    counts_all = (node.graph.notes.source_opset or 0) < WHOLE_WINDOW_COUNTS_BEFORE
     amounts = [
         (int(before), int(after) + more * counts_all)
         for (before, after), more in zip((axis.padding(size) for axis, size in axes), overhang, strict=True)

@@ -12,9 +12,9 @@ from mo.graph.dtypes import Array
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.loading.registry import declare
 from mo.ops.binding import Binding
 from mo.ops.op import Op
-from mo.registry import declare
 
 # Gives the XML of a body's layers and edges, and the layer id of each of its Parameters and Results.
 BodyWriter = Callable[[BaseGraph], tuple[str, dict[Node, int]]]
@@ -49,7 +49,7 @@ class Layer:
         children: Callable[[Node, BodyWriter], str] | None = None,
         **data: Any,
     ) -> None:
-        self.op, self.version, self.type, self.children = op, version, type or op.type or op.op, children
+        self.op, self.version, self.type, self.children = op.makes, version, type or op.type or op.op, children
         self.outputs = outputs or (None if op.outputs[-1][0] == "*" else sum(name[-1] != "?" for name in op.outputs))
         self.subjects = (op.op,)
         self.when = when and Binding(when, op)

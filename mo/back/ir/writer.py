@@ -21,9 +21,11 @@ from mo.graph.facts import Facts
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.parameter import interface_name
-from mo.utils.error import Error
+from mo.utils.error import Refusal
 
 if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
+
     from mo.back.publish import Staging
     from mo.front.ir.notes import IRNotes
 
@@ -56,9 +58,9 @@ def write_ir(graph: BaseGraph, target: IRTarget, staging: Staging, name: str) ->
 
 
 def _metadata(graph: BaseGraph) -> str:
-    if notes := graph.graph.get("ir_notes"):
+    if notes := graph.notes.ir_notes:
         return f"{notes.model}\n"
-    header = graph.graph.get("onnx_header")
+    header = graph.notes.onnx_header
     entries = "".join(
         f'<info name="{escape(entry.key)}" value="{escape(entry.value)}"/>\n'
         for entry in (header.metadata_props if header else ())
@@ -106,15 +108,15 @@ class _Graph:
         self.endpoints: dict[Tensor, _Endpoint] = {}
         self.constants: dict[int, _Endpoint] = {}
         self.public_names: dict[Tensor, list[str]] = {}
-        self.notes: IRNotes | None = graph.graph.get("ir_notes")
+        self.notes: IRNotes | None = graph.notes.ir_notes
         self.public_info: dict[Tensor, str] = {}
         if is_main:
             for node in (*graph.inputs, *graph.outputs):
                 if (tensor := node.outputs[0] if node.outputs else node.input(0)) is None:
-                    raise Error(f"the output {interface_name(node)!r} is not connected to anything")
+                    raise Refusal(f"the output {interface_name(node)!r} is not connected to anything")
                 self.public_names.setdefault(tensor, []).append(interface_name(node))
                 model.tensor_names.add(interface_name(node))
-                self.public_info[tensor] = self.public_info.get(tensor) or _stated(node, "port_info")
+                self.public_info[tensor] = self.public_info.get(tensor) or _stated(node.notes.port_info)
 
     def write(self) -> dict[Node, int]:
         """Returns the layer ids of the Parameters and Results."""
@@ -170,7 +172,7 @@ class _Graph:
         for idx, tensor in enumerate(form.outputs, len(sources)):
             outputs += port(idx, tensor.facts, self._names(tensor), self._info(tensor))
             self.endpoints[tensor] = layer_id, idx
-        data, info = "", _stated(node, "layer_info") or (self.notes.of_layer(name, form.type) if self.notes else "")
+        data, info = "", _stated(node.notes.layer_info) or (self.notes.of_layer(name, form.type) if self.notes else "")
         for key, value in form.data.items():
             if value is not None:
                 data += f' {key}="{_text(value)}"'
@@ -195,13 +197,13 @@ class _Graph:
         return self.public_info[tensor] if tensor in self.public_info else self.notes.of_tensor(tensor.names)
 
 
-def _stated(node: Node, key: str) -> str:
+def _stated(info: Element | None) -> str:
     """An `<rt_info>` that the IR reader left on an input or output."""
-    if (info := node.attributes.get(key)) is None:
+    if info is None:
         return ""
-    from mo.front.ir.notes import as_text
+    from xml.etree.ElementTree import tostring
 
-    return as_text(info)
+    return tostring(info, "unicode").strip()
 
 
 def _listed_name(name: str) -> str:

@@ -12,10 +12,10 @@ from mo.back.onnx.target import OnnxTarget
 from mo.back.onnx.writer import ModelWriter
 from mo.back.weights import write_weights
 from mo.front.onnx.tensors import array_to_tensor
-from mo.front.onnx.wire import encode_varint
 from mo.graph import arrays, dtypes
 from mo.graph.arrays import Constant
 from mo.graph.base import BaseGraph
+from mo.utils.varint import encode_varint
 
 if TYPE_CHECKING:
     from mo.back.publish import Staging

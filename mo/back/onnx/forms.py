@@ -33,7 +33,7 @@ def form_by_row(row: Row, node: Node, opset: int) -> Form | None:
         attributes = _attributes(row, node, schema)
     except Unknown:
         return None
-    own = node.inputs[: node.attributes.get("own_inputs")]
+    own = node.inputs[: node.notes.own_inputs]
     inputs = [source for port, source in enumerate(own) if port not in row.inputs] if row.inputs else own
     while len(inputs) > schema.min_inputs and inputs[-1] is None:
         inputs.pop()
@@ -51,13 +51,13 @@ def _attributes(row: Row, node: Node, schema: Schema) -> dict[str, Any]:
     attrs, defaults = node.attributes, row.op.attributes
     written: dict[str, Any] = {}
     for name, value in row.fixed.items():
-        if not _same(attrs.get(name, defaults.get(name)), value):
+        if not is_same(attrs.get(name, defaults.get(name)), value):
             raise Unknown
     for name, attribute in row.attributes.items():
         value = attrs.get(name, defaults[name])
         if attribute.name in schema.attributes:
             written[attribute.name] = value if value is None or attribute.write is None else attribute.write(value)
-        elif name not in row.ignore and not _same(value, defaults[name]):
+        elif name not in row.ignore and not is_same(value, defaults[name]):
             raise Unknown
     for port, attribute in row.inputs.items():
         if (source := node.input(port)) is not None:
@@ -69,7 +69,8 @@ def _attributes(row: Row, node: Node, schema: Schema) -> dict[str, Any]:
     return {
         name: value
         for name, value in written.items()
-        if value is not None and (schema.attributes[name].required or not _same(value, schema.attributes[name].default))
+        if value is not None
+        and (schema.attributes[name].required or not is_same(value, schema.attributes[name].default))
     }
 
 
@@ -88,10 +89,10 @@ def _as_attribute(source: Tensor, attribute: Attribute, schema: Schema) -> Any:
     return value if expected.kind == AttributeProto.TENSOR else tuple(value.reshape(-1).tolist())
 
 
-def _same(a: Any, b: Any) -> bool:
-    if a is None or b is None:
+def is_same(a: Any, b: Any) -> bool:
+    if a is b or a is None or b is None:
         return a is b
-    if isinstance(a, np.ndarray | list) or isinstance(b, np.ndarray):
+    if isinstance(a, np.ndarray | list) or isinstance(b, np.ndarray | list):
         return np.array_equal(a, b)
     if isinstance(a, float) and isinstance(b, float):  # A file holds float32, and an op's default is a literal.
         return a == b or bool(np.float32(a) == np.float32(b))

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mo.back.onnx.forms import Form, form_by_row, typed_ports, wrong_types
 from mo.back.onnx.kernels import lacks_kernel
+from mo.back.onnx.other_domains import OtherForm, form_as_read, form_by_other_row
 from mo.back.target import Target
 from mo.front.onnx.mapping import Row, Table
 from mo.front.onnx.schemas import PortSchema, newest_opset, opset_of, schema_of, type_string
@@ -19,41 +20,39 @@ from mo.graph.port import Tensor
 from mo.ops.op import Op
 from mo.utils.error import UsageError
 
-if TYPE_CHECKING:
-    from mo.back.publish import Staging
-
 LOWEST_TARGET_OPSET = 11
 DEFAULT_OPSET = 18  # For a source that is not ONNX.
-AS_IN_SOURCE = "as in the source"  # The form of a node that is written from its `pb`.
 
 
 class OnnxTarget(Target):
     format = "onnx"
-    suffix = ".onnx"
     opset: int
 
     def __init__(self, graph: BaseGraph, opset: int | None = None) -> None:
         asked = graph.context.options.target_opset
         if asked is not None and not LOWEST_TARGET_OPSET <= asked <= newest_opset():
             raise UsageError(f"--target_opset must be from {LOWEST_TARGET_OPSET} to {newest_opset()}, not {asked}")
-        self.source_opset: int | None = graph.graph.get("fw_opset_version")
+        self.source_opset: int | None = graph.notes.source_opset
         # Before opset 7 even Add means something else, and no runtime reads it any more.
         self.opset = opset or asked or max(self.source_opset or DEFAULT_OPSET, 7)
         self.title = f"ONNX opset {self.opset}"
-        self._source_operators: set[str] = graph.graph.get("source_operators", set())
+        self._source_operators: set[str] = graph.notes.source_operators
         self._moves_opset = self.source_opset is not None and self.opset != max(self.source_opset, 7)
-        self._is_lowered = False
+        self._is_lowered, self._imports = False, graph.notes.opset_imports
+        self._other: dict[type[Op], list[Row]] = {}
         self._table = Table(graph.context.registry)
-        self._rows: dict[str, list[Row]] = {}
+        self._rows: dict[type[Op] | None, list[Row]] = {None: []}
 
-    def rows(self, op: str) -> list[Row]:
+    def rows(self, op: type[Op] | None) -> list[Row]:
+        """Those for ONNX's own operators."""
         if (rows := self._rows.get(op)) is None:
+            assert op is not None
             rows = [row for row in self._table.writers(op, self.opset) if schema_of(row.onnx_op, self.opset)]
             self._rows[op] = rows
         return rows
 
     def has(self, op: type[Op]) -> bool:
-        return bool(self.rows(op.op))
+        return bool(self.rows(op)) or any(map(self._suits_any_node, self._other_rows(op)))
 
     def has_type(self, dtype: DType) -> bool:
         return type_string(Facts(dtype)) in self._types
@@ -66,27 +65,26 @@ class OnnxTarget(Target):
 
     def forms(self, node: Node) -> Iterator[Form]:
         """The ways to write a node, whether or not they allow its element types."""
-        return filter(None, (form_by_row(row, node, self.opset) for row in self._rows_for(node)))
-
-    def _rows_for(self, node: Node) -> list[Row]:
-        return [row for row in self.rows(node.op) if not node.is_namesake_of(row.op)]
+        return filter(None, (form_by_row(row, node, self.opset) for row in self.rows(node.definition)))
 
     def form_of(self, node: Node) -> Any:
         if node.op in ("Const", "Parameter", "Result"):
             tensor = node.outputs[0] if node.outputs else node.input(0)
             dtype = None if tensor is None else tensor.facts.dtype
             return node.op if dtype is None or self.has_type(dtype) or self._keeps_type(tensor) else None
+        if other := self._by_other_rows(node, only_emitted=True):
+            return other
         for form in self.forms(node):
             if not wrong_types(form) and not self.without_kernel(node, form):
                 return form
-        return AS_IN_SOURCE if self._passes_through(node) else None
+        return self._other_form(node)
 
     def without_kernel(self, node: Node, form: Form) -> list[tuple[Tensor, PortSchema]]:
         """The ports whose types would keep ONNX Runtime from loading the node, unless the source is no better."""
         ports = [(x, port) for x, port, text in typed_ports(form) if lacks_kernel(form.op_type, self.opset, port, text)]
         if not ports:
             return ports
-        is_as_read = getattr(node.attributes.get("pb"), "op_type", None) == form.op_type
+        is_as_read = getattr(node.notes.pb, "op_type", None) == form.op_type
         if not self._moves_opset:
             return [] if is_as_read or self._is_lowered else ports
         if is_as_read or (self._is_lowered and form.op_type in self._source_operators):
@@ -108,27 +106,49 @@ class OnnxTarget(Target):
     def _keeps_type(self, tensor: Tensor | None) -> bool:
         """An opset says nothing of the types that ops of other domains take and give."""
         nodes = [] if tensor is None else [tensor.node, *(consumer for consumer, _ in tensor.consumers)]
-        return any(node.op not in ("Const", "Parameter", "Result") and self._passes_through(node) for node in nodes)
+        return any(node.op not in ("Const", "Parameter", "Result") and self._other_form(node) for node in nodes)
 
-    def _passes_through(self, node: Node) -> bool:
-        """An op that mo does not know, a user's own, or one that ONNX does not define is written as it was read."""
-        op, pb = node.definition, node.attributes.get("pb")
-        if pb is None:
-            return False
-        is_foreign, in_onnx = node.attributes.get("foreign"), pb.domain in ("", "ai.onnx")
-        if not is_foreign and (op is None or self._rows_for(node)):
-            return False
-        source_opset = opset_of(pb, self.source_opset or 0)
+    def _other_form(self, node: Node) -> OtherForm | None:
+        """For an op that ONNX has no operator for at this opset: the one that it was read from, or another domain's."""
+        if self.rows(node.definition):
+            return None
+        if node.notes.pb is not None and node.notes.as_read is not None and self._may_keep_operator(node):
+            row = node.notes.read_by
+            if form := form_by_other_row(row, node) if row else form_as_read(node):
+                return form
+        return self._by_other_rows(node, only_emitted=False)
+
+    def _may_keep_operator(self, node: Node) -> bool:
+        op, pb = node.definition, node.notes.pb
+        assert pb is not None
+        in_onnx, source_opset = pb.domain in ("", "ai.onnx"), opset_of(pb, self.source_opset or 0)
         if in_onnx and _is_nonstandard(pb.op_type, source_opset):
             return self.opset == max(source_opset, 7)  # Runtimes have such ops at some opsets only.
-        if op is not None and not is_foreign and op.__module__.startswith(("mo.", "extensions.")):
-            return self._table.reads_from(pb.domain, op)
+        if op is not None and op.__module__.startswith(("mo.", "extensions.")):
+            return not in_onnx and node.notes.read_by is not None
         before, after = schema_of(pb.op_type, source_opset), schema_of(pb.op_type, self.opset)
         return not in_onnx or (before is not None and after is not None and before.since == after.since)
 
+    def _other_rows(self, op: type[Op]) -> list[Row]:
+        if (rows := self._other.get(op)) is None:
+            rows = self._other[op] = self._table.other_writers(op, self._imports)
+        return rows
+
+    def _suits_any_node(self, row: Row) -> bool:
+        """That another domain's operator is read as a standard op does not make it the way to write that op."""
+        return not row.reads or not self._table.is_standard(row.op)
+
+    def _by_other_rows(self, node: Node, only_emitted: bool) -> OtherForm | None:
+        for row in self._other_rows(node.definition) if node.definition else ():
+            if (not row.reads if only_emitted else self._suits_any_node(row)) and (
+                form := form_by_other_row(row, node)
+            ):
+                return form
+        return None
+
     def explain(self, node: Node) -> str:
-        if node.attributes.get("foreign"):
-            op_type, opset = node.pb.op_type, opset_of(node.pb, self.source_opset or 0)
+        if node.notes.is_foreign and (pb := node.notes.pb) is not None:
+            op_type, opset = pb.op_type, opset_of(pb, self.source_opset or 0)
             if schema_of(op_type, opset) is None and not _is_nonstandard(op_type, opset):
                 return f"ONNX has no operator {op_type} at opset {opset}. Add it with --extensions."
             remedy = "Leave out --target_opset" if opset == self.source_opset else f"Pass --target_opset {opset}"
@@ -152,11 +172,6 @@ class OnnxTarget(Target):
         finally:
             context.target = self
         return f"{cause}, nor at a later one. Replace it in a pass of your own, with --extensions."
-
-    def write(self, graph: BaseGraph, staging: Staging, name: str) -> None:
-        from mo.back.onnx.files import write_model
-
-        write_model(graph, self, staging, name)
 
 
 def _is_nonstandard(op_type: str, opset: int) -> bool:

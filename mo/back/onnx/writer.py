@@ -10,10 +10,11 @@ from mo import __version__
 from mo.back.names import Names
 from mo.back.onnx.forms import Form
 from mo.back.onnx.notes import NotesInScope, copy_denotations, copy_notes
-from mo.back.onnx.target import AS_IN_SOURCE, OnnxTarget
+from mo.back.onnx.other_domains import OtherForm
+from mo.back.onnx.target import OnnxTarget
 from mo.front.onnx.notes import Notes
 from mo.front.onnx.op import set_attribute
-from mo.front.onnx.schemas import OWN_OPSET, newest_opset, schema_of, subgraphs_in
+from mo.front.onnx.schemas import newest_opset, schema_of, subgraphs_in
 from mo.front.onnx.types import facts_of, type_proto
 from mo.graph import dims
 from mo.graph.arrays import Constant, ConstantPool
@@ -22,7 +23,7 @@ from mo.graph.facts import Facts
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.parameter import interface_name
-from mo.utils.error import Error
+from mo.utils.error import Refusal
 
 # The first opset of each IR version. Before version 4, initializers had to be inputs.
 _IR_VERSIONS = {1: 4, 10: 5, 11: 6, 12: 7, 15: 8, 19: 9, 21: 10, 23: 11, 24: 12, 25: 13, 28: 14}
@@ -35,24 +36,24 @@ class ModelWriter:
         self.weights: dict[str, Constant] = {}  # All go in the main graph, so that bodies share them.
         self.weight_notes: dict[str, TensorProto] = {}
         self._pool = ConstantPool()
-        self._notes = NotesInScope(graph.graph.get("onnx_notes"))
+        self._notes = NotesInScope(graph.notes.onnx_notes)
         self._weight_names: dict[int, str] = {}
         self._names: dict[Tensor, str] = {}
         self._tensor_names, self._node_names = Names(), Names()
         self._types: dict[Any, TypeProto] = {}
-        self._inner_dim_name = (lambda dim: None) if graph.graph.get("unnamed_inner_dims") else _sole_name
-        self._domains: dict[str, None] = {}
-        self._write_header(graph, header := graph.graph.get("onnx_header"))
+        self._inner_dim_name = (lambda dim: None) if graph.notes.unnamed_inner_dims else _sole_name
+        self._domains: dict[str, int] = {}
+        self._write_header(graph, header := graph.notes.onnx_header)
         self._name_interface(graph)
         self._write_graph(graph, self.model.graph, None)
         self._restore_graph_notes(graph, self.model.graph)
-        self.model.graph.name = self.model.graph.name or graph.graph.get("name") or "main"
+        self.model.graph.name = self.model.graph.name or graph.notes.name or "main"
         if header and not all(map(target.has_type, {value.dtype for value in self.weights.values()})):
             self.model.ir_version = max(self.model.ir_version, header.ir_version)  # It is what brings new types.
-        imports = graph.graph.get("opset_imports", {})
+        imports = graph.notes.opset_imports
         self.model.opset_import.add(domain="", version=target.opset)
-        for domain in self._domains:
-            self.model.opset_import.add(domain=domain, version=imports.get(domain, 1))
+        for domain, version in self._domains.items():
+            self.model.opset_import.add(domain=domain, version=imports.get(domain, version))
 
     def _write_header(self, graph: BaseGraph, header: ModelProto | None) -> None:
         model = self.model
@@ -75,7 +76,7 @@ class ModelWriter:
                     for other in graph.outputs
                     if other is not result
                 ):
-                    raise Error(f"two different inputs or outputs are both named {name!r}. Rename one.")
+                    raise Refusal(f"two different inputs or outputs are both named {name!r}. Rename one.")
             self._tensor_names.add(name)
             if source not in self._names and source.node.op == "Const":
                 self._weight(source, name)
@@ -141,14 +142,14 @@ class ModelWriter:
                 proto.node.add(op_type="Identity", name=self._node_names.claim(name), input=[inner], output=[name])
             written.add(name)
             # Nothing infers the shapes of an unknown op's bodies, and its kernel may go by those that they declare.
-            is_interface = owner is None or bool(owner.attributes.get("foreign"))
+            is_interface = owner is None or bool(owner.notes.is_foreign)
             self._describe_output(proto.output.add(name=name), result, is_interface)
 
     def _write_node(self, node: Node, graph: GraphProto) -> None:
-        form, pb = self.target.final_forms[node], node.attributes.get("pb")
+        form, pb = self.target.final_forms[node], node.notes.pb
         proto = graph.node.add(name=self._node_names.claim(node.name))
-        if form is AS_IN_SOURCE:
-            self._write_as_in_source(node, pb, proto)
+        if isinstance(form, OtherForm):
+            self._write_other_form(node, form, proto)
         else:
             self._write_form(node, form, proto)
         self._notes.restore_node(proto, node.name, pb)
@@ -163,35 +164,37 @@ class ModelWriter:
             else:
                 set_attribute(proto, name, form.schema.attributes[name].kind, value)
 
-    def _write_as_in_source(self, node: Node, pb: Any, proto: NodeProto) -> None:
-        proto.op_type = pb.op_type
-        if pb.domain not in ("", "ai.onnx"):
-            proto.domain = pb.domain
-            self._domains[pb.domain] = None
-        elif node.attributes.get("foreign") and not schema_of(pb.op_type, newest_opset()):
-            node.graph.context.notice(f"ONNX defines no operator {pb.op_type}, so {node.describe()} is kept as it is")
-        sources = [x for port, x in enumerate(node.inputs) if port not in node.attributes.get("attribute_ports", ())]
-        proto.input.extend([self._name(source) for source in sources[: len(pb.input)]])
-        proto.output.extend(
-            [self._name(tensor) if old else "" for tensor, old in zip(node.outputs, pb.output, strict=False)]
-        )
-        for attribute in pb.attribute:
+    def _write_other_form(self, node: Node, form: OtherForm, proto: NodeProto) -> None:
+        proto.op_type, pb = form.op_type, node.notes.pb
+        if form.domain not in ("", "ai.onnx"):
+            proto.domain = form.domain
+            self._domains[form.domain] = max(form.version, self._domains.get(form.domain, 0))
+        elif node.notes.is_foreign and not schema_of(form.op_type, newest_opset()):
+            node.graph.context.notice(f"ONNX defines no operator {form.op_type}, so {node.describe()} is kept as it is")
+        proto.input.extend([self._name(source) for source in form.inputs])
+        while proto.input and not proto.input[-1]:
+            proto.input.pop()
+        for tensor in node.outputs:
+            was_left_out = pb is not None and pb.op_type == form.op_type and not any(pb.output[tensor.idx :][:1])
+            proto.output.append("" if was_left_out and not tensor.consumers else self._name(tensor))
+        for attribute in form.attributes:
             if keys := subgraphs_in(attribute):
                 written = proto.attribute.add(name=attribute.name, type=attribute.type)
                 for key in keys:
-                    self._write_body(node[key], written.graphs.add() if attribute.graphs else written.g, node, key)
-            elif attribute.name != OWN_OPSET:
+                    body = written.graphs.add() if attribute.graphs else written.g
+                    self._write_body(node.attributes[key], body, node, key)
+            else:
                 proto.attribute.append(attribute)
 
     def _write_body(self, body: BaseGraph, proto: GraphProto, owner: Node, role: str) -> None:
-        outer, notes = self._notes, body.graph.get("onnx_notes")
-        is_from_source = notes is not owner.graph.graph.get("onnx_notes")  # One that mo made inherits its owner's.
+        outer, notes = self._notes, body.notes.onnx_notes
+        is_from_source = notes is not owner.graph.notes.onnx_notes  # One that mo made inherits its owner's.
         if is_from_source:
             self._notes = NotesInScope(notes, outer)
         self._write_graph(body, proto, owner)
         if is_from_source:
             self._restore_graph_notes(body, proto)
-        self._notes, proto.name = outer, body.graph.get("name") or role
+        self._notes, proto.name = outer, body.notes.name or role
 
     def _restore_graph_notes(self, graph: BaseGraph, proto: GraphProto) -> None:
         if (notes := self._notes.notes) is None:
@@ -230,15 +233,15 @@ class ModelWriter:
         if names and facts.shape is not None and len(names) == len(facts.shape):
             spelt = (dim if isinstance(dim, int) else name or dim for dim, name in zip(facts.shape, names, strict=True))
             facts = facts._replace(shape=tuple(spelt))
-        _describe(info, facts, parameter.attributes.get("declared"))
+        _describe(info, facts, parameter.notes.declared)
 
     def _describe_output(self, info: ValueInfoProto, result: Node, is_main: bool) -> None:
         source = _source(result)
-        facts, declared = source.facts, result.attributes.get("declared")
+        facts, declared = source.facts, result.notes.declared
         if declared is None:
             declared = self._notes.value(source.names)
             if is_main and facts.dtype is None and (declared is None or not declared.HasField("type")):
-                raise Error(_untyped(result))
+                raise Refusal(_untyped(result))
         if declared is not None:
             stated = facts_of(declared.type, lambda name: name or None)  # type: ignore[arg-type,return-value]
             if facts.dtype is None:
@@ -286,7 +289,7 @@ def _describe(info: ValueInfoProto, facts: Facts, declared: ValueInfoProto | Non
 
 def _untyped(result: Node) -> str:
     cause = _source(result)
-    while not cause.node.attributes.get("foreign"):
+    while not cause.node.notes.is_foreign:
         if (earlier := next((x for x in cause.node.inputs if x and x.facts.dtype is None), None)) is None:
             break
         cause = earlier
@@ -298,5 +301,5 @@ def _untyped(result: Node) -> str:
 
 def _source(result: Node) -> Tensor:
     if (source := result.input(0)) is None:
-        raise Error(f"the output {interface_name(result)!r} is not connected to anything")
+        raise Refusal(f"the output {interface_name(result)!r} is not connected to anything")
     return source

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from mo.graph.node import Node
 from mo.middle.pattern_match import PatternPass, apply_pattern
-from mo.utils.error import Error
+from mo.utils.error import Fault
 
 
 class FrontReplacementPattern(PatternPass):
@@ -33,7 +33,7 @@ class FrontReplacementOp(FrontReplacementSubgraph):
         super().find_and_replace_pattern(graph)
         if not type(self).__module__.startswith("extensions."):
             # Another domain's operator that shares its name with a built-in op is known as DOMAIN::NAME.
-            for domain in graph.graph.get("opset_imports", ()):
+            for domain in graph.notes.opset_imports:
                 nodes = [("op", {"op": f"{domain}::{self.op}"})]
                 apply_pattern(graph, nodes, [], self.replace_pattern)
 
@@ -52,7 +52,7 @@ class FrontReplacementOp(FrontReplacementSubgraph):
             heir.add_output_port(port)
             tensor.move_consumers(heir.outputs[port])
         if consumers := node.consumers():
-            raise Error(
+            raise Fault(
                 f"{type(self).__name__}.replace_op left {consumers[0].describe()} reading {node.describe()}. "
                 "Return a node id for each output that is in use."
             )

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from graphlib import CycleError, TopologicalSorter
+from heapq import heappop, heappush
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, fromstring
 from xml.parsers import expat
@@ -10,7 +12,7 @@ from xml.parsers import expat
 from mo.graph import dtypes
 from mo.graph.facts import Facts
 from mo.limits import MAX_SUBGRAPH_DEPTH
-from mo.utils.error import Error
+from mo.utils.error import Error, ModelError, Refusal
 
 _VERSIONS = "10", "11"
 Endpoint = tuple[int, int]  # A layer's id, and the place of one of its outputs.
@@ -26,18 +28,18 @@ def load_xml(path: str) -> Element:
         with open(path, "rb") as file:
             text = file.read()
     except OSError as error:
-        raise Error(f"cannot read {path}: {error.strerror}. Check --input_model.") from None
+        raise ModelError(f"cannot read {path}: {error.strerror}. Check --input_model.") from None
     try:
         _refuse_doctype(text, path)
         root = fromstring(text)
     except (expat.ExpatError, ParseError, LookupError, ValueError) as error:
         cause = f"is not well-formed XML: {error}" if text else "is empty"
-        raise Error(f"{path} {cause}. Copy or export the model again.") from None
+        raise ModelError(f"{path} {cause}. Copy or export the model again.") from None
     if root.tag != "net":
-        raise Error(f"{path} is XML but no OpenVINO IR: its root is <{root.tag}>, not <net>. Check --input_model.")
+        raise ModelError(f"{path} is XML but no OpenVINO IR: its root is <{root.tag}>, not <net>. Check --input_model.")
     if (version := root.get("version")) not in _VERSIONS:
         found = "states no IR version" if version is None else f"is IR version {version}"
-        raise Error(f"{path} {found}, and mo reads versions 10 and 11. Convert its source model again.")
+        raise Refusal(f"{path} {found}, and mo reads versions 10 and 11. Convert its source model again.")
     return root
 
 
@@ -45,7 +47,7 @@ def _refuse_doctype(text: bytes, path: str) -> None:
     """Entities can only be declared there, before the root. They could name other files, or grow without bound."""
 
     def refuse(*declaration: object) -> None:
-        raise Error(f"{path} has a DOCTYPE, which may declare XML entities. No IR needs one: remove it.")
+        raise ModelError(f"{path} has a DOCTYPE, which may declare XML entities. No IR needs one: remove it.")
 
     def stop(*element: object) -> None:
         raise _RootReached
@@ -66,7 +68,7 @@ def integer(element: Element, key: str, default: int | None = None) -> int:
         return int(text or "")
     except ValueError:
         found = f"no {key}" if text is None else f"the {key} {text!r}, which is no whole number"
-        raise Error(f"a <{element.tag}> has {found}. Export the model again.") from None
+        raise ModelError(f"a <{element.tag}> has {found}. Export the model again.") from None
 
 
 def split_names(text: str | None) -> tuple[str, ...]:
@@ -78,7 +80,7 @@ def element_type(text: str) -> dtypes.DType:
     for row in dtypes.ELEMENT_TYPES:
         if text in (row.ir_name, row.ir_precision):
             return dtypes.named(row.name)
-    raise Error(f"mo does not handle the element type {text!r}")
+    raise Refusal(f"mo does not handle the element type {text!r}")
 
 
 class OutputPort(NamedTuple):
@@ -103,7 +105,7 @@ class SourceLayer:
         self.type, self.version = element.get("type", ""), element.get("version", "")
         self.name = element.get("name") or f"{self.type}_{self.id}"
         if not self.type:
-            raise Error(f"the layer {self.name!r} has no type. Export the model again.")
+            raise ModelError(f"the layer {self.name!r} has no type. Export the model again.")
         data = element.find("data")
         self.data: dict[str, str] = {} if data is None else data.attrib
         self.input_ids = [integer(port, "id") for port in self._ports("input")]  # Their order counts, not the ids.
@@ -122,7 +124,7 @@ class SourceLayer:
 
     def body(self, tag: str = "body") -> Net:
         if (element := self.element.find(tag)) is None:
-            raise Error(f"it has no <{tag}>")
+            raise ModelError(f"it has no <{tag}>")
         return Net(element, self.depth + 1)
 
 
@@ -131,54 +133,60 @@ class Net:
 
     def __init__(self, element: Element, depth: int = 0) -> None:
         if depth > MAX_SUBGRAPH_DEPTH:
-            raise Error(f"bodies are nested more than {MAX_SUBGRAPH_DEPTH} deep. Flatten the control flow.")
+            raise Refusal(f"bodies are nested more than {MAX_SUBGRAPH_DEPTH} deep. Flatten the control flow.")
         self.layers: dict[int, SourceLayer] = {}
         for entry in element.iterfind("layers/layer"):
             layer = SourceLayer(entry, depth)
             if (first := self.layers.setdefault(layer.id, layer)) is not layer:
-                raise Error(f"{first} and {layer} both have the id {layer.id}. Export the model again.")
+                raise ModelError(f"{first} and {layer} both have the id {layer.id}. Export the model again.")
         for edge in element.iterfind("edges/edge"):
             self._connect(edge)
         for layer in self.layers.values():
             if missing := [port for port in layer.input_ids if port not in layer.sources]:
-                raise Error(f"no edge leads to port {missing[0]} of {layer}. Export the model again, or add the edge.")
+                raise ModelError(
+                    f"no edge leads to port {missing[0]} of {layer}. Export the model again, or add the edge."
+                )
         self.parameters = [layer for layer in self.layers.values() if layer.type == "Parameter"]
         self.results = [layer for layer in self.layers.values() if layer.type == "Result"]
         for layer in (*self.parameters, *self.results):
             if len(layer.outputs if layer.type == "Parameter" else layer.input_ids) != 1:
-                raise Error(f"{layer} must have exactly one port. Export the model again.")
+                raise ModelError(f"{layer} must have exactly one port. Export the model again.")
 
     def _end(self, edge: Element, side: str) -> tuple[SourceLayer, int]:
         layer_id, port = integer(edge, f"{side}-layer"), integer(edge, f"{side}-port")
         if (layer := self.layers.get(layer_id)) is None:
-            raise Error(f"an edge leads {side} the layer {layer_id}, which does not exist. Export the model again.")
+            raise ModelError(
+                f"an edge leads {side} the layer {layer_id}, which does not exist. Export the model again."
+            )
         if port not in (layer.output_ids if side == "from" else layer.input_ids):
-            raise Error(f"an edge leads {side} port {port} of {layer}, which has no such port. Export the model again.")
+            raise ModelError(
+                f"an edge leads {side} port {port} of {layer}, which has no such port. Export the model again."
+            )
         return layer, port
 
     def _connect(self, edge: Element) -> None:
         (source, from_port), (target, to_port) = self._end(edge, "from"), self._end(edge, "to")
         if to_port in target.sources:
-            raise Error(f"two edges lead to port {to_port} of {target}. Remove one.")
+            raise ModelError(f"two edges lead to port {to_port} of {target}. Remove one.")
         if source.type == "Result":
-            raise Error(f"an edge leads from {source}, which gives nothing. Export the model again.")
+            raise ModelError(f"an edge leads from {source}, which gives nothing. Export the model again.")
         idx = source.output_ids.index(from_port)
         target.sources[to_port] = source.id, idx
         source.used_outputs.add(idx)
 
     def ordered(self) -> list[SourceLayer]:
         """Each layer after those that it reads, and otherwise as in the file."""
-        done: dict[int, SourceLayer] = {}
-        entered: set[int] = set()
-        for first in self.layers.values():
-            stack = [first]
-            while stack:
-                layer = stack[-1]
-                entered.add(layer.id)
-                waiting = [self.layers[source] for source, _ in layer.sources.values() if source not in done]
-                if looped := [source for source in waiting if source.id in entered]:
-                    raise Error(f"the graph has a cycle: {looped[0]} depends on its own output. Remove an edge.")
-                stack += waiting
-                if not waiting:
-                    done.setdefault(stack.pop().id, layer)
-        return list(done.values())
+        layers, places = list(self.layers.values()), {layer_id: place for place, layer_id in enumerate(self.layers)}
+        sorter = TopologicalSorter({places[x.id]: [places[source] for source, _ in x.sources.values()] for x in layers})
+        try:
+            sorter.prepare()
+        except CycleError as error:
+            looped = layers[error.args[1][0]]
+            raise ModelError(f"the graph has a cycle: {looped} depends on its own output. Remove an edge.") from None
+        order, ready = [], sorted(sorter.get_ready())
+        while ready:
+            sorter.done(place := heappop(ready))
+            order.append(layers[place])
+            for other in sorter.get_ready():
+                heappush(ready, other)
+        return order

@@ -6,7 +6,7 @@ from typing import Any
 
 from mo.front.ir.document import Endpoint, Net, SourceLayer, split_names
 from mo.front.ir.rows import Words, attribute
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 def interface_names(net: Net) -> tuple[list[str], list[str]]:
@@ -16,7 +16,7 @@ def interface_names(net: Net) -> tuple[list[str], list[str]]:
         names = layer.outputs[0].names
         name = layer.name if layer.name in names or not names else names[0]
         if name in taken:
-            raise Error(f"two inputs are both named {name!r}. Rename one.")
+            raise ModelError(f"two inputs are both named {name!r}. Rename one.")
         taken[name] = layer.id, 0
     inputs, outputs = list(taken), []
     for layer in net.results:
@@ -46,7 +46,7 @@ def declared_shape(layer: SourceLayer) -> tuple[Any, Any]:
     try:
         limits = [_limits(text) for text in attribute(layer, "shape", Words)]
     except ValueError:
-        raise Error(f"{layer.data['shape']!r} is no shape") from None
+        raise ModelError(f"{layer.data['shape']!r} is no shape") from None
     bounds = tuple(None if least == most or (least, most) == (0, None) else (least, most) for least, most in limits)
     return tuple(least if least == most else None for least, most in limits), bounds if any(bounds) else None
 

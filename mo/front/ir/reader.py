@@ -17,17 +17,14 @@ from mo.front.ir.rows import attribute, readings
 from mo.front.ir.weights import Weights
 from mo.graph.base import BaseGraph
 from mo.graph.facts import NOTHING_KNOWN, Facts, Unknown
+from mo.graph.notes import NodeNotes
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.inference import InvalidNode, infer_node
 from mo.ops.parameter import Parameter
-from mo.ops.result import Result
+from mo.ops.result import add_result
 from mo.options import has_edits
-from mo.utils.error import Error, UsageError, blame
-
-
-class _UnreadableLayer(Error):
-    """It already names its layer, so the owners of the bodies around pass it on as it is."""
+from mo.utils.error import Error, ModelError, Refusal, UsageError, blame, placed
 
 
 def read(source: Any, graph: BaseGraph) -> None:
@@ -37,12 +34,12 @@ def read(source: Any, graph: BaseGraph) -> None:
     root = load_xml(path)
     net = Net(root)
     if not net.results:
-        raise Error(f"{path} has no Result layer, so the model has no outputs. Export it again.")
+        raise ModelError(f"{path} has no Result layer, so the model has no outputs. Export it again.")
     weights = context.memo[Weights] = Weights(path)
-    graph.graph.update(name=root.get("name"), source_files=[path, *filter(os.path.isfile, [weights.path])])
-    graph.graph["ir_notes"] = IRNotes(root)
+    graph.notes.name, graph.notes.source_files = root.get("name"), [path, *filter(os.path.isfile, [weights.path])]
+    graph.notes.ir_notes = IRNotes(root)
     if header := _header(root):
-        graph.graph["onnx_header"] = header
+        graph.notes.onnx_header = header
     is_edited, (input_names, output_names) = has_edits(context.options), interface_names(net)
     inputs = {
         layer.id: _add_input(graph, layer, name, is_edited)
@@ -51,10 +48,10 @@ def read(source: Any, graph: BaseGraph) -> None:
     with Build(graph) as build:
         outputs = read_layers(build, net, inputs)
     for layer, name in zip(net.results, output_names, strict=True):
-        result = Result.add_to(graph, [outputs[layer.id]], {"name": f"{name}/result", "tensor_name": name})
+        result = add_result(outputs[layer.id], name)
         producer, idx = layer.sources[layer.input_ids[0]]
-        result["port_info"] = net.layers[producer].outputs[idx].element.find("rt_info")
-        result["layer_info"] = layer.element.find("rt_info")
+        result.notes.port_info = net.layers[producer].outputs[idx].element.find("rt_info")
+        result.notes.layer_info = layer.element.find("rt_info")
     del context.memo[Weights]
     if is_edited:
         _forget_facts(graph)
@@ -65,7 +62,7 @@ def read(source: Any, graph: BaseGraph) -> None:
 def read_layers(build: Build, net: Net, inputs: Mapping[int, Tensor]) -> dict[int, Tensor]:
     """Add the layers of the model or of a body. Takes the Parameters' tensors and gives the Results', by layer id."""
     if missing := [layer for layer in net.parameters if layer.id not in inputs]:
-        raise Error(f"its port map gives nothing to {missing[0]}")
+        raise ModelError(f"its port map gives nothing to {missing[0]}")
     tensors: dict[Endpoint, Tensor] = {(layer_id, 0): tensor for layer_id, tensor in inputs.items()}
     for layer in net.ordered():
         if layer.type not in ("Parameter", "Result"):
@@ -93,12 +90,13 @@ def _read_layer(build: Build, layer: SourceLayer, inputs: list[Tensor]) -> Seque
             return _add_unknown(build, layer, inputs)
         outputs = list(found) if isinstance(found, list | tuple) else [found]
         if lacking := [idx for idx in layer.used_outputs if idx >= len(outputs) or outputs[idx] is None]:
-            raise Error(f"its output {min(lacking)} is used, but it has no such output")
-    except _UnreadableLayer:
-        raise
+            raise ModelError(f"its output {min(lacking)} is used, but it has no such output")
     except Error as error:
-        cause = error.cause if isinstance(error, InvalidNode) else str(error).rstrip(".")
-        raise _UnreadableLayer(f"{layer} cannot be read: {cause}. {remedy}.") from error
+        if error is context.memo.get(_read_layer):  # It names a layer of a body already.
+            raise
+        cause = ModelError(error.cause) if isinstance(error, InvalidNode) else error
+        context.memo[_read_layer] = failure = placed(cause, f"{layer} cannot be read", remedy)
+        raise failure from error
     return outputs
 
 
@@ -107,7 +105,7 @@ def _unless_unknown(read: Any, build: Build, layer: SourceLayer, inputs: list[Te
         return read(build, layer, inputs)
     except Unknown:
         given = ", ".join(source.describe() for source in inputs)
-        raise Error(
+        raise Refusal(
             f"mo needs a rank, a size or a value that is only known at run time. Its inputs are {given}"
         ) from None
 
@@ -115,17 +113,16 @@ def _unless_unknown(read: Any, build: Build, layer: SourceLayer, inputs: list[Te
 def _add_unknown(build: Build, layer: SourceLayer, inputs: list[Tensor]) -> list[Tensor]:
     """It may yet be cut off or replaced. The target refuses all that are left, together."""
     graph = build.graph
-    attrs = {
-        "name": layer.name,
-        "kind": "op",
-        # Rules must not take it for the internal op of the same name.
-        "op": f"{layer.version}::{layer.type}" if graph.context.registry.op(layer.type) else layer.type,
-        "foreign": True,
-        "refusal": f"mo does not know the layer {layer.type} of version {layer.version!r}. Add it with --extensions.",
-        "layer_data": dict(layer.data),
-        "declared_facts": [port.stated_facts() for port in layer.outputs],
-    }
-    node = graph.new_node(attrs, None, inputs, len(layer.outputs))
+    # Patterns in Model Optimizer's style go by names, and must not take it for the op of this one.
+    op = f"{layer.version}::{layer.type}" if graph.context.registry.op(layer.type) else layer.type
+    notes = NodeNotes(
+        is_foreign=True,
+        is_sink=not layer.outputs,
+        refusal=f"mo does not know the layer {layer.type} of version {layer.version!r}. Add it with --extensions.",
+        declared_facts=[port.stated_facts() for port in layer.outputs],
+        as_read=dict(layer.data),
+    )
+    node = graph.new_node(op, None, layer.name, layer.data, notes, inputs, len(layer.outputs))
     infer_node(node)
     return list(node.outputs)
 
@@ -139,13 +136,13 @@ def _add_input(graph: BaseGraph, layer: SourceLayer, name: str, is_edited: bool)
     try:
         dtype, (shape, bounds) = element_type(attribute(layer, "element_type", str)), declared_shape(layer)
     except Error as error:
-        raise Error(f"the input {name!r} cannot be read: {error}. Export the model again.") from None
-    attrs = {"name": name, "tensor_name": name, "data_type": dtype, "shape": shape, "dim_bounds": bounds}
-    node = Parameter.add_to(graph, (), attrs)
-    node["port_info"] = layer.outputs[0].element.find("rt_info")
-    node["layer_info"] = layer.element.find("rt_info")
+        raise ModelError(f"the input {name!r} cannot be read: {error}. Export the model again.") from None
+    attrs = {"tensor_name": name, "data_type": dtype, "shape": shape, "dim_bounds": bounds}
+    node = Parameter.add_to(graph, (), attrs, name=name)
+    node.notes.port_info = layer.outputs[0].element.find("rt_info")
+    node.notes.layer_info = layer.element.find("rt_info")
     if is_edited:  # An editing flag may change the sizes, so no row must rely on them.
-        node["given_facts"] = any_size(Facts(dtype, shape))
+        node.notes.given_facts = any_size(Facts(dtype, shape))
     infer_node(node)
     tensor = node.outputs[0]
     tensor.names = tuple(dict.fromkeys((name, *layer.outputs[0].names)))
@@ -165,10 +162,10 @@ def _header(root: Element) -> ModelProto | None:
 
 def _forget_facts(graph: BaseGraph) -> None:
     for part in graph.with_bodies():
-        part.graph.pop("fixed_point", None)
+        part.notes.fixed_point = None
         for node in part.ordered():
             if node.op != "Const":
-                node.attributes.pop("given_facts", None)
+                node.notes.given_facts = None
                 part.stale[node] = None
                 for tensor in node.outputs:
                     tensor.facts = NOTHING_KNOWN

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
+from inspect import Parameter, signature
 from types import UnionType
-from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 import numpy as np
 
 from mo.back.ir.layers import Layer, literal
 from mo.front.ir.document import SourceLayer, element_type
 from mo.graph.port import Tensor
+from mo.loading.registry import Registry, declare
 from mo.middle.build import Build
 from mo.ops.binding import Binding
 from mo.ops.op import Op
-from mo.registry import Registry, declare
-from mo.utils.error import Error
+from mo.utils.error import ModelError, Refusal
 
 Ints: TypeAlias = tuple[int, ...]
 Floats: TypeAlias = tuple[float, ...]
@@ -24,7 +25,6 @@ Words: TypeAlias = tuple[str, ...]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
-_VARIADIC = 0x04  # The flag of a code object that takes *args.
 # Equal shapes, which "none" and "explicit" demand, are a case of numpy's rule. Every row gets this check.
 _BROADCAST = Literal["numpy", "none", "explicit"]
 
@@ -57,12 +57,12 @@ def _guess(text: str) -> Any:
 def attribute(layer: SourceLayer, key: str, kind: Any) -> Any:
     """An attribute that the layer must have, as a value of this type."""
     if key not in layer.data:
-        raise Error(f"it lacks the attribute {key!r}")
+        raise ModelError(f"it lacks the attribute {key!r}")
     try:
         return _parse(layer.data[key], kind)
     except (KeyError, ValueError):
         known = f", only {', '.join(get_args(kind))}" if get_origin(kind) is Literal else ""
-        raise Error(f"mo does not handle {key}={layer.data[key]!r}{known}") from None
+        raise Refusal(f"mo does not handle {key}={layer.data[key]!r}{known}") from None
 
 
 class Reading:
@@ -83,14 +83,14 @@ class Reading:
             elif (name := key.replace("-", "_")) in kinds:
                 found[name] = attribute(layer, key, kinds[name])
             elif key not in self.ignore:
-                raise Error(f"mo does not handle its attribute {key!r}")
+                raise Refusal(f"mo does not handle its attribute {key!r}")
         return found
 
 
 def _check_input_count(inputs: Sequence[Tensor], least: int, most: int | None) -> None:
     if len(inputs) < least or (most is not None and len(inputs) > most):
         limit = f"at least {least}" if len(inputs) < least else f"at most {most}"
-        raise Error(f"it has {len(inputs)} inputs, but takes {limit}")
+        raise ModelError(f"it has {len(inputs)} inputs, but takes {limit}")
 
 
 class _ByFunction(Reading):
@@ -101,21 +101,25 @@ class _ByFunction(Reading):
         self.function = function
 
     @cached_property
+    def _parameters(self) -> list[Parameter]:
+        return list(signature(self.function, eval_str=True).parameters.values())[1:]
+
+    @cached_property
     def _kinds(self) -> dict[str, Any]:
-        code, hints = self.function.__code__, get_type_hints(self.function)
-        names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
-        return {name: hints.get(name) for name in names}
+        keywords = (x for x in self._parameters if x.kind is x.KEYWORD_ONLY)
+        return {x.name: None if x.annotation is x.empty else x.annotation for x in keywords}
 
     def read(self, build: Build, layer: SourceLayer, inputs: list[Tensor]) -> Any:
-        function, code = self.function, self.function.__code__
-        most = code.co_argcount - 1
-        _check_input_count(inputs, most - len(function.__defaults__ or ()), None if code.co_flags & _VARIADIC else most)
-        given = {**(function.__kwdefaults__ or {}), **self._stated(layer, self._kinds)}
+        ports = [x for x in self._parameters if x.kind <= x.POSITIONAL_OR_KEYWORD]
+        is_variadic = any(x.kind is x.VAR_POSITIONAL for x in self._parameters)
+        _check_input_count(inputs, sum(x.default is x.empty for x in ports), None if is_variadic else len(ports))
+        defaults = {x.name: x.default for x in self._parameters if x.name in self._kinds and x.default is not x.empty}
+        given = defaults | self._stated(layer, self._kinds)
         if "layer" in self._kinds:
             given["layer"] = layer
         if missing := [name for name in self._kinds if name not in given]:
-            raise Error(f"it lacks the attribute {missing[0]!r}")
-        return function(build, *inputs, **given)
+            raise ModelError(f"it lacks the attribute {missing[0]!r}")
+        return self.function(build, *inputs, **given)
 
 
 def reads(type: str, *versions: int | str, ignore: Collection[str] = ()) -> Callable[[_Function], _Function]:
@@ -169,9 +173,9 @@ class _Renaming(Reading):
             if isinstance(entry, str) and key in stated:
                 attributes[entry] = stated[key]
             elif isinstance(entry, str) and op.attributes[entry] is not False and not self.defaults:
-                raise Error(f"it lacks the attribute {key!r}")  # OpenVINO's default need not be the op's.
+                raise ModelError(f"it lacks the attribute {key!r}")  # OpenVINO's default need not be the op's.
             elif not isinstance(entry, str | literal) and stated.get(key, entry) != entry:
-                raise Error(f"mo does not handle {key}={layer.data[key]!r}")
+                raise Refusal(f"mo does not handle {key}={layer.data[key]!r}")
         return build.all(op, *inputs, outputs=len(layer.outputs) if op.has_several_outputs() else 0, **attributes)
 
 

@@ -9,7 +9,7 @@ from mo.front.ir.document import SourceLayer, element_type
 from mo.front.ir.rows import Ints, attribute
 from mo.graph.arrays import Constant, FileArray, SourceFile
 from mo.graph.dtypes import byte_size
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 _EAGER_BYTES = 1024  # Axes, shapes and the like, which inference reads at once.
 _MAX_RANK, _MAX_SIZE = 32, 2**59  # numpy makes no larger array, even an empty one.
@@ -25,13 +25,13 @@ class Weights:
         dtype, shape = element_type(attribute(layer, "element_type", str)), attribute(layer, "shape", Ints)
         offset, size = attribute(layer, "offset", int), attribute(layer, "size", int)
         if min(shape, default=0) < 0 or len(shape) > _MAX_RANK or math.prod(filter(None, shape)) >= _MAX_SIZE:
-            raise Error(f"a constant cannot have the shape {list(shape)}")
+            raise ModelError(f"a constant cannot have the shape {list(shape)}")
         # OpenVINO stores an empty tensor as one byte.
         if (needed := byte_size(dtype, math.prod(shape))) != size and needed:
-            raise Error(f"its size is {size} bytes, but {dtype} of shape {list(shape)} takes {needed}")
+            raise ModelError(f"its size is {size} bytes, but {dtype} of shape {list(shape)} takes {needed}")
         file = self._source()
         if offset < 0 or offset + needed > file.size:
-            raise Error(
+            raise ModelError(
                 f"its bytes {offset} to {offset + needed} lie outside {self.path}, which has {file.size}. "
                 "That file is cut short, or belongs to another model"
             )
@@ -43,6 +43,8 @@ class Weights:
     def _source(self) -> SourceFile:
         if self._file is None:
             if not os.path.isfile(self.path):
-                raise Error(f"the weights file {self.path} is missing. It must lie beside the .xml, with the same name")
+                raise ModelError(
+                    f"the weights file {self.path} is missing. It must lie beside the .xml, with the same name"
+                )
             self._file = SourceFile(self.path)
         return self._file

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from mo import limits
 from mo.graph.arrays import SourceFile
-from mo.utils.error import NO_ROOM, Error
+from mo.utils.error import NO_ROOM, Error, ModelError, Refusal
 
 _GRAPH = "graph.nnef"
 _ARCHIVE_SUFFIX = re.compile(r"\.(tgz|tar|tar\.gz)$", re.IGNORECASE)
@@ -52,21 +52,23 @@ class Container:
         if (span := self.find(name)) is None:
             return None
         if span.size > limits.MAX_NNEF_TEXT_BYTES:
-            raise Error(f"{name} in {self.path} is over {limits.MAX_NNEF_TEXT_BYTES} bytes. Store data in variables.")
+            raise Refusal(f"{name} in {self.path} is over {limits.MAX_NNEF_TEXT_BYTES} bytes. Store data in variables.")
         if b"\0" in (data := span.read(span.size)):
-            raise Error(f"{name} in {self.path} is not NNEF text. Check that it was copied whole, or export it again.")
+            raise ModelError(
+                f"{name} in {self.path} is not NNEF text. Check that it was copied whole, or export it again."
+            )
         return data.decode("utf-8-sig", errors="replace")
 
 
 def open_container(source: Any) -> Container:
     if not isinstance(source, str | os.PathLike):
-        raise Error("an NNEF model is read from a path: its folder, its graph.nnef, or a .tgz or .tar archive")
+        raise ModelError("an NNEF model is read from a path: its folder, its graph.nnef, or a .tgz or .tar archive")
     path = os.fsdecode(source)
     try:
         if os.path.isdir(path):
             return _Folder(path, _GRAPH)
         if not os.path.isfile(path):
-            raise Error(f"the model {path} does not exist, or is no file or folder. Check the path.")
+            raise ModelError(f"the model {path} does not exist, or is no file or folder. Check the path.")
         with open(path, "rb") as file:
             head = file.read(262)
         is_compressed = head.startswith(b"\x1f\x8b")
@@ -74,11 +76,11 @@ def open_container(source: Any) -> Container:
             return _Archive(path, is_compressed)
         return _Folder(os.path.dirname(path) or ".", os.path.basename(path))
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, RecursionError) as error:
-        raise Error(f"{path} is not a whole tar archive: {error}. Copy it, or pack it, again.") from None
+        raise ModelError(f"{path} is not a whole tar archive: {error}. Copy it, or pack it, again.") from None
     except OSError as error:
         if error.errno in NO_ROOM:
-            raise Error(f"cannot unpack {path}: {error.strerror}. Free some disk space, or set TMPDIR.") from None
-        raise Error(f"cannot read {path}: {error.strerror}") from None
+            raise ModelError(f"cannot unpack {path}: {error.strerror}. Free some disk space, or set TMPDIR.") from None
+        raise ModelError(f"cannot read {path}: {error.strerror}") from None
 
 
 class _Folder(Container):
@@ -108,14 +110,16 @@ class _Archive(Container):
         with tarfile.open(self._file.path, "r:") as archive:
             for count, member in enumerate(archive):
                 if count >= limits.MAX_ARCHIVE_MEMBERS:
-                    raise Error(f"{path} has more than {limits.MAX_ARCHIVE_MEMBERS} members. Pack the model alone.")
+                    raise Refusal(f"{path} has more than {limits.MAX_ARCHIVE_MEMBERS} members. Pack the model alone.")
                 self._members[self._inside(member.name, member.name)] = member
                 if member.issym() or member.islnk():
                     base = posixpath.dirname(member.name) if member.issym() else ""
                     member.linkname = self._inside(posixpath.join(base, member.linkname), member.name)
         roots = [posixpath.dirname(name) for name in self._members if posixpath.basename(name) == _GRAPH]
         if len(roots) != 1 and "" not in roots:
-            raise Error(f"{path} holds {len(roots)} files named {_GRAPH}, and must hold one. Pack one model's folder.")
+            raise ModelError(
+                f"{path} holds {len(roots)} files named {_GRAPH}, and must hold one. Pack one model's folder."
+            )
         self._root = min(roots)
 
     def _inside(self, path: str, name: str) -> str:
@@ -131,7 +135,7 @@ class _Archive(Container):
         if member is None:
             return None
         if not member.isfile() or member.issparse():
-            raise Error(f"{name} in {self.path} is not a plain file. Pack the model again.")
+            raise ModelError(f"{name} in {self.path} is not a plain file. Pack the model again.")
         return Span(self._file, member.offset_data, member.size)
 
 
@@ -143,7 +147,7 @@ def _decompressed(path: str) -> SourceFile:
         with gzip.open(path) as source, open(os.path.join(folder, "model.tar"), "wb") as target:
             while data := source.read(1 << 20):
                 if target.tell() + len(data) > allowed:
-                    raise Error(f"{path} unpacks to more than {allowed} bytes. If you trust it, unpack it yourself.")
+                    raise Refusal(f"{path} unpacks to more than {allowed} bytes. If you trust it, unpack it yourself.")
                 target.write(data)
         file = SourceFile(target.name)
     except BaseException:
@@ -154,4 +158,4 @@ def _decompressed(path: str) -> SourceFile:
 
 
 def _outside(name: str, path: str) -> Error:
-    return Error(f"{name!r} leads outside the model {path}. Put the file itself in the model's folder.")
+    return ModelError(f"{name!r} leads outside the model {path}. Put the file itself in the model's folder.")

@@ -15,7 +15,7 @@ from mo.front.nnef.precedence import misread_line
 from mo.front.nnef.tensors import Stored, read_tensor
 from mo.graph.arrays import Constant
 from mo.graph.dtypes import DType
-from mo.utils.error import Error
+from mo.utils.error import Error, ModelError, Refusal
 
 DTYPES: dict[str, DType] = {"scalar": np.dtype(np.float32), "integer": np.dtype(np.int32), "logical": np.dtype(bool)}
 # A variable that is stored as codes is followed by an operation named after its algorithm, with this suffix.
@@ -60,12 +60,14 @@ def load_document(container: Container, kept: Collection[str]) -> Document:
     for kind, arguments, attributes, results in parsed:
         names = list(leaves(results))
         if not names or any(types.get(name) not in DTYPES for name in names):
-            raise Error(f"{kind} gives {names}, but mo needs tensors of scalar, integer or logical. Replace it.")
+            raise Refusal(f"{kind} gives {names}, but mo needs tensors of scalar, integer or logical. Replace it.")
         if kind in ("external", "variable", "constant") and min(attributes["shape"], default=0) < 0:
-            raise Error(f"the {kind} {names[0]!r} has the shape {attributes['shape']}. Sizes cannot be negative.")
+            raise ModelError(f"the {kind} {names[0]!r} has the shape {attributes['shape']}. Sizes cannot be negative.")
         steps = {name: [schemes[name]] for name in names if name in schemes}
         if wrong := [name for name in steps if types[name] != "scalar"]:
-            raise Error(f"graph.quant quantizes {wrong[0]!r}, which is of type {types[wrong[0]]}. Remove that line.")
+            raise ModelError(
+                f"graph.quant quantizes {wrong[0]!r}, which is of type {types[wrong[0]]}. Remove that line."
+            )
         arguments = {key: _with_names(value, renamed) for key, value in arguments.items()}
         operation = Operation(kind, arguments, attributes, results, DTYPES[types[names[0]]])
         if kind == "variable":
@@ -87,9 +89,9 @@ def _with_names(value: Any, names: dict[str, str]) -> Any:
 
 def _parse(container: Container, kept: Collection[str]) -> Any:
     if (text := container.text(container.graph_file)) is None:
-        raise Error(f"{container.path} has no {container.graph_file}. Give the folder of an NNEF model.")
+        raise ModelError(f"{container.path} has no {container.graph_file}. Give the folder of an NNEF model.")
     if line := misread_line(text):
-        raise Error(
+        raise ModelError(
             f"line {line} of {container.graph_file} in {container.path} has a unary operator that Khronos's parser "
             "would apply to the whole rest of the expression. Add parentheses, as in (-a) + b."
         )
@@ -106,17 +108,17 @@ def _parse(container: Container, kept: Collection[str]) -> Any:
         else:
             file += f" or {quant_file}" if quant else ""
             remedy = "Look for fragments that expand without end, and for invalid or deeply nested expressions."
-        raise Error(f"cannot parse {file} in {container.path}: {cause[:300]}. {remedy}") from None
+        raise ModelError(f"cannot parse {file} in {container.path}: {cause[:300]}. {remedy}") from None
 
 
 def _variable(container: Container, operation: Operation) -> Stored:
     name, file = operation.outputs[0], operation.attributes["label"].removeprefix("/") + ".dat"
     if (span := container.find(file)) is None:
-        raise Error(f"the variable {name!r} needs the file {file!r}, which {container.path} lacks. Copy it there.")
+        raise ModelError(f"the variable {name!r} needs the file {file!r}, which {container.path} lacks. Copy it there.")
     try:
         return read_tensor(span, operation.dtype, operation.attributes["shape"])
     except Error as error:
-        raise Error(f"cannot read the variable {name!r} from {file!r}: {error}. Export the model again.") from None
+        raise ModelError(f"cannot read the variable {name!r} from {file!r}: {error}. Export the model again.") from None
 
 
 def _decoding(name: str, stored: Stored, schemes: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -126,7 +128,9 @@ def _decoding(name: str, stored: Stored, schemes: list[dict[str, Any]]) -> list[
         bits = 8 * stored.value.dtype.itemsize
         schemes = [{"op-name": "linear_quantize", "min": low, "max": high, "bits": bits}, *schemes]
     if not schemes:
-        raise Error(f"the variable {name!r} is stored quantized, but graph.quant does not say how. Add its line there.")
+        raise ModelError(
+            f"the variable {name!r} is stored quantized, but graph.quant does not say how. Add its line there."
+        )
     return [{**schemes[0], "op-name": schemes[0]["op-name"] + DECODE}, *schemes[1:]]
 
 

@@ -14,7 +14,7 @@ from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.inference import InvalidNode, infer_node
 from mo.ops.binding import parameter_names
-from mo.utils.error import Error, blame
+from mo.utils.error import Error, ModelError, Refusal, blame
 
 
 def expand(graph: BaseGraph) -> None:
@@ -23,7 +23,7 @@ def expand(graph: BaseGraph) -> None:
     nodes = list(graph.ordered())
     _refuse_unknown(nodes, rows)
     for node in nodes:
-        if (operation := node.attributes.get("nnef")) is not None:
+        if (operation := node.notes.nnef) is not None:
             _replace(node, operation, rows[operation.name])
         elif node in graph.stale:
             infer_node(node)
@@ -33,10 +33,10 @@ def expand(graph: BaseGraph) -> None:
 def _refuse_unknown(nodes: list[Node], known: Collection[str]) -> None:
     unknown: dict[str, Node] = {}
     for node in nodes:
-        if (operation := node.attributes.get("nnef")) is not None and operation.name not in known:
+        if (operation := node.notes.nnef) is not None and operation.name not in known:
             unknown.setdefault(operation.name, node)
     if unknown:
-        raise Error(
+        raise Refusal(
             f"the model has unsupported operations: {', '.join(node.describe() for node in unknown.values())}. "
             "Give each a row in front/nnef/ with --extensions, or cut it away with --input or --output."
         )
@@ -63,14 +63,14 @@ def _build(build: Build, node: Node, operation: Operation, function: Callable[..
     try:
         results = list(leaves(function(build, *(value for _, value in tensors[:1]), **arguments)))
         if len(results) != len(node.outputs):
-            raise Error(f"it gives {len(results)} tensors, and not {len(node.outputs)}")
+            raise ModelError(f"it gives {len(results)} tensors, and not {len(node.outputs)}")
     except InvalidNode:
         raise
     except (Error, Unknown) as error:
         inputs = ", ".join(source.describe() for source in node.inputs if source) or "none"
         if isinstance(error, Error):
             raise InvalidNode(f"{node.describe()} is not valid: {error}. Its inputs are {inputs}") from None
-        raise Error(
+        raise Refusal(
             f"{node.describe()} depends on sizes that are open: its inputs are {inputs}. Fix them with --input_shape."
         ) from None
     return results

@@ -9,7 +9,7 @@ import sys
 from importlib.util import find_spec
 from typing import Any
 
-from mo.utils.error import Error
+from mo.utils.error import Refusal
 
 
 class Failure(Exception):
@@ -19,7 +19,7 @@ class Failure(Exception):
 def call(job: str, *arguments: Any, seconds: float | None = None) -> Any:
     """Run one of the jobs of `_child.py`."""
     if find_spec("_nnef") is None:
-        raise Error("reading NNEF needs the nnef package. Install it with `pip install nnef`, or mo's extra [nnef].")
+        raise Refusal("reading NNEF needs the nnef package. Install it with `pip install nnef`, or mo's extra [nnef].")
     command = [sys.executable, "-P", os.path.join(os.path.dirname(__file__), "_child.py")]
     request = pickle.dumps(sys.path) + pickle.dumps((job, arguments))
     environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}  # Each thread would count against the memory limit.

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from mo.graph.port import Tensor
+from mo.loading.registry import Registry, declare
 from mo.middle.build import Build
 from mo.ops.op import Op
-from mo.registry import Registry, declare
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -14,10 +14,11 @@ from mo.front.nnef.container import open_container
 from mo.front.nnef.document import DTYPES, Operation, leaves, load_document
 from mo.front.nnef.mapping import table
 from mo.graph.base import BaseGraph
+from mo.graph.notes import NodeNotes
 from mo.graph.port import Tensor
 from mo.ops.const import add_constant
 from mo.ops.parameter import Parameter
-from mo.ops.result import Result
+from mo.ops.result import add_result
 
 _LITERAL_DTYPES = {float: DTYPES["scalar"], int: DTYPES["integer"], bool: DTYPES["logical"]}
 
@@ -32,8 +33,8 @@ def read(source: Any, graph: BaseGraph) -> None:
             tensors[name], tensor.names = tensor, (name,)
     graph.inputs[:] = [tensors[name].node for name in document.inputs]
     for name, tensor_name in document.outputs.items():
-        Result.add_to(graph, [tensors[tensor_name]], {"name": f"{name}/result", "tensor_name": name})
-    graph.graph.update(source_files=list(container.files), default_name=container.model_name)
+        add_result(tensors[tensor_name], name)
+    graph.notes.source_files, graph.notes.default_name = list(container.files), container.model_name
 
 
 def _add(graph: BaseGraph, operation: Operation, names: list[str], tensors: dict[str, Tensor]) -> list[Tensor]:
@@ -42,8 +43,8 @@ def _add(graph: BaseGraph, operation: Operation, names: list[str], tensors: dict
         return [add_constant(graph, operation.value, name)]
     if operation.name == "external":
         shape = tuple(operation.attributes["shape"])
-        attrs = {"name": name, "tensor_name": name, "data_type": operation.dtype, "shape": shape}
-        return list(Parameter.add_to(graph, (), attrs).outputs)
+        attrs = {"tensor_name": name, "data_type": operation.dtype, "shape": shape}
+        return list(Parameter.add_to(graph, (), attrs, name=name).outputs)
     if operation.name == "update":
         variable = operation.inputs["variable"]
         graph.context.notice(
@@ -56,8 +57,7 @@ def _add(graph: BaseGraph, operation: Operation, names: list[str], tensors: dict
         for x in leaves(value)
     ]
     op = f"nnef::{operation.name}" if graph.context.registry.op(operation.name) else operation.name
-    attrs = {"kind": "op", "op": op, "name": name, "nnef": operation}
-    return list(graph.new_node(attrs, None, inputs, len(names)).outputs)
+    return list(graph.new_node(op, None, name, {}, NodeNotes(nnef=operation), inputs, len(names)).outputs)
 
 
 def _literal(value: Any) -> Any:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import AttributeProto, NodeProto
@@ -11,16 +11,17 @@ from onnx import AttributeProto, NodeProto
 from mo.front.extractor import FrontExtractorOp
 from mo.front.onnx.loader import LoadedModel
 from mo.front.onnx.mapping import Attribute, Extractor, Row, Table
-from mo.front.onnx.schemas import Schema, newest_opset, opset_of, plain_value, schema_of
+from mo.front.onnx.schemas import OWN_OPSET, Schema, newest_opset, opset_of, plain_value, schema_of, subgraphs_in
 from mo.graph.arrays import load
 from mo.graph.base import BaseGraph
 from mo.graph.node import Node
+from mo.graph.notes import Classic, NodeNotes
 from mo.graph.port import Tensor
+from mo.loading.registry import Registry, classes_in
 from mo.middle.build import Build
 from mo.ops.const import add_constant
 from mo.ops.op import Op
-from mo.registry import Registry, classes_in
-from mo.utils.error import Error, blame
+from mo.utils.error import ModelError, Refusal, blame
 
 # ONNX Runtime takes these in models of older opsets, with the meaning that they have here.
 _ACCEPTED_EARLY = {"LayerNormalization": 17, "ThresholdedRelu": 10}
@@ -30,6 +31,15 @@ _TENSOR_FIELDS: dict[int, str] = {
     AttributeProto.SPARSE_TENSOR: "sparse_tensor",
     AttributeProto.SPARSE_TENSORS: "sparse_tensors",
 }
+
+
+class _Given(NamedTuple):
+    graph: BaseGraph
+    pb: NodeProto
+    name: str
+    inputs: list[Tensor | None]
+    outputs: int
+    bodies: dict[str, BaseGraph]
 
 
 class Extraction:
@@ -65,20 +75,17 @@ class Extraction:
         outputs = len(pb.output)
         while outputs > 1 and not pb.output[outputs - 1]:
             outputs -= 1
-        attrs: dict[str, Any] = {"name": name, "pb": pb}
-        if bodies:
-            attrs.update(bodies, sub_graphs=tuple(bodies), own_inputs=len(inputs))
+        given = _Given(graph, pb, name, inputs, outputs, bodies)
         for extractor in extractors:
             if isinstance(extractor, Row):
                 if extractor.reads is True or (callable(extractor.reads) and extractor.reads(pb)):
-                    given = self.checked_attributes(pb, schema, inputs, outputs)
-                    return self._by_row(graph, extractor, schema, given, attrs, inputs, outputs)
+                    return self._by_row(given, extractor, schema)
             else:
                 if extractor.domain == "":
                     self.checked_attributes(pb, schema, inputs, outputs)
-                if node := self._by_class(graph, extractor, attrs, inputs, outputs):
+                if node := self._by_class(given, extractor):
                     return node
-        return self._foreign(graph, domain, attrs, inputs, outputs)
+        return self._foreign(given)
 
     def checked_attributes(
         self, pb: NodeProto, schema: Schema | None, inputs: Sequence[Tensor | None], outputs: int
@@ -91,10 +98,10 @@ class Extraction:
                 if (expected := schema.attributes.get(name)) is None:
                     if name.startswith("__"):  # ONNX reserves these for tools' private notes.
                         continue
-                    raise Error(f"it has no attribute {name!r} at opset {self.opset(pb)}")
+                    raise ModelError(f"it has no attribute {name!r} at opset {self.opset(pb)}")
                 if kind and kind != expected.kind:
                     found, wanted = map(AttributeProto.AttributeType.Name, (kind, expected.kind))
-                    raise Error(f"its attribute {name!r} is of type {found}, not {wanted}")
+                    raise ModelError(f"its attribute {name!r} is of type {found}, not {wanted}")
                 kind = expected.kind  # type: ignore[assignment]
             if kind not in (AttributeProto.GRAPH, AttributeProto.GRAPHS):
                 given[name] = self._value(attribute, kind)
@@ -109,81 +116,84 @@ class Extraction:
             return tuple(load(self.model.constant(tensor, attribute.name)) for tensor in getattr(attribute, field))
         return load(self.model.constant(getattr(attribute, field), attribute.name))
 
-    def _by_row(
-        self,
-        graph: BaseGraph,
-        row: Row,
-        schema: Schema | None,
-        given: dict[str, Any],
-        attrs: dict[str, Any],
-        inputs: list[Tensor | None],
-        outputs: int,
-    ) -> Node:
+    def _by_row(self, given: _Given, row: Row, schema: Schema | None) -> Node:
+        graph, pb, name, inputs, outputs, bodies = given
+        stated, attributes = self.checked_attributes(pb, schema, inputs, outputs), dict[str, Any](bodies)
+
         def value_of(attribute: Attribute) -> Any:
-            value = given.pop(attribute.name, None)
+            value = stated.pop(attribute.name, None)
             if value is None and schema is not None and attribute.name in schema.attributes:
                 value = schema.attributes[attribute.name].default
             return value if value is None or attribute.read is None else attribute.read(value)
 
-        for name, attribute in row.attributes.items():
+        for key, attribute in row.attributes.items():
             if (value := value_of(attribute)) is not None:
-                attrs[name] = bool(value) if type(row.op.attributes[name]) is bool else value
-        attrs.update(row.fixed)
-        if row.inputs:
-            attrs["attribute_ports"] = tuple(row.inputs)  # For writing the node back as it was read.
+                attributes[key] = bool(value) if type(row.op.attributes[key]) is bool else value
+        attributes.update(row.fixed)
         for port, attribute in row.inputs.items():
             inputs += [None] * (port - len(inputs))
             tensor = None
             if (value := value_of(attribute)) is not None:
-                tensor = add_constant(graph, _as_array(value), f"{attrs['name']}/{attribute.name}")
+                tensor = add_constant(graph, _as_array(value), f"{name}/{attribute.name}")
                 if attribute.like is not None:
                     build = Build(graph, infer=False)
                     tensor = build.named("CastLike", tensor, inputs[attribute.like], name=tensor.node.name)
             inputs.insert(port, tensor)
-        if unhandled := [name for name in given if name not in row.ignore]:
-            raise Error(f"mo does not handle its attribute {unhandled[0]!r}")
-        return row.op.add_to(graph, inputs, attrs, outputs)
+        if unhandled := [key for key in stated if key not in row.ignore]:
+            raise Refusal(f"mo does not handle its attribute {unhandled[0]!r}")
+        node = row.op.add_to(graph, inputs, attributes, outputs, name)
+        node.notes.pb, node.notes.read_by = pb, row
+        if schema is None or row.writes is not True:
+            node.notes.as_read = dict(node.attributes)
+        return node
 
-    def _by_class(
-        self,
-        graph: BaseGraph,
-        extractor: type[FrontExtractorOp],
-        attrs: dict[str, Any],
-        inputs: list[Tensor | None],
-        outputs: int,
-    ) -> Node | None:
-        self.model.embed(attrs["pb"], in_subgraphs=True)
-        node = graph.new_node({**attrs, "kind": "op", "op": attrs["pb"].op_type}, None, inputs, outputs)
+    def _by_class(self, given: _Given, extractor: type[FrontExtractorOp]) -> Node | None:
+        self.model.embed(given.pb, in_subgraphs=True)
+        node = _bare_node(given, given.pb.op_type, given.bodies)
         with blame(f"extracting {node.describe()}"):
-            if extractor().extract(node) is not False:
-                return node
-        graph.remove_node(node.id)
-        return None
+            if extractor().extract(node) is False:
+                given.graph.remove_node(node.id)
+                return None
+        given.graph.read_back_views()
+        if node.definition is None and given.pb.domain in ("", "ai.onnx") and (op := self.registry.op(node.op)):
+            given.graph.set_op(node, node.op, op)
+        if node.definition is not None and node.notes.classic == Classic():
+            node.notes.classic = node.definition.classic
+        node.notes.as_read = dict(node.attributes)
+        return node
 
-    def _foreign(
-        self, graph: BaseGraph, domain: str, attrs: dict[str, Any], inputs: list[Tensor | None], outputs: int
-    ) -> Node:
-        pb = attrs["pb"]
+    def _foreign(self, given: _Given) -> Node:
+        graph, pb, name, inputs, outputs, bodies = given
         self.model.embed(pb, in_subgraphs=False)
-        own = [op for rank, op in classes_in(self.registry.about(pb.op_type), Op) if rank and op.op == pb.op_type]
-        if own:
-            stated = {x.name: self._value(x, x.type) for x in pb.attribute if x.name in own[-1].attributes}
-            attrs = {**stated, **attrs}
-            return own[-1].add_to(graph, inputs, attrs, outputs)
-        # Rules must not take it for the internal op of the same name.
-        op = f"{domain or 'ai.onnx'}::{pb.op_type}" if self.registry.op(pb.op_type) else pb.op_type
-        return graph.new_node({**attrs, "kind": "op", "op": op, "foreign": True}, None, inputs, outputs)
+        plain = (entry for entry in pb.attribute if not subgraphs_in(entry) and entry.name != OWN_OPSET)
+        stated = {entry.name: self._value(entry, entry.type) for entry in plain}
+        if own := [op for rank, op in classes_in(self.registry.about(pb.op_type), Op) if rank and op.op == pb.op_type]:
+            declared = {key: value for key, value in stated.items() if key in own[-1].attributes}
+            node = own[-1].add_to(graph, inputs, declared | bodies, outputs, name)
+            node.notes.pb = pb
+        else:
+            # Patterns in Model Optimizer's style go by names, and must not take it for the op of this one.
+            op = f"{pb.domain or 'ai.onnx'}::{pb.op_type}" if self.registry.op(pb.op_type) else pb.op_type
+            node = _bare_node(given, op, stated | bodies)
+            node.notes.is_foreign = True
+        node.notes.as_read = dict(node.attributes)
+        return node
+
+
+def _bare_node(given: _Given, op: str, attributes: Mapping[str, Any]) -> Node:
+    notes = NodeNotes(pb=given.pb, bodies=tuple(given.bodies), is_sink=not any(given.pb.output))
+    return given.graph.new_node(op, None, given.name, attributes, notes, given.inputs, given.outputs)
 
 
 def _check_arity(pb: NodeProto, schema: Schema, inputs: Sequence[Tensor | None], outputs: int) -> None:
     if not schema.min_inputs <= len(inputs) <= schema.max_inputs:
         limit = f"at least {schema.min_inputs}" if len(inputs) < schema.min_inputs else f"at most {schema.max_inputs}"
-        raise Error(f"it has {len(inputs)} inputs, but takes {limit}")
+        raise ModelError(f"it has {len(inputs)} inputs, but takes {limit}")
     if outputs > schema.max_outputs:
-        raise Error(f"it has {outputs} outputs, but gives at most {schema.max_outputs}")
+        raise ModelError(f"it has {outputs} outputs, but gives at most {schema.max_outputs}")
     for name in schema.required:
         if not any(attribute.name == name for attribute in pb.attribute[:]):
-            raise Error(f"it lacks the required attribute {name!r}")
+            raise ModelError(f"it lacks the required attribute {name!r}")
 
 
 def _as_array(value: Any) -> Any:

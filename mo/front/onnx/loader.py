@@ -19,7 +19,7 @@ from mo.front.onnx.schemas import subgraphs_in
 from mo.front.onnx.tensors import TensorError, check_length, decode, decode_strings, dtype_and_shape, typed_bytes
 from mo.graph.arrays import Constant, FileArray, SourceFile, load, pack
 from mo.graph.dtypes import STRING, DType, byte_size
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 _EXTERNAL, _STRING = TensorProto.EXTERNAL, TensorProto.STRING
 
@@ -105,7 +105,7 @@ def load_model(source: str | os.PathLike[str] | bytes | ModelProto) -> LoadedMod
     """Read a model in the binary format or any text format, which is told by content. `source` is left unchanged."""
     if isinstance(source, ModelProto):
         if not source.HasField("graph"):
-            raise Error("the ModelProto has no graph")
+            raise ModelError("the ModelProto has no graph")
         model = LoadedModel(ModelProto())
         model.proto.CopyFrom(source)
     elif isinstance(source, bytes):
@@ -113,7 +113,7 @@ def load_model(source: str | os.PathLike[str] | bytes | ModelProto) -> LoadedMod
     elif isinstance(source, str | os.PathLike):
         model = _load_file(os.fsdecode(source))
     else:
-        raise Error(f"a model must be a path, bytes or a ModelProto, not {type(source).__name__}")
+        raise ModelError(f"a model must be a path, bytes or a ModelProto, not {type(source).__name__}")
     for opset in model.proto.opset_import:
         if opset.domain == "ai.onnx":
             opset.domain = ""
@@ -136,7 +136,7 @@ def _load_file(path: str) -> LoadedModel:
         failure = error
     from mo.front.onnx.diagnosis import explain_path
 
-    raise Error(explain_path(path, failure))
+    raise ModelError(explain_path(path, failure))
 
 
 def _parse(file: BinaryIO, size: int, label: str, large: int) -> ModelProto:
@@ -151,7 +151,7 @@ def _parse(file: BinaryIO, size: int, label: str, large: int) -> ModelProto:
     from mo.front.onnx.text_formats import parse_text
 
     if (text_model := parse_text(file, label)) is None:
-        raise Error(f"{label} {explain_content(file, size)}")
+        raise ModelError(f"{label} {explain_content(file, size)}")
     return text_model
 
 

@@ -16,7 +16,7 @@ from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProt
 
 from mo.front.onnx.schemas import OWN_OPSET, newest_opset, schema_of
 from mo.limits import MAX_FUNCTION_DEPTH, MAX_INLINED_NODES, MAX_SUBGRAPH_DEPTH
-from mo.utils.error import Error
+from mo.utils.error import ModelError, Refusal
 
 _Key: TypeAlias = tuple[str, str, str]
 
@@ -33,7 +33,9 @@ def inline_functions(model: ModelProto) -> bool:
     for function in model.functions:
         key = _domain(function.domain), function.name, function.overload
         if functions.setdefault(key, function) != function:
-            raise Error(f"the model has two different local functions called '{function.name}'. Rename one of them.")
+            raise ModelError(
+                f"the model has two different local functions called '{function.name}'. Rename one of them."
+            )
     graphs = list(_graphs_within(model.graph))
     calls = [node for graph in graphs for node in graph.node if _callee(node) in functions]
     inliner = _Inliner(model, functions, graphs)
@@ -47,7 +49,7 @@ def inline_functions(model: ModelProto) -> bool:
             if node.attribute and node.attribute[-1].name == OWN_OPSET:
                 del node.attribute[-1]
     elif inliner.foreign_clash:
-        raise Error(inliner.foreign_clash)
+        raise ModelError(inliner.foreign_clash)
     return not inliner.fits_model_opsets
 
 
@@ -65,7 +67,7 @@ def _subgraphs(attribute: AttributeProto) -> Sequence[GraphProto]:
 
 def _graphs_within(graph: GraphProto, depth: int = 0) -> Iterator[GraphProto]:
     if depth > MAX_SUBGRAPH_DEPTH:
-        raise Error(f"subgraphs are nested more than {MAX_SUBGRAPH_DEPTH} deep, which is the limit")
+        raise Refusal(f"subgraphs are nested more than {MAX_SUBGRAPH_DEPTH} deep, which is the limit")
     yield graph
     for node in graph.node:
         for attribute in node.attribute:
@@ -82,7 +84,7 @@ def _defined_names(graph: GraphProto) -> Iterator[str]:
 
 def _check_depth(depth: int, function: FunctionProto) -> None:
     if depth > MAX_FUNCTION_DEPTH:
-        raise Error(
+        raise Refusal(
             f"local function '{function.name}' is called from functions nested more than {MAX_FUNCTION_DEPTH} deep, "
             "which is the limit. Export the model without functions."
         )
@@ -101,7 +103,7 @@ class _Estimate:
         for call in calls:
             total += self._node(call, 0)[""]
             if total > MAX_INLINED_NODES * _NODE_BYTES:
-                raise Error(
+                raise Refusal(
                     f"with the call of '{call.op_type}' in node '{call.name}', the model's local functions expand to "
                     f"more than {MAX_INLINED_NODES:,} nodes, which is the limit. Use a Loop for repeated work."
                 )
@@ -112,7 +114,9 @@ class _Estimate:
             function = self._functions[key]
             if key in self._callers:
                 chain = " -> ".join(name for _, name, _ in [*self._callers[self._callers.index(key) :], key])
-                raise Error(f"local function '{function.name}' is recursive ({chain}), which ONNX forbids. Use a Loop.")
+                raise ModelError(
+                    f"local function '{function.name}' is recursive ({chain}), which ONNX forbids. Use a Loop."
+                )
             _check_depth(depth, function)
             self._callers.append(key)
             defaults = {default.name: self._attribute(default, depth)[""] for default in function.attribute_proto}
@@ -226,12 +230,14 @@ class _Inliner:
     def _check_no_references(self, default: AttributeProto, function: FunctionProto) -> None:
         nodes = (node for body in _subgraphs(default) for graph in _graphs_within(body) for node in graph.node)
         if any(attribute.ref_attr_name for node in nodes for attribute in node.attribute):
-            raise Error(f"the default of '{default.name}' in local function '{function.name}' refers to an attribute")
+            raise ModelError(
+                f"the default of '{default.name}' in local function '{function.name}' refers to an attribute"
+            )
 
     def _expand_call(self, call: NodeProto, function: FunctionProto, depth: int, expanded: list[NodeProto]) -> None:
         _check_depth(depth, function)
         if len(call.input) > len(function.input) or len(call.output) > len(function.output):
-            raise Error(
+            raise ModelError(
                 f"node '{call.name}' has {len(call.input)} inputs and {len(call.output)} outputs, but the local "
                 f"function '{function.name}' that it calls has {len(function.input)} and {len(function.output)}"
             )
@@ -277,7 +283,9 @@ class _Inliner:
         if version == (model_version := self._opsets[domain]):
             return
         if not domain and version > newest_opset():
-            raise Error(f"local function '{function.name}' uses opset {version}, which onnx does not know. Upgrade it.")
+            raise ModelError(
+                f"local function '{function.name}' uses opset {version}, which onnx does not know. Upgrade it."
+            )
         own, other = (schema_of(node.op_type, each, domain) for each in (version, model_version))
         if own is not None and other is not None and own.since == other.since:
             return

@@ -12,9 +12,9 @@ from onnx import NodeProto
 from mo.front.extractor import FrontExtractorOp
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dtypes
+from mo.loading.registry import Registry, classes_in, declare, rows_in
 from mo.ops.binding import Binding
 from mo.ops.op import Op
-from mo.registry import Registry, classes_in, declare, rows_in
 
 
 class Attribute(NamedTuple):
@@ -51,7 +51,7 @@ class Row:
         writes: bool | Callable[..., bool] = True,
         **renamed: str | Attribute,
     ) -> None:
-        self.onnx_op, self.op, self.since, self.until, self.domain = onnx_op, op, since, until, domain
+        self.onnx_op, self.op, self.since, self.until, self.domain = onnx_op, op.makes, since, until, domain
         self.inputs = {port: _attribute(entry) for port, entry in sorted(inputs.items())} if inputs else {}
         self.fixed, self.ignore, self.reads, self.writes = fixed, ignore, reads, writes
         self.subjects, self._renamed = (onnx_op, op.op), renamed
@@ -81,6 +81,7 @@ def extract(onnx_op: str, op: type[Op], **options: Any) -> None:
     - `ignore` lists attributes, of either side, that have no effect on the result.
     - `reads` and `writes` limit the row: False, or a condition. That of `reads` gets the NodeProto. That of
       `writes` names inputs and attributes, like an op's rules.
+    - `domain` names another domain than ONNX's own, whose versions `since` and `until` then count.
     - `until` is the last opset, where the next row does not say.
     """
     declare(Row(onnx_op, op, **options))
@@ -112,8 +113,10 @@ class Table:
             *((rank, extractor) for rank, extractor in classes if extractor.enabled),
         ]
 
-    def _writers(self, op: str) -> list[Row]:
-        return [row for _, row in self._rows(op) if row.writes and row.op.op == op]
+    def _writers(self, op: type[Op]) -> list[Row]:
+        """A later folder's come first."""
+        ranked = sorted(self._rows(op.op), key=lambda entry: -entry[0])
+        return [row for _, row in ranked if row.writes and row.op is op]
 
     def operators(self) -> list[str]:
         """The ONNX operators that can be read."""
@@ -135,14 +138,18 @@ class Table:
         newest = {rank: entry.since for rank, entry in sorted(found, key=lambda pair: pair[1].since)}
         return [entry for rank, entry in sorted(found, key=lambda pair: -pair[0]) if entry.since == newest[rank]]
 
-    def writers(self, op: str, opset: int) -> list[Row]:
-        """The rows that can write an op at this opset, those that start latest first."""
+    def writers(self, op: type[Op], opset: int) -> list[Row]:
+        """The rows that can write an op in ONNX's own domain at this opset, those that start latest first."""
         rows = [row for row in self._writers(op) if not row.domain and self._holds(row, opset)]
         return sorted(rows, key=lambda row: -row.since)
 
-    def reads_from(self, domain: str, op: type[Op]) -> bool:
-        """Whether a row reads this op from a domain other than ONNX's own."""
-        return bool(domain) and any(row.op is op and row.domain == domain for _, row in self._rows(op.op))
+    def other_writers(self, op: type[Op], imports: Mapping[str, int]) -> list[Row]:
+        """Those for other domains, at the versions that the model imports."""
+        rows = (row for row in self._writers(op) if row.domain)
+        return [row for row in rows if self._holds(row, imports.get(row.domain, row.since))]
+
+    def is_standard(self, op: type[Op]) -> bool:
+        return any(not row.domain for row in self._writers(op))
 
     def can_write(self, op_type: str, opset: int) -> bool:
         return any(row.writes and row.onnx_op == op_type and self._holds(row, opset) for _, row in self._rows(op_type))
@@ -151,8 +158,10 @@ class Table:
         if row.until is not None or opset < row.since:
             return row.since <= opset <= (row.until or 0)
         successors = [entry for _, entry in self._readers(row.onnx_op) if row.reads]
-        successors += [other for other in self._writers(row.op.op) if other.onnx_op == row.onnx_op]
-        return not any(isinstance(other, Row) and row.since < other.since <= opset for other in successors)
+        successors += [other for other in self._writers(row.op) if other.onnx_op == row.onnx_op]
+        return not any(
+            isinstance(x, Row) and x.domain == row.domain and row.since < x.since <= opset for x in successors
+        )
 
 
 def _own_row(op: type[OnnxOp]) -> Row:

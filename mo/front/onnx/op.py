@@ -17,7 +17,7 @@ from mo.graph.dtypes import Array
 from mo.graph.facts import NOTHING_KNOWN, Facts, Unknown
 from mo.graph.node import Node
 from mo.ops.op import Op
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 if TYPE_CHECKING:
     from mo.front.onnx.mapping import Row
@@ -115,7 +115,7 @@ def _facts_from_onnx(node: Node) -> Any:
     try:
         found = shape_inference.infer_node_outputs(schema.source, proto, types, data, opset_imports=imports)
     except (shape_inference.InferenceError, checker.ValidationError) as error:
-        raise Error(" ".join(str(error).split()).rstrip(".")) from None
+        raise ModelError(" ".join(str(error).split()).rstrip(".")) from None
     return _as_declared(
         node, [facts_of(found[name], symbols.get) if name in found else NOTHING_KNOWN for name in proto.output]
     )

@@ -22,9 +22,9 @@ from mo.graph.port import Tensor
 from mo.limits import MAX_SUBGRAPH_DEPTH
 from mo.ops.const import add_constant
 from mo.ops.parameter import Parameter
-from mo.ops.result import Result
+from mo.ops.result import add_result
 from mo.options import has_edits
-from mo.utils.error import Error
+from mo.utils.error import Error, ModelError, Refusal, placed
 
 _CONSTANT_DTYPES: dict[str, dtypes.DType] = {"int": dtypes.INT64, "float": dtypes.FLOAT32, "string": dtypes.STRING}
 _OPAQUE_TYPES = "sparse_tensor_type", "opaque_type"  # Only ops of other domains take them.
@@ -37,17 +37,17 @@ def read(source: Any, graph: BaseGraph) -> None:
     opset = opsets.setdefault("", 1 if proto.ir_version < 3 else 0)
     if not opset:
         if any(node.domain in ("", "ai.onnx") for node in proto.graph.node):
-            raise Error("the model does not say which opset it uses. Export it again, or add its opset_import.")
+            raise ModelError("the model does not say which opset it uses. Export it again, or add its opset_import.")
         opset = opsets[""] = min(17, newest_opset())  # It uses no standard op, so any opset will do.
     if not 0 < opset <= newest_opset():
-        raise Error(
+        raise Refusal(
             f"the model uses opset {opset}, but the installed onnx package knows opsets 1 to {newest_opset()}. "
             "Upgrade onnx, or export the model at an earlier opset."
         )
-    graph.graph.update(fw_opset_version=opset, opset_imports=opsets, onnx_header=header_of(proto))
-    graph.graph["source_operators"] = set()
+    graph.notes.source_opset = graph.graph["fw_opset_version"] = opset
+    graph.notes.opset_imports, graph.notes.onnx_header = opsets, header_of(proto)
     _Scope(model, Extraction(model, graph.context.registry, opsets), proto.graph, graph, None).read()
-    graph.graph["source_files"] = list(model.files)
+    graph.notes.source_files = list(model.files)
     if proto.training_info:
         graph.context.notice("the model's training_info is left out, as the weights that it updates may be folded")
 
@@ -69,7 +69,7 @@ class _Scope:
 
     def read(self) -> None:
         if self.depth > MAX_SUBGRAPH_DEPTH:
-            raise Error(f"subgraphs are nested more than {MAX_SUBGRAPH_DEPTH} deep. Flatten the control flow.")
+            raise Refusal(f"subgraphs are nested more than {MAX_SUBGRAPH_DEPTH} deep. Flatten the control flow.")
         for tensor in self.proto.initializer:
             self.constants[tensor.name] = self.model.constant(tensor), tensor.name
         for sparse in self.proto.sparse_initializer:
@@ -80,17 +80,18 @@ class _Scope:
             for name in pb.output[:]:  # Protobuf slices much faster than it iterates.
                 if name and (name in self.producers or name in self.tensors or name in self.constants):
                     first = _label(self.producers[name]) if name in self.producers else "an input or initializer"
-                    raise Error(
+                    raise ModelError(
                         f"the tensor {name!r} is defined more than once: by {first} and {_label(pb)}. Rename one."
                     )
                 self.producers[name] = pb
         self._read_nodes(nodes)
         for info in self.proto.output:
             if not self._can_see(info.name):
-                raise Error(f"nothing produces the output {info.name!r}. Remove it from the outputs, or add its node.")
-            attrs = {"name": f"{as_text(info.name)}/result", "tensor_name": as_text(info.name), "declared": info}
-            Result.add_to(self.graph, [self._tensor(info.name)], attrs)
-        self.graph.graph["onnx_notes"] = notes_of(self.proto, self.constants)
+                raise ModelError(
+                    f"nothing produces the output {info.name!r}. Remove it from the outputs, or add its node."
+                )
+            add_result(self._tensor(info.name), as_text(info.name)).notes.declared = info
+        self.graph.notes.onnx_notes = notes_of(self.proto, self.constants)
 
     def _read_inputs(self) -> None:
         frozen = []
@@ -103,19 +104,16 @@ class _Scope:
                     continue
                 del self.constants[info.name]
             if info.name in self.tensors:
-                raise Error(f"the input {info.name!r} is listed twice. Remove one.")
+                raise ModelError(f"the input {info.name!r} is listed twice. Remove one.")
             facts = facts_of(info.type)
             if facts.dtype is None and not self.outer and info.type.WhichOneof("value") not in _OPAQUE_TYPES:
-                raise Error(f"the input {info.name!r} has no element type. Give it one in the model.")
-            attrs = {
-                "name": as_text(info.name),
-                "tensor_name": as_text(info.name),
-                "declared": info,
-                **_input_attrs(info, facts),
-            }
-            self._define(info.name, Parameter.add_to(self.graph, (), attrs).outputs[0])
+                raise ModelError(f"the input {info.name!r} has no element type. Give it one in the model.")
+            name = as_text(info.name)
+            parameter = Parameter.add_to(self.graph, (), {"tensor_name": name, **_input_attrs(info, facts)}, name=name)
+            parameter.notes.declared = info
+            self._define(info.name, parameter.outputs[0])
         if frozen:
-            self.graph.graph["frozen_inputs"] = frozen
+            self.graph.notes.frozen_inputs = frozen
 
     def _read_nodes(self, nodes: list[NodeProto]) -> None:
         """Nodes may come in any order. One that comes early waits for the tensor that it lacks."""
@@ -145,7 +143,7 @@ class _Scope:
     def _stuck(self, waiting: dict[str, list[NodeProto]]) -> Error:
         for name, (reader, *_) in waiting.items():
             if name not in self.producers:
-                return Error(
+                return ModelError(
                     f"{_label(reader)} reads the tensor {name!r}, which is no input, initializer or node output. "
                     "Export the model again, or add what is missing."
                 )
@@ -154,11 +152,11 @@ class _Scope:
         name = next(iter(waiting))
         while name not in seen:
             seen[name], name = None, lacks[id(self.producers[name])]
-        return Error(f"the graph has a cycle: {_label(self.producers[name])} depends on its own output {name!r}.")
+        return ModelError(f"the graph has a cycle: {_label(self.producers[name])} depends on its own output {name!r}.")
 
     def _read_node(self, pb: NodeProto, subgraphs: dict[str, GraphProto]) -> None:
         name = node_name(pb)
-        self.graph.graph.setdefault("source_operators", set()).add(pb.op_type)
+        self.graph.notes.source_operators.add(pb.op_type)
         if pb.op_type == "Constant" and self._read_constant(pb, name):
             return
         scopes = {key: self._read_body(body) for key, body in subgraphs.items()} if subgraphs else {}
@@ -167,11 +165,11 @@ class _Scope:
         try:
             node = self.extraction.add(self.graph, pb, name, inputs, bodies)
         except Error as error:
-            raise Error(f"{_label(pb)} cannot be read: {str(error).rstrip('.')}. Check how it was exported.") from None
+            raise placed(error, f"{_label(pb)} cannot be read", "Check how it was exported") from None
         if scopes:
             _connect_captures(node, list(scopes.values()))
-        if node.attributes.get("foreign"):
-            node["declared_facts"] = [self._hint(output) for output in pb.output]
+        if node.notes.is_foreign:
+            node.notes.declared_facts = [self._hint(output) for output in pb.output]
         for output, tensor in zip(pb.output[:], node.outputs, strict=False):
             if output:
                 self._define(output, tensor)
@@ -180,20 +178,20 @@ class _Scope:
         if pb.domain not in ("", "ai.onnx") or self.extraction.candidates("Constant", "", self.extraction.opset(pb))[0]:
             return False
         if len(pb.attribute) != 1 or len(pb.output) != 1:
-            raise Error(f"{_label(pb)} must have one value attribute and one output. Check how it was exported.")
+            raise ModelError(f"{_label(pb)} must have one value attribute and one output. Check how it was exported.")
         attribute = pb.attribute[0]
         if attribute.name in ("value", "sparse_value"):
             value = self.model.constant(attribute.t if attribute.name == "value" else attribute.sparse_tensor, name)
         elif (dtype := _CONSTANT_DTYPES.get(attribute.name.removeprefix("value_").removesuffix("s"))) is not None:
             value = np.array(plain_value(attribute, attribute.type), dtype)
         else:
-            raise Error(f"{_label(pb)} has the unknown attribute {attribute.name!r}. Check how it was exported.")
+            raise ModelError(f"{_label(pb)} has the unknown attribute {attribute.name!r}. Check how it was exported.")
         self.constants[pb.output[0]] = value, name
         return True
 
     def _read_body(self, proto: GraphProto) -> _Scope:
         scope = _Scope(self.model, self.extraction, proto, self.graph.new_body(), self)
-        scope.graph.graph.update(is_body=True, name=as_text(proto.name))
+        scope.graph.notes.is_body, scope.graph.notes.name = True, as_text(proto.name)
         scope.read()
         return scope
 
@@ -227,7 +225,7 @@ class _Scope:
         if constant := self._constant(name):  # A body gets a Const of its own, over the same data.
             return self._define(name, add_constant(self.graph, constant[0], as_text(constant[1])))
         assert self.outer is not None
-        parameter = Parameter.add_to(self.graph, (), {"name": as_text(name)})
+        parameter = Parameter.add_to(self.graph, (), name=as_text(name))
         self.captured[parameter] = self.outer._tensor(name)
         self.tensors[name] = parameter.outputs[0]
         return parameter.outputs[0]
@@ -245,13 +243,13 @@ def _input_attrs(info: ValueInfoProto, facts: Facts) -> dict[str, Any]:
 
 def _connect_captures(owner: Node, scopes: list[_Scope]) -> None:
     ports: dict[Tensor, int] = {}
-    owner["own_inputs"] = len(owner.inputs)
+    owner.notes.own_inputs = len(owner.inputs)
     for scope in scopes:
         for parameter, source in scope.captured.items():
             if source not in ports:
                 ports[source] = len(owner.inputs)
                 owner.set_input(ports[source], source)
-            parameter["capture"] = ports[source]
+            parameter.attributes["capture"] = ports[source]
 
 
 def _free_names(proto: GraphProto) -> Iterator[str]:

@@ -10,7 +10,7 @@ from onnx import TensorProto
 
 from mo.graph.arrays import pack, unpack
 from mo.graph.dtypes import BOOL, STRING, Array, DType, byte_size, describe, from_onnx, to_onnx
-from mo.utils.error import Error
+from mo.utils.error import Error, ModelError
 
 _MAX_RANK = 64  # numpy's
 _UINT8 = np.dtype(np.uint8)
@@ -31,7 +31,7 @@ class TensorError(Error):
     """What is wrong with a tensor, as the rest of a sentence that `about` completes."""
 
     def about(self, name: str) -> Error:
-        return Error(f"tensor '{name}' {self}" if name else f"a tensor without a name {self}")
+        return ModelError(f"tensor '{name}' {self}" if name else f"a tensor without a name {self}")
 
 
 def tensor_to_array(tensor: TensorProto) -> Array:

@@ -11,7 +11,7 @@ from typing import BinaryIO
 from onnx import ModelProto, parser
 
 from mo.limits import MAX_SUBGRAPH_DEPTH
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 _HEAD_BYTES = 1 << 16
 _MODEL_FIELDS = "ir_version|opset_import|producer_name|producer_version|model_version|doc_string|metadata_props|graph"
@@ -37,9 +37,11 @@ def parse_text(file: BinaryIO, label: str) -> ModelProto | None:
             except Exception as error:  # Each parser has its own errors, and lets out those of protobuf and C++ too.
                 detail = error.args[0] if error.args and isinstance(error.args[0], bytes) else str(error)
                 reason = detail.decode(errors="replace") if isinstance(detail, bytes) else detail
-                raise Error(f"{label} is not a valid ONNX model in {name}: {' '.join(reason.split())[:300]}") from None
+                raise ModelError(
+                    f"{label} is not a valid ONNX model in {name}: {' '.join(reason.split())[:300]}"
+                ) from None
             if not model.HasField("graph"):
-                raise Error(f"{label} is an ONNX model in {name}, but has no graph")
+                raise ModelError(f"{label} is an ONNX model in {name}, but has no graph")
             return model
     return None
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
 from mo.limits import MAX_SUBGRAPH_DEPTH
+from mo.utils.varint import encode_varint
 
 LARGE_BYTES = 1024
 
@@ -84,15 +85,6 @@ def split_markers(data: bytes) -> Iterator[bytes | Span]:
     for part in others:
         yield Span(int(part[:16], 16), int(part[16:32], 16))
         yield part[32:]
-
-
-def encode_varint(value: int) -> bytes:
-    encoded = bytearray()
-    while value > 0x7F:
-        encoded.append(value & 0x7F | 0x80)
-        value >>= 7
-    encoded.append(value)
-    return bytes(encoded)
 
 
 def _decode_varint(window: bytes, index: int) -> tuple[int, int]:

@@ -17,23 +17,8 @@ __all__ = ["compare_graphs"]
 
 # They record where a node came from or how it is inferred, and not what it computes.
 _BOOKKEEPING = frozenset(
-    {
-        "name",
-        "id",
-        "tensor_name",
-        "dim_names",
-        "origin",
-        "pb",
-        "attribute_ports",
-        "declared",
-        "declared_facts",
-        "layer_info",
-        "port_info",
-        "given_facts",
-        "failure",
-    }
-    | {"infer", "type_infer", "reverse_infer", "in_ports_count", "out_ports_count", "_in_ports", "_out_ports"}
-    | {"loosely_typed"}
+    {"name", "id", "tensor_name", "dim_names", "pb", "infer", "type_infer", "reverse_infer"}
+    | {"in_ports_count", "out_ports_count", "_in_ports", "_out_ports"}
 )
 
 
@@ -159,8 +144,8 @@ class _Comparison:
 
     def _differences(self, node: Node, reference: Node) -> Iterator[str]:
         compared_value = False
-        for key in reference.attributes:
-            wanted, key = _attribute(reference, key), key.removeprefix("lazy_")
+        for key in reference.attrs():
+            wanted = _attribute(reference, key)
             if isinstance(wanted, BaseGraph) and isinstance(body := _attribute(node, key), BaseGraph):
                 inner = _Comparison(body, wanted, self.check_attrs, self.exact)
                 inner.pair_interfaces()
@@ -192,15 +177,14 @@ class _Comparison:
 
 def _attribute(node: Node, key: str) -> Any:
     """Reads without making a Const hold its weights."""
-    attrs = node.attributes
-    return attrs["lazy_value"] if key == "value" and "lazy_value" in attrs else attrs.get(key)
+    return node.attrs().peek(key)
 
 
 def _same_op(node: Node, reference: Node) -> bool:
     """A node from a bare dict may have only one of `op` and `type`."""
     if node.op and reference.op:
         return node.op == reference.op
-    names, wanted = ({x.op, x.attributes.get("type")} - {None, "NoType"} for x in (node, reference))
+    names, wanted = ({x.op, x.notes.classic.type} - {None, "NoType"} for x in (node, reference))
     return not wanted or bool(names & wanted)
 
 
@@ -219,7 +203,7 @@ def _outlines(graph: BaseGraph) -> dict[Node, int]:
 
 
 def _label(node: Node) -> str:
-    return f"{node.op or node.attributes.get('type') or 'node'} {node.name!r}"
+    return f"{node.op or node.notes.classic.type or 'node'} {node.name!r}"
 
 
 def _source(tensor: Tensor | None) -> str:

@@ -19,7 +19,7 @@ from mo.graph.graph import Graph, Node
 from mo.graph.port import Tensor
 from mo.graph.views import shape_from_array
 from mo.ops.const import Const
-from mo.utils.error import Error
+from mo.utils.error import Fault
 
 Nodes = dict[str, dict[str, Any]]
 Edge = tuple[str, str, dict[str, Any]]
@@ -65,7 +65,7 @@ def _build(
     mentioned = dict.fromkeys(node_id for edge in edges for node_id in edge[:2])
     for node_id in (*mentioned, *updates):
         if node_id not in listed:
-            raise Error(f"an edge or an update names the node {node_id!r}, which is not among the nodes. Add it.")
+            raise Fault(f"an edge or an update names the node {node_id!r}, which is not among the nodes. Add it.")
     nodes = {
         node_id: copy.deepcopy({"name": node_id, **attrs, **updates.get(node_id, {})})
         for node_id, attrs in listed.items()
@@ -79,18 +79,18 @@ def _build(
         if node_id not in data:
             if "op" not in attrs and attrs.get("type") in ("Const", "Parameter", "Result"):
                 attrs["op"] = attrs["type"]
-            graph.new_node({"kind": "op", **attrs}, node_id=node_id)
+            graph.new_classic_node(attrs, node_id=node_id)
     for u, v, attrs in edges:
         if v in data and v not in graph.data_ids:
             if u in data:
-                raise Error(f"the edge from {u!r} to {v!r} joins two data nodes. Put an op between them.")
+                raise Fault(f"the edge from {u!r} to {v!r} joins two data nodes. Put an op between them.")
             producer, port = Node(graph, u), attrs.get("out", 0)
             producer.add_output_port(port)
             graph.data_ids[v] = producer.out_port(port)
     for node_id, attrs in data.items():
         if node_id in mentioned and node_id not in graph.data_ids:
             op = "Parameter" if attrs.get("value") is None else "Const"
-            source = graph.new_node({"name": f"{node_id}/source", "kind": "op", "op": op, "type": op}, outputs=1)
+            source = graph.new_classic_node({"name": f"{node_id}/source", "op": op, "type": op, "out_ports_count": 1})
             graph.data_ids[node_id] = source.out_port(0)
     for u, v, attrs in edges:
         if v not in data:
@@ -98,7 +98,7 @@ def _build(
                 tensor = graph.data_ids[u]
                 u, attrs = tensor.node.id, {**attrs, "out": tensor.idx}
             if "in" in attrs and Node(graph, v).is_in_port_connected(attrs["in"]):
-                raise Error(f"two edges enter input {attrs['in']} of {v!r}. Give one of them another `in`.")
+                raise Fault(f"two edges enter input {attrs['in']} of {v!r}. Give one of them another `in`.")
             graph.add_edge(u, v, **attrs)
     for node_id, tensor in graph.data_ids.items():
         _state_facts(tensor, data[node_id])

@@ -11,12 +11,12 @@ from mo.graph.base import BaseGraph
 from mo.graph.graph import Graph
 from mo.middle import inference
 from mo.middle.evaluation import evaluate
-from mo.middle.invariants import check_graph
 from mo.options import make_options
 from mo.passes import Pass, total_version
 from mo.utils.unittest.rewrites import pass_class
 from mo.verify.comparison import default_tolerance, difference
 from mo.verify.inputs import generated_inputs
+from mo.verify.invariants import check_graph
 
 
 def assert_keeps_results(

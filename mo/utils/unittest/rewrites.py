@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from mo import pipeline
-from mo.back.target import target_for
 from mo.context import Context
+from mo.formats import output_format
 from mo.graph.base import BaseGraph
 from mo.graph.graph import Graph
 from mo.middle.driver import run_rules
 from mo.middle.inference import refresh
 from mo.middle.rules import Rule
-from mo.options import make_options, output_format
+from mo.options import make_options
 from mo.passes import Pass, total_version
 from mo.utils.error import UsageError
 from mo.utils.ir_engine.compare_graphs import _model_differences
@@ -36,7 +36,7 @@ def assert_rewrites(step: _Step | Sequence[_Step], model: Any, expected: Any, **
     if "front" not in groups:
         _prepare(graph, fold="fold" not in groups)
         if options.get("output_format") or options.get("target_opset") or "back" in groups:
-            graph.context.target = target_for(output_format(graph.context.options), graph)
+            pipeline.aim_at(graph, output_format(graph.context.options).name)
             for part in graph.with_bodies():
                 part.stage = "back"
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import mo
-from extensions.back import linear_fusion as rules
+from extensions.back.fusions import linear as rules
 from mo.builder import Builder
 from mo.utils.error import Error
 from mo.utils.unittest.rewrites import assert_rewrites

@@ -162,7 +162,7 @@ def test_dumps_replace_only_dumps(command):
 def test_a_write_error_says_so(tmp_path, flags):
     b = Builder()
     onnx.save(b.model(y=b.Add(b.input("x", np.int32, [1]), np.arange(1 << 20, dtype=np.int32))), tmp_path / "in.onnx")
-    code = "import mo.main, resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20,) * 2); mo.main.run()"
+    code = "import mo.cli.main, resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20,) * 2); mo.cli.main.run()"
     words = [sys.executable, "-c", code, "-m", tmp_path / "in.onnx", "-o", tmp_path / "out", *flags]
     done = subprocess.run(words, capture_output=True, text=True, cwd=Path(mo.__file__).parents[1])
     assert done.returncode == 1 and "cannot write to" in done.stderr and "disk space" in done.stderr

@@ -8,7 +8,7 @@ from typing import Any
 from mo.front.onnx.schemas import opset_of
 from mo.graph import dtypes
 from mo.graph.node import Node
-from mo.utils.error import Error
+from mo.utils.error import ModelError
 
 
 def onnx_attr(
@@ -20,7 +20,7 @@ def onnx_attr(
             if attribute.type and (stored := attribute.AttributeType.Name(attribute.type)) != _TYPE_OF_FIELD.get(
                 field, stored
             ):
-                raise Error(f"its attribute {name!r} is of type {stored}, not {_TYPE_OF_FIELD[field]}")
+                raise ModelError(f"its attribute {name!r} is of type {stored}, not {_TYPE_OF_FIELD[field]}")
             value = getattr(attribute, field)
             return value if dst_type is None else dst_type(value)
     return default
@@ -34,7 +34,7 @@ def onnx_node_has_attr(node: Node, name: str) -> bool:
 
 
 def get_onnx_opset_version(node: Node) -> int:
-    opset, pb = int(node.graph.graph.get("fw_opset_version", 0)), node.attributes.get("pb")
+    opset, pb = int(node.graph.graph.get("fw_opset_version", 0)), node.notes.pb
     return opset if pb is None else opset_of(pb, opset)
 
 

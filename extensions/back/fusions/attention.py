@@ -1,0 +1,216 @@
+"""Spelled-out attention becomes one op.
+
+Forms differ in what a row gives whose weights are NaN, as they are when every key is masked: NaN when spelled out and
+in IR, and zeros behind an exporter's guard. ONNX's Attention gives zeros for a masked row and NaN for the others.
+A mask that is a Where is not fused: as a sum, it would let the NaN of a masked key through.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from extensions.back.attention import SWAP_HEADS
+from extensions.common.axes import swap_last_axes
+from extensions.common.queries import has_one_consumer
+from extensions.common.ranges import value_range
+from extensions.common.sizes import dimensions, vector
+from extensions.ops.attention import Attention, ScaledDotProductAttention
+from extensions.ops.cast import Cast
+from extensions.ops.elementwise import Add, Div, IsNaN, Mul, Select, Sub
+from extensions.ops.linear import MatMul
+from extensions.ops.movement import Broadcast, Concat, Transpose
+from extensions.ops.reduce import ReduceMax, ReduceSum
+from extensions.ops.shapes import Reshape, Shape
+from extensions.ops.softmax import Softmax
+from mo.graph import dims
+from mo.graph.dtypes import Array, is_float
+from mo.graph.facts import Unknown
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import constant, either, optional, rule
+from mo.ops.pattern import OpPattern
+
+_UNBOUNDED = -np.inf, np.inf
+
+
+def _bounds(tensor: Tensor, depth: int = 8) -> tuple[float, float]:
+    """The least and the most that the elements of a mask can be."""
+    op, operands = tensor.node.definition, list(filter(None, tensor.node.inputs))
+    if tensor.is_constant:
+        found = [float(tensor.value.min(initial=np.inf)), float(tensor.value.max(initial=-np.inf))]
+    elif not is_float(tensor.dtype):
+        return value_range(tensor)
+    elif not depth:
+        return _UNBOUNDED
+    elif op is Cast or (op is not None and op.moves_data):
+        found = list(_bounds(operands[0], depth - 1))
+    elif op is Select:
+        found = [end for operand in operands[1:] for end in _bounds(operand, depth - 1)]
+    elif op in (Add, Sub, Mul):
+        left, right = (_bounds(operand, depth - 1) for operand in operands)
+        found = [a + b if op is Add else a - b if op is Sub else a * b for a in left for b in right]
+    else:
+        return _UNBOUNDED
+    largest = float(np.finfo(tensor.dtype).max) if tensor.dtype.kind == "f" else 2.0**64
+    return (min(found), max(found)) if all(abs(end) <= largest for end in found) else _UNBOUNDED
+
+
+def _leaves_a_key(mask: Tensor) -> bool:
+    """Whether every row certainly has a finite element."""
+    if mask.is_constant:
+        return bool(np.isfinite(np.atleast_1d(mask.value).max(-1, initial=-np.inf)).all())
+    return _bounds(mask) != _UNBOUNDED
+
+
+def _unscaled(tensor: Tensor) -> tuple[Tensor, float]:
+    """The tensor before the constant factors on it, and their product."""
+    factor = 1.0
+    while tensor.node.definition in (Mul, Div) and has_one_consumer(tensor):
+        a, b = filter(None, tensor.node.inputs)
+        a, b = (b, a) if tensor.node.definition is Mul and a.is_constant else (a, b)
+        if not b.is_constant or b.size != 1 or b.rank > a.rank or not 0 < b.item() < np.inf:
+            break
+        tensor, factor = a, factor * b.item() if tensor.node.definition is Mul else factor / b.item()
+    return tensor, factor
+
+
+def _unmasked(logits: Tensor) -> tuple[Tensor, Tensor | None]:
+    """The scores, and the mask that is added to them."""
+    if logits.node.definition is not Add:
+        return logits, None
+    a, b = filter(None, logits.node.inputs)
+    return (a, b) if _unscaled(a)[0].node.definition is MatMul else (b, a)
+
+
+class _Scores(NamedTuple):
+    query: Tensor
+    key: Tensor
+    scale: float
+    mask: Tensor | None
+
+
+def _parse(build: Build, logits: Tensor) -> _Scores:
+    """Raises `Unknown` unless the logits are a scaled and masked product, whose steps nothing else reads."""
+    scores, mask = _unmasked(logits)
+    product, scale = _unscaled(scores)
+    if product.node.definition is not MatMul or product.node.attributes["transpose_a"] or product.dtype.kind != "f":
+        raise Unknown
+    if len(logits.consumers) > 1 or len(product.consumers) > 1 or logits.shape[-2] != product.shape[-2]:
+        raise Unknown
+    (query, query_scale), (key, key_scale) = map(_unscaled, filter(None, product.node.inputs))
+    key = key if product.node.attributes["transpose_b"] else swap_last_axes(build, key)
+    return _Scores(query, key, scale * query_scale * key_scale, mask)
+
+
+def _length(build: Build, x: Tensor) -> Tensor:
+    """Of the sequence. It is read from an input if it can be, so that all layers share it and `x` can be fused."""
+    length = x.shape[2]
+    holders = (parameter.outputs[0] for parameter in build.graph.inputs)
+    x = next((entry for entry in holders if not entry.facts.container and length in (entry.facts.shape or ())), x)
+    axis = x.shape.index(length)
+    return build(Shape, x, start=axis, end=axis + 1)
+
+
+def _mask_for_onnx(build: Build, mask: Tensor, query: Tensor, key: Tensor, is_guarded: bool) -> Tensor:
+    """The mask as ONNX Runtime needs it. That takes the lowest finite number for -inf, and broadcasts no rows."""
+    limits, may_hide_rows = np.finfo(mask.dtype), not _leaves_a_key(mask)
+    if _bounds(mask)[0] <= limits.min:
+        closer, operands = np.array(1 - limits.epsneg, mask.dtype), list(filter(None, mask.node.inputs))
+        if mask.node.definition is Select and operands[1].is_constant and operands[2].is_constant:
+            mask = build(Select, operands[0], operands[1] * closer, operands[2] * closer)
+        else:
+            mask *= closer
+    if may_hide_rows and not is_guarded:  # This makes such a row NaN, and adds 0 to the others.
+        mask += (build(ReduceMax, mask, [-1]) if mask.rank else mask) * 0
+    if mask.rank == 3 or mask.shape[-2:] != (query.shape[2], key.shape[2]):
+        target = build(Concat, [1, 1], _length(build, query), _length(build, key), axis=0)
+        mask = build(Broadcast, mask, target, mode="bidirectional")
+    return mask
+
+
+def _with_batch_of(build: Build, x: Tensor, other: Tensor) -> Tensor:
+    """The products broadcast their leading axes, and the fused op does not. Open sizes may differ at run time."""
+    own, others = x.shape[:-2], other.shape[:-2]
+    if (common := dims.broadcast(own, others)) == own:
+        return x
+    if any(size == 1 != full for size, full in zip(own, common, strict=True)):
+        raise Unknown  # It would be copied in every run.
+    target = vector(build, dimensions(build, other, range(len(others))), 1, 1)
+    return build(Broadcast, x, target, mode="bidirectional")
+
+
+def _guarded(build: Build, y: Tensor, value: Tensor) -> Tensor:
+    """What weights of 0 give, in place of NaN. That is NaN again where a value is not finite, as it was before."""
+    return build(Select, build(IsNaN, y), build(ReduceSum, value * 0, [-2]), y)
+
+
+_WEIGHTS = Softmax.of("logits").named("softmax")
+_GUARDED = Select.of(IsNaN.of(_WEIGHTS), 0, _WEIGHTS).named("guard")
+
+
+@rule(MatMul.of(either(_WEIGHTS, _GUARDED), "value", transpose_a=False, transpose_b=False), group="target_fuse")
+def fuse_attention(build: Build, logits: Tensor, softmax: Node, guard: Node | None, value: Tensor) -> Tensor | None:
+    """`softmax(scale * query @ key.T + mask) @ value` is one op in IR, and in ONNX from opset 23 on."""
+    if not (build.target.has(ScaledDotProductAttention) or build.target.has(Attention)):
+        return None
+    query, key, scale, mask = _parse(build, logits)
+    if (
+        softmax.attributes["axis"] not in (-1, logits.rank - 1)
+        or not 3 <= value.rank == logits.rank
+        or value.dtype.itemsize > 4
+    ):
+        return None
+    if not query.rank == key.rank == value.rank or key.shape[-2] != value.shape[-2]:
+        return None
+    if mask and mask.dtype.itemsize < 4 and _bounds(mask)[0] <= float(np.finfo(mask.dtype).min) / 2:
+        if guard:  # Whether a score plus this mask overflows depends on the type that the runtime adds them in.
+            return None
+    for other in filter(None, (key, value, mask)):
+        query = _with_batch_of(build, query, other)
+    key, value = (_with_batch_of(build, x, query) for x in (key, value))
+    if build.target.has(ScaledDotProductAttention):
+        mask = build(Reshape, mask, [1, -1]) if mask and mask.rank < 2 else mask
+        y = build(ScaledDotProductAttention, query, key, value, mask, scale)
+    elif value.rank == 4 and all(dims.differ(size, 0) for size in (*query.shape, *value.shape)):  # Or it would fail.
+        mask = mask and _mask_for_onnx(build, mask, query, key, is_guarded=guard is not None)
+        y = build(Attention, query, key, value, mask, scale=scale, pad_mask=(build.target.opset or 0) > 23)
+    else:
+        return None
+    return _guarded(build, y, value) if guard else y
+
+
+def _by_head(name: str) -> OpPattern:
+    return Transpose.of(Reshape.of(name, f"{name}_shape").shared(), constant(f"{name}_order")).shared()
+
+
+_ON_SPLIT_HEADS = Attention.of(_by_head("q"), _by_head("k"), _by_head("v"), optional("mask")).named("attention")
+
+
+@rule(Reshape.of(Transpose.of(_ON_SPLIT_HEADS, constant("order")), "target"), group="target_fuse")
+def fuse_heads_into_attention(
+    build: Build,
+    node: Node,
+    attention: Node,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None,
+    q_order: Array,
+    k_order: Array,
+    v_order: Array,
+    order: Array,
+) -> Tensor | None:
+    """An Attention splits and joins its heads itself."""
+    orders = q_order, k_order, v_order, order
+    if not build.target.has(Attention) or any(tuple(entry) != SWAP_HEADS for entry in orders):
+        return None
+    split = [*filter(None, attention.inputs[:3]), attention.outputs[0]]
+    for joined, by_head in zip((q, k, v, node.outputs[0]), split, strict=True):
+        batch, heads, length, size = by_head.shape
+        if joined.shape != (batch, length, heads * size):
+            return None
+    q_heads, kv_heads = int(split[0].shape[1]), int(split[1].shape[1])
+    return build.like(attention, q, k, v, mask, q_num_heads=q_heads, kv_num_heads=kv_heads, outputs=1)[0]

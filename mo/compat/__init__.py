@@ -1,0 +1,1 @@
+"""Model Optimizer's old module paths."""

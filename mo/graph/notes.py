@@ -1,0 +1,89 @@
+"""What mo notes about a node or a graph. An op's own attributes are elsewhere, so they may have any name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
+
+    from onnx import ModelProto, NodeProto, ValueInfoProto
+
+    from mo.editing.record import Edits
+    from mo.front.ir.notes import IRNotes
+    from mo.front.nnef.document import Operation
+    from mo.front.onnx.mapping import Row
+    from mo.front.onnx.notes import Notes
+    from mo.graph.facts import Facts
+    from mo.graph.node import Node
+
+
+class Classic(NamedTuple):
+    """What Model Optimizer states for each node. Here an op's class does, unless an extension says otherwise."""
+
+    type: str | None = None  # The IR layer, for an op without a `layer` row.
+    version: str | None = None
+    infer: Callable[[Node], Any] | None = None
+    type_infer: Callable[[Node], Any] | None = None
+
+
+@dataclass(slots=True)
+class NodeNotes:
+    classic: Classic = field(default=Classic())
+    origin: Node | None = None  # The source model's node that this one stands for, if a rule made it.
+    failure: str | None = None  # Why it cannot run, in a branch that may never be taken.
+    is_sink: bool = False  # The source gave it no outputs, so it is there for an effect.
+    loosely_typed: bool = False  # A Const that was made by hand takes the type of its fellow operands.
+
+    # Of a node that owns bodies.
+    bodies: tuple[str, ...] = ()  # The attributes that hold them.
+    own_inputs: int | None = None  # The inputs from here on are what they capture.
+
+    # Of a node as it was read.
+    pb: NodeProto | None = None
+    as_read: Mapping[str, Any] | None = None  # Its attributes then, where `pb` may be written back.
+    read_by: Row | None = None
+    nnef: Operation | None = None
+
+    # Of an op that mo does not know.
+    is_foreign: bool = False
+    refusal: str | None = None
+    declared_facts: Sequence[Facts] = ()
+
+    # Of a Parameter or a Result.
+    declared: ValueInfoProto | None = None
+    layer_info: Element | None = None  # The `rt_info` of its layer in an IR, and that of its port.
+    port_info: Element | None = None
+    given_facts: Facts | None = None  # What a body's owner passes in.
+    opened_axes: tuple[int, ...] = ()  # Those that had a fixed size before the editing flags.
+
+
+@dataclass(slots=True)
+class GraphNotes:
+    """A body starts with a copy of those of the graph around it."""
+
+    name: str | None = None
+
+    source: Any = None  # What was read: a path, bytes or a ModelProto.
+    source_format: str | None = None
+    source_files: Sequence[str] = ()
+    source_opset: int | None = None
+    source_operators: set[str] = field(default_factory=set)
+    opset_imports: Mapping[str, int] = field(default_factory=dict)
+    default_name: str | None = None  # For the output, where the source's path does not give it.
+    frozen_inputs: Sequence[str] = ()  # Initializers that the source also lists as inputs.
+    onnx_header: ModelProto | None = None
+    onnx_notes: Notes | None = None
+    ir_notes: IRNotes | None = None
+
+    is_body: bool = False
+    is_conditional: bool = False  # It may never run, so a node in it that cannot is no fault of the model.
+    fixed_point: tuple[list[Facts], list[Facts], int] | None = None  # A loop's first and widest states, and a count.
+
+    edits: Edits | None = None
+    converted_version: list[int] | None = None
+    edited_by_caller: bool = False
+    half_weights: bool = False
+    unnamed_inner_dims: bool = False

@@ -1,0 +1,1 @@
+"""Finds and indexes what folders of extensions declare."""

@@ -113,6 +113,7 @@ FLAGS: dict[str, list[Flag]] = {
         Flag("model_name", "the stem of the files (default: the input's)", file_stem, None, "NAME", ("-n",)),
         Flag("output_format", "OpenVINO IR (the default) or ONNX", lower_case, None, "ir|onnx"),
         Flag("target_opset", "write ONNX at this opset (default: the source's)", int, None, "N"),
+        Flag("standard_ops", "write ONNX without ONNX Runtime's or others' own operators", default=False),
         Flag("external_data", "put ONNX weights in NAME.onnx.data, even under 2 GB", default=False),
         Flag("compress_to_fp16", "store float32 weights as float16", default=False),
         Flag("allow_32_bits", "write IR even where OpenVINO's 32 bits may change 64-bit values", default=False),

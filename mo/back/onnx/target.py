@@ -22,6 +22,7 @@ from mo.utils.error import UsageError
 
 LOWEST_TARGET_OPSET = 11
 DEFAULT_OPSET = 18  # For a source that is not ONNX.
+_STANDARD_DOMAINS = "", "ai.onnx", "ai.onnx.ml"
 
 
 class OnnxTarget(Target):
@@ -39,6 +40,7 @@ class OnnxTarget(Target):
         self._source_operators: set[str] = graph.notes.source_operators
         self._moves_opset = self.source_opset is not None and self.opset != max(self.source_opset, 7)
         self._is_lowered, self._imports = False, graph.notes.opset_imports
+        self._only_standard: bool = graph.context.options.standard_ops
         self._other: dict[type[Op], list[Row]] = {}
         self._table = Table(graph.context.registry)
         self._rows: dict[type[Op] | None, list[Row]] = {None: []}
@@ -122,6 +124,8 @@ class OnnxTarget(Target):
         op, pb = node.definition, node.notes.pb
         assert pb is not None
         in_onnx, source_opset = pb.domain in ("", "ai.onnx"), opset_of(pb, self.source_opset or 0)
+        if self._is_barred(node):
+            return False
         if in_onnx and _is_nonstandard(pb.op_type, source_opset):
             return self.opset == max(source_opset, 7)  # Runtimes have such ops at some opsets only.
         if op is not None and op.__module__.startswith(("mo.", "extensions.")):
@@ -129,9 +133,18 @@ class OnnxTarget(Target):
         before, after = schema_of(pb.op_type, source_opset), schema_of(pb.op_type, self.opset)
         return not in_onnx or (before is not None and after is not None and before.since == after.since)
 
+    def _is_barred(self, node: Node) -> bool:
+        """Whether --standard_ops rules out the operator that the node was read from."""
+        if not self._only_standard or (pb := node.notes.pb) is None:
+            return False
+        if pb.domain in ("", "ai.onnx"):
+            return _is_nonstandard(pb.op_type, opset_of(pb, self.source_opset or 0))
+        return pb.domain not in _STANDARD_DOMAINS
+
     def _other_rows(self, op: type[Op]) -> list[Row]:
         if (rows := self._other.get(op)) is None:
-            rows = self._other[op] = self._table.other_writers(op, self._imports)
+            rows = self._table.other_writers(op, self._imports)
+            rows = self._other[op] = [x for x in rows if x.domain in _STANDARD_DOMAINS or not self._only_standard]
         return rows
 
     def _suits_any_node(self, row: Row) -> bool:
@@ -147,6 +160,10 @@ class OnnxTarget(Target):
         return None
 
     def explain(self, node: Node) -> str:
+        if self._is_barred(node) and not self.rows(node.definition) and (pb := node.notes.pb) is not None:
+            name = f"{pb.domain}::{pb.op_type}" if pb.domain else pb.op_type
+            cause = "does not know" if node.notes.is_foreign else "has no standard form for this use of"
+            return f"mo {cause} the operator {name}. Add a lowering with --extensions, or leave out --standard_ops."
         if node.notes.is_foreign and (pb := node.notes.pb) is not None:
             op_type, opset = pb.op_type, opset_of(pb, self.source_opset or 0)
             if schema_of(op_type, opset) is None and not _is_nonstandard(op_type, opset):

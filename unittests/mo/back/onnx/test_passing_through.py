@@ -153,3 +153,14 @@ def test_a_cut_behind_an_unknown_op_has_a_type_or_is_refused():
     source.graph.value_info.append(helper.make_tensor_value_info("b", onnx.TensorProto.FLOAT, [7, 7]))
     (output,) = mo.to_onnx(convert(source, output="b")).graph.output
     assert output == helper.make_tensor_value_info("b", onnx.TensorProto.FLOAT, [None, None])
+
+
+@pytest.mark.parametrize("operator", ["acme.Warp", "Frobnicate"])
+def test_standard_ops_refuses_an_unknown_op_by_name(command, operator):
+    outcome = command(model(f"y = {operator}(x)"), "--standard_ops")
+    assert outcome.status and f"{operator.replace('.', '::')}. " in outcome.err and "--standard_ops" in outcome.err
+
+
+def test_standard_ops_rewrites_a_runtimes_op_in_the_default_domain():
+    source = model("y = SimplifiedLayerNormalization(x, scale)", scale=TABLE[:4])
+    onnx.checker.check_model(rewritten(source, standard_ops=True), full_check=True)

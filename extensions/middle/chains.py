@@ -13,7 +13,7 @@ from mo.graph.dtypes import BOOL, Array, DType
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import constant, optional, rule
+from mo.middle.rules import constant, either, optional, rule
 from mo.ops.pad import Pad
 
 
@@ -67,17 +67,18 @@ def _limits(node: Node) -> list[Any]:
     return [0, None] if node.definition is ReLU else [bound and bound.item() for bound in map(node.input, (1, 2))]
 
 
-@rule(Clip, ReLU.of(Clip.of()))
-def merge_clips(build: Build, node: Node, x: Tensor) -> Tensor | None:
+_CLIP, _RELU = Clip.of().named("first"), ReLU.of().named("first")
+
+
+@rule(Clip.of(either(_CLIP, _RELU), optional("low"), optional("high")), ReLU.of(_CLIP))
+def merge_clips(build: Build, node: Node, first: Node) -> Tensor | None:
     """Clips and Relus in a row are one Clip."""
-    if x.node.definition not in (Clip, ReLU) or len(x.consumers) > 1:
-        return None
     lows, highs = (
-        [bound for bound in pair if bound is not None] for pair in zip(_limits(x.node), _limits(node), strict=True)
+        [bound for bound in pair if bound is not None] for pair in zip(_limits(first), _limits(node), strict=True)
     )
     if not np.isfinite(lows + highs).all() or (lows and highs and max(lows) > min(highs)):
         return None
-    return build(Clip, x.node.inputs[0], max(lows, default=None), min(highs, default=None))
+    return build(Clip, first.inputs[0], max(lows, default=None), min(highs, default=None))
 
 
 def _fill_bytes(pad: Node) -> bytes:
@@ -85,11 +86,22 @@ def _fill_bytes(pad: Node) -> bytes:
     return (fill.value.astype(dtype) if fill and fill.size else np.zeros((), dtype)).tobytes()
 
 
-@rule(Pad.of(Pad.of().named("inner"), constant("begin"), constant("end"), optional("fill")))
-def merge_pads(build: Build, node: Node, inner: Node, begin: Array, end: Array) -> Tensor | None:
+_PADDED = Pad.of("source", "inner_begin", "inner_end", optional("inner_fill")).named("inner")
+
+
+@rule(Pad.of(_PADDED, constant("begin"), constant("end"), optional("fill")))
+def merge_pads(
+    build: Build,
+    node: Node,
+    inner: Node,
+    source: Tensor,
+    inner_begin: Tensor,
+    inner_end: Tensor,
+    begin: Array,
+    end: Array,
+) -> Tensor | None:
     """Pads add up if they have one constant fill, if both crop, or if the second crops what the first added."""
-    data, inner_begin, inner_end = inner.inputs[:3]
-    if data is None or inner_begin is None or inner_end is None or not _is_plain_number(data.dtype):
+    if not _is_plain_number(source.dtype):
         return None
     first, second = np.stack([inner_begin.value, inner_end.value]), np.stack([begin, end])
     total = first + second
@@ -104,4 +116,4 @@ def merge_pads(build: Build, node: Node, inner: Node, begin: Array, end: Array) 
         exact = both_fill and _fill_bytes(node) == _fill_bytes(inner)
     if not exact:
         return None
-    return build.like(inner, data, total[0], total[1], inner.input(3))[0] if total.any() else data
+    return build.like(inner, source, total[0], total[1], inner.input(3))[0] if total.any() else source

@@ -74,10 +74,10 @@ def _is_normalized(tensor: Tensor) -> bool:
     return any(divisor and divisor.node.definition is Sqrt for divisor in divisors)
 
 
-@rule(Max, Min, Sum, Mean, group="clean")
-def drop_variadic_of_one(operands: list[Tensor]) -> Tensor | None:
+@rule(*(op.of("x") for op in (Max, Min, Sum, Mean)), group="clean")
+def drop_variadic_of_one(x: Tensor) -> Tensor:
     """The maximum, minimum, sum or mean of one tensor is that tensor."""
-    return operands[0] if len(operands) == 1 else None
+    return x
 
 
 @rule(*(op.of("x", "x") for op in (And, Or, Max, Min)), group="clean")
@@ -98,10 +98,10 @@ def drop_decided_select(condition: Tensor, if_true: Tensor, if_false: Tensor) ->
     return taken if _absorbs(taken, other) and _absorbs(taken, condition) else None
 
 
-@rule(Clip, group="clean")
-def drop_infinite_clip(x: Tensor, low: Tensor | None, high: Tensor | None) -> Tensor | None:
+@rule(Clip.of("x", "low", "high"), group="clean")
+def drop_infinite_clip(x: Tensor, low: Tensor, high: Tensor) -> Tensor | None:
     """A Clip between the infinities is its input. A bound that is left out is finite."""
-    return x if low and high and _is_small_and_all(low, -np.inf) and _is_small_and_all(high, np.inf) else None
+    return x if _is_small_and_all(low, -np.inf) and _is_small_and_all(high, np.inf) else None
 
 
 @rule(Broadcast.of("x", "target", mode=lambda mode: mode != "explicit"), Tile.of("x", "repeats"), group="clean")

@@ -16,13 +16,24 @@ from mo.graph.dtypes import Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import Priority, constant, optional, rule
+from mo.middle.rules import Priority, constant, either, optional, rule
+from mo.ops.pattern import Leaf, OpPattern, Pattern
 
 RESHAPES = Reshape, Flatten, Squeeze, Unsqueeze
 
 
 def is_reshape(node: Node) -> bool:
     return node.definition in RESHAPES
+
+
+def reshapes_of(data: Pattern | str) -> list[OpPattern]:
+    """A pattern for each op that only gives `data` another shape, whatever says which."""
+    return [op.of(data, optional(Leaf(None))) for op in RESHAPES]
+
+
+def reshaped(data: Pattern | str) -> Pattern:
+    """Matches `data` in another shape, which others may read too."""
+    return either(*(pattern.shared() for pattern in reshapes_of(data)))
 
 
 def added_axes(shape: Sequence[Dim], wider: Sequence[Dim]) -> list[int] | None:
@@ -87,11 +98,9 @@ def drop_reshape_to_same_shape(node: Node, data: Tensor) -> Tensor | None:
     return data if data.shape == node.outputs[0].shape else None
 
 
-@rule(*RESHAPES, group="clean")
-def merge_reshapes(build: Build, node: Node, data: Tensor) -> Tensor | None:
+@rule(*reshapes_of(reshaped("source")), group="clean")
+def merge_reshapes(build: Build, node: Node, source: Tensor) -> Tensor | None:
     """Of two changes of shape in a row, only the last matters."""
-    if not is_reshape(data.node) or (source := data.node.input(0)) is None:
-        return None
     return reshaped_like(build, source, node)
 
 
@@ -160,14 +169,16 @@ def reshape_into_producer(build: Build, node: Node, data: Tensor) -> Tensor | No
     return produced_in_shape(build, data, node.outputs[0].shape) if has_one_consumer(data) else None
 
 
-@rule(Reshape.of(Gemm.of("rows", "matrix", optional("bias"), alpha=1, beta=1, transA=False).named("gemm"), "target"))
+_ROWS = either(*reshapes_of("source"))
+
+
+@rule(Reshape.of(Gemm.of(_ROWS, "matrix", optional("bias"), alpha=1, beta=1, transA=False).named("gemm"), "target"))
 def gemm_between_reshapes(
-    build: Build, node: Node, gemm: Node, rows: Tensor, matrix: Tensor, bias: Tensor | None
+    build: Build, node: Node, gemm: Node, source: Tensor, matrix: Tensor, bias: Tensor | None
 ) -> Tensor | None:
     """MatMul takes any rank, so the rows need not be flattened for a Gemm and restored after it."""
-    if not is_reshape(rows.node) or not has_one_consumer(rows) or (source := rows.node.input(0)) is None:
-        return None
-    if rows.rank != 2:  # From opset 29 on, a Gemm may have a batch.
+    rows = gemm.inputs[0]
+    if rows is None or not has_one_consumer(rows) or rows.rank != 2:  # From opset 29 on, a Gemm may have a batch.
         return None
     *leading, width = node.outputs[0].shape or (None,)
     if width != gemm.outputs[0].shape[1] or (bias and bias.rank == 2 and bias.shape[0] != 1):

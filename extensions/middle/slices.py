@@ -18,7 +18,8 @@ from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import Priority, constant, rule
+from mo.middle.rules import Priority, constant, optional, rule
+from mo.ops.pattern import Leaf, OpPattern, Pattern
 
 _MAX_SIBLINGS = 64  # Each sibling looks at all the others.
 
@@ -113,12 +114,15 @@ def _composed(first: _Cut, second: _Cut, size: Dim) -> _Cut:
     return _Cut(first.start + second.start, end, 1)
 
 
-@rule(Slice)
-def merge_slices(build: Build, node: Node, data: Tensor) -> Tensor | None:
+def _slice_of(data: Pattern | str) -> OpPattern:
+    """A pattern for any Slice of `data`."""
+    return Slice.of(data, Leaf(None), Leaf(None), optional(Leaf(None)), optional(Leaf(None)))
+
+
+@rule(_slice_of(_slice_of("source").named("first")))
+def merge_slices(build: Build, node: Node, first: Node, source: Tensor) -> Tensor | None:
     """Two Slices in a row are one."""
-    if data.node.definition is not Slice or not has_one_consumer(data) or (source := data.node.input(0)) is None:
-        return None
-    cuts = _cuts(data.node)
+    cuts = _cuts(first)
     for axis, cut in _cuts(node).items():
         cuts[axis] = _composed(cuts[axis], cut, source.shape[axis]) if axis in cuts else cut
     return _sliced(build, source, cuts)
@@ -182,12 +186,15 @@ def rejoin_split(build: Build, parts: list[Tensor], axis: int) -> Tensor | None:
     return build(Concat, *joined, axis=axis) if len(joined) < len(parts) else None
 
 
-@rule(*SPLITS, group="clean")
-def split_of_concat(node: Node, data: Tensor, axis: Tensor) -> list[Tensor | None] | None:
+_JOINED = Concat.of().named("concat").shared()
+
+
+@rule(*(op.of(_JOINED, "axis", optional("lengths")) for op in SPLITS), group="clean")
+def split_of_concat(node: Node, concat: Node, data: Tensor, axis: Tensor) -> list[Tensor | None] | None:
     """A Split at the seams of a Concat gives back its parts."""
-    if data.node.definition is not Concat or not _same_axis(data.node, axis.item(), data.rank):
+    if not _same_axis(concat, axis.item(), data.rank):
         return None
-    parts = data.node.inputs
+    parts = concat.inputs
     return parts[:] if [part and part.shape for part in parts] == [part.shape for part in node.outputs] else None
 
 
@@ -213,11 +220,10 @@ def _part_at(parts: list[Tensor], axis: int, start: int, end: int) -> Tensor | N
     return next((part for part, span in zip(parts, seams, strict=True) if span == (start, end)), None)
 
 
-@rule(Slice, Gather)
-def slice_of_concat(node: Node, data: Tensor) -> Tensor | None:
+@rule(_slice_of(_JOINED), Gather.of(_JOINED, "indices", "axis"))
+def slice_of_concat(node: Node, concat: Node, data: Tensor) -> Tensor | None:
     """Taking just one part of a Concat is that part."""
-    concat = data.node
-    if concat.definition is not Concat or len(concat.inputs) > _MAX_SIBLINGS or (span := _span(node)) is None:
+    if len(concat.inputs) > _MAX_SIBLINGS or (span := _span(node)) is None:
         return None
     return _part_at(list(filter(None, concat.inputs)), *span) if _same_axis(concat, span[0], data.rank) else None
 

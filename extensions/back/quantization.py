@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from extensions.common.casts import cast
-from extensions.common.sizes import extents, positions
+from extensions.common.sizes import Extent, extents, positions
 from extensions.common.tensors import reshaped
 from extensions.ops.cast import Cast, type_range
 from extensions.ops.elementwise import Clip, Equal, Floor, Greater, LessOrEqual, Max, Min, Round, Select
@@ -124,6 +125,13 @@ def restate_cast_of_codes(build: Build, x: Tensor, dst_type: Any) -> Tensor | No
     return build(Gather, table, build(CastCodes, places, dst_type=INT32), 0)
 
 
+def _one_or_each(build: Build, zero_point: Tensor, sizes: Sequence[Extent]) -> Tensor:
+    """The zero points of blocks: just one number, if they are all the same."""
+    if zero_point.is_constant and zero_point.size != 0 and np.ptp(value := zero_point.value.astype(FLOAT32)) == 0:
+        return build.constant(value.flat[0])
+    return reshaped(build, zero_point, *sizes)
+
+
 @lowering(DequantizeLinear)
 def spell_out_dequantization(
     build: Build, node: Node, x: Tensor, x_scale: Tensor, x_zero_point: Tensor | None, axis: int, block_size: int
@@ -145,7 +153,7 @@ def spell_out_dequantization(
         counts = extents(build, x_scale)
         blocks = reshaped(build, x, *counts[: axis + 1], block_size, *counts[axis + 1 :])
         each = *counts[: axis + 1], 1, *counts[axis + 1 :]
-        steps = centered(build, blocks, x_zero_point and reshaped(build, x_zero_point, *each), axis, work)
+        steps = centered(build, blocks, x_zero_point and _one_or_each(build, x_zero_point, each), axis, work)
         return cast(build, reshaped(build, steps * as_float(reshaped(build, x_scale, *each)), *sizes), dtype)
     steps = from_codes(build, x, work)
     if x_zero_point is not None and not is_zero(x_zero_point):

@@ -201,18 +201,35 @@ def _flat(array: Array) -> Array:
 
 def pack(array: Array) -> memoryview:
     """An array's bytes as files hold them: types under 8 bits share bytes, lowest bits first."""
-    data = _flat(array).view(np.uint8)
-    if (bits := describe(array.dtype).bits) < 8:
+    data: Array = _flat(array).view(np.uint8)
+    if (bits := describe(array.dtype).bits) == 4:
+        low, high = data[::2] & 15, data[1::2] << 4
+        low[: high.size] |= high
+        data = low
+    elif bits < 8:
         data = np.packbits(np.unpackbits(data[:, None], axis=1, count=bits, bitorder="little"), bitorder="little")
     return data.data
 
 
 def unpack(data: Array, dtype: DType, count: int) -> Array:
     """The inverse of `pack`: a flat array from uint8 data."""
-    if (bits := describe(dtype).bits) < 8:
+    if (bits := describe(dtype).bits) == 4:
+        data = np.stack([data & 15, data >> 4], -1).reshape(-1)[:count]
+    elif bits < 8:
         spread = np.unpackbits(data, count=count * bits, bitorder="little").reshape(count, bits)
         data = np.packbits(spread, axis=1, bitorder="little").reshape(count)
     return data.view(dtype)
+
+
+def reinterpreted(data: Constant, dtype: DType, shape: Sequence[int]) -> Constant:
+    """Bytes as the narrower elements that they hold. Those in a file are still copied without being read."""
+    if isinstance(data, FileArray):
+        return FileArray(dtype, shape, data.source, data.offset)
+
+    def elements(array: Array) -> Array:
+        return unpack(_flat(array), dtype, math.prod(shape)).reshape(shape)
+
+    return ComputedArray(dtype, shape, elements, [data]) if isinstance(data, LazyArray) else elements(data)
 
 
 class ConstantPool:

@@ -12,7 +12,7 @@ OLDEST_TESTS := \
 	unittests/mo/test_api.py \
 	unittests/mo/verify
 
-.PHONY: convert test test-oldest lint format benchmark
+.PHONY: convert test test-reversed test-oldest lint format benchmark
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -28,6 +28,10 @@ test: $(VENV)/.installed-test
 test-oldest:
 	$(MAKE) VENV=$(VENV)/oldest $(VENV)/oldest/.installed-oldest
 	$(VENV)/oldest/bin/python -m pytest $(OLDEST_TESTS) $(ARGS)
+
+# The tests of rules, with the files of rules in the reverse order.
+test-reversed: $(VENV)/.installed-test
+	$(BIN)/python -m pytest --numprocesses auto --dist worksteal --reverse-files unittests/extensions/middle unittests/extensions/back
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -16,6 +16,15 @@ def lines_with(pattern, folder, but=()):
     return [f"{name}: {line.strip()}" for name, text in texts for line in text.splitlines() if re.search(pattern, line)]
 
 
+def test_only_a_formats_own_rules_ask_which_target_it_is():
+    own = "extensions/back/ir/", "extensions/back/onnx/", "extensions/front/onnx/"
+    assert lines_with(r"target\.(format|opset)|(Onnx|IR)Target", "extensions", but=own) == []
+
+
+def test_rules_for_every_target_ask_it_nothing():
+    assert lines_with(r"(build|context)\.target", "extensions/middle") == []
+
+
 def test_priorities_have_names():
     assert lines_with(r"priority=-?\d", "extensions") == []
 

@@ -7,8 +7,6 @@ import math
 from extensions.common.casts import as_wide_float, cast
 from extensions.ops import activations as ops
 from extensions.ops.elementwise import Erf, Expm1, Greater, Less, Max, Select, Tanh
-from extensions.ops.shapes import Unsqueeze
-from mo.graph.dtypes import is_float
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import Priority, lowering
@@ -18,14 +16,6 @@ from mo.middle.rules import Priority, lowering
 def relu_to_max(build: Build, x: Tensor) -> Tensor:
     """Relu is the greater of x and 0."""
     return build(Max, x, 0)
-
-
-@lowering(ops.PRelu)
-def align_prelu_slope(build: Build, x: Tensor, slope: Tensor) -> Tensor | None:
-    """A slope gets the rank of the data, as OpenVINO would take a vector to be for the channels."""
-    if build.target.format != "ir" or not is_float(x.dtype) or slope.rank >= x.rank:
-        return None
-    return build(ops.PRelu, x, build(Unsqueeze, slope, list(range(x.rank - slope.rank))))
 
 
 @lowering(ops.PRelu, priority=Priority.SPELL_OUT)

@@ -97,7 +97,7 @@ def restate_attention_mask(
     build: Build, node: Node, k: Tensor, attn_mask: Tensor | None, past_key: Tensor | None, pad_mask: bool
 ) -> list[Tensor] | None:
     """A mask that covers every key means the same before and after opset 24."""
-    if not build.target.has(Attention) or pad_mask == ((build.target.opset or 0) > 23):
+    if not build.target.has(Attention) or pad_mask == build.target.pads_attention_mask:
         return None
     if attn_mask is not None:
         total = dimension(build, k, -2) + dimension(build, past_key, 2) if past_key else dimension(build, k, -2)

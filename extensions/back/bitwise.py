@@ -8,7 +8,7 @@ from extensions.common.casts import cast
 from extensions.common.ranges import lies_within
 from extensions.ops import elementwise as ops
 from extensions.ops.cast import BitCast, type_range
-from extensions.ops.elementwise import BitShift, BitwiseNot, Equal, Less, Select
+from extensions.ops.elementwise import BitShift, BitwiseNot, Equal, Select
 from extensions.ops.linear import MatMul
 from extensions.ops.shapes import Unsqueeze
 from mo.graph.dtypes import INT64, is_float
@@ -16,8 +16,6 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import Priority, lowering
-
-_UINT64 = np.dtype(np.uint64)
 
 
 @lowering(BitwiseNot)
@@ -31,10 +29,12 @@ def bitwise_to_arithmetic(build: Build, node: Node, a: Tensor, b: Tensor) -> Ten
     """The bits that two numbers share are found along a new axis. Or and Xor follow from those."""
     if build.target.has(ops.BitwiseAnd):
         return None
-    places = np.arange(a.dtype.itemsize * 8, dtype=_UINT64)
+    places = np.arange(a.dtype.itemsize * 8, dtype=np.dtype(np.uint64))
 
     def bits(x: Tensor) -> Tensor:
-        shifted = build(BitShift, build(Unsqueeze, cast(build, x, _UINT64), [-1]), places, direction="RIGHT")
+        shifted = build(
+            BitShift, build(Unsqueeze, cast(build, x, np.dtype(np.uint64)), [-1]), places, direction="RIGHT"
+        )
         return cast(build, build(ops.Mod, shifted, 2), INT64)
 
     result = build(MatMul, bits(a) * bits(b), (np.uint64(1) << places).view(INT64))
@@ -47,11 +47,14 @@ def bitwise_to_arithmetic(build: Build, node: Node, a: Tensor, b: Tensor) -> Ten
 @lowering(BitShift, priority=Priority.EARLY)
 def bound_shift_amount(build: Build, a: Tensor, b: Tensor, direction: str) -> Tensor | None:
     """A shift by an amount out of range is spelled out, as processors wrap the amount around."""
-    width = shift_width(a, build.target.format)
+    width = shift_width(a, build.target.integer_bits)
     if lies_within(b, 0, width - 1):
         return None
     amount = cast(build, b, INT64)
-    bounded = build(ops.Clip, amount, 0, width - 1)
+    # Either must reach the target as it is, or its range would be lost from sight.
+    bounded = (
+        build(ops.Mod, amount, width) if build.target.has_floored_integer_mod else build(ops.Clip, amount, 0, width - 1)
+    )
     in_range = build(Equal, amount, bounded)
     if direction == "RIGHT" and a.dtype.kind == "i":
         return build(
@@ -60,28 +63,8 @@ def bound_shift_amount(build: Build, a: Tensor, b: Tensor, direction: str) -> Te
     return build(BitShift, a, cast(build, bounded, a.dtype), direction=direction) * cast(build, in_range, a.dtype)
 
 
-def shift_width(a: Tensor, output_format: str) -> int:
-    """OpenVINO computes integers in 32 bits at most."""
-    return min(a.dtype.itemsize * 8, 32 if output_format == "ir" else 64)
-
-
-@lowering(BitShift)
-def shift_signed_as_unsigned(build: Build, a: Tensor, b: Tensor, direction: str) -> Tensor | None:
-    """Before opset 28 only unsigned numbers are shifted. A negative one is flipped, so that ones come in."""
-    if a.dtype.kind != "i" or build.target.format != "onnx":
-        return None
-
-    def shifted(x: Tensor) -> Tensor:
-        return cast(
-            build, build(BitShift, cast(build, x, _UINT64), cast(build, b, _UINT64), direction=direction), INT64
-        )
-
-    wide = cast(build, a, INT64)
-    if direction == "LEFT":
-        return cast(build, shifted(wide), a.dtype)
-    negative = build(Less, wide, 0)
-    magnitude = shifted(build(Select, negative, -1 - wide, wide))
-    return cast(build, build(Select, negative, -1 - magnitude, magnitude), a.dtype)
+def shift_width(a: Tensor, integer_bits: int) -> int:
+    return min(a.dtype.itemsize * 8, integer_bits)
 
 
 @lowering(BitCast)

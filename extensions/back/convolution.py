@@ -9,13 +9,12 @@ import numpy as np
 from extensions.common.sizes import dimension, positions, vector
 from extensions.common.tensor_math import TensorMath
 from extensions.common.tensors import zeros
-from extensions.ops.convolution import Col2Im, ConvTranspose, stated_output_sizes
-from extensions.ops.elementwise import Max
+from extensions.ops.convolution import Col2Im, ConvTranspose
 from extensions.ops.indexing import ScatterND
 from extensions.ops.movement import Concat, Transpose
 from extensions.ops.reduce import ReduceProd
 from extensions.ops.shapes import Reshape, Shape
-from extensions.ops.window import Window, per_axis
+from extensions.ops.window import Window
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -23,25 +22,12 @@ from mo.middle.rules import Priority, lowering
 from mo.ops.pad import Pad
 
 
-@lowering(ConvTranspose.of("x", "w", output_shape=lambda sizes: sizes))
-def crop_after_conv_transpose(build: Build, node: Node, x: Tensor, w: Tensor, auto_pad: str) -> Tensor | None:
-    """Where the padding for an `output_shape` depends on the input's size, the full result is cut to that shape."""
-    if build.target.format != "ir":
-        return None
-    rank = x.rank - 2
-    (full,) = build.like(node, x, w, auto_pad="NOTSET", pads=None, output_padding=None, output_shape=None)
-    excess = build(Shape, full, start=2) - stated_output_sizes(node, rank)
-    total = build(Max, excess + per_axis(node, "output_padding", rank, 0), 0)
-    before = (total if auto_pad == "SAME_UPPER" else total + 1) / 2
-    return build(Pad, full, *(build(Concat, [0, 0], amounts, axis=0) for amounts in (-before, before - excess)))
-
-
 @lowering(Col2Im, priority=Priority.EARLY)
 def col2im_to_conv_transpose(
     build: Build, node: Node, x: Tensor, image_shape: Tensor, block_shape: Tensor
 ) -> Tensor | None:
     """Without a scatter that adds, a ConvTranspose puts each element of a block in its place."""
-    if (build.target.opset or 16) >= 16 or x.dtype.kind != "f":
+    if "add" in build.target.scatter_reductions or x.dtype.kind != "f":
         return None
     xp, window = TensorMath(build), Window.of(node, block_shape.ints())
     count, rank = math.prod(window.kernel), len(window)

@@ -111,7 +111,7 @@ def unroll_integer_power(build: Build, a: Tensor, b: Tensor) -> Tensor | None:
 @lowering(ops.Pow)
 def pow_in_one_float_type(build: Build, a: Tensor, b: Tensor) -> Tensor | None:
     """The base and the exponent get the same float type."""
-    if (a.dtype == b.dtype and is_float(a.dtype)) or (is_integer(a.dtype) and build.target.format == "ir"):
+    if (a.dtype == b.dtype and is_float(a.dtype)) or (is_integer(a.dtype) and build.target.float_bits < 64):
         return None
     dtype = FLOAT64 if is_integer(a.dtype) else working_float(a.dtype, b.dtype)
     return cast(build, build(ops.Pow, cast(build, a, dtype), cast(build, b, dtype)), a.dtype)
@@ -120,7 +120,7 @@ def pow_in_one_float_type(build: Build, a: Tensor, b: Tensor) -> Tensor | None:
 @lowering(ops.Mod)
 def floor_mod_from_truncating(build: Build, a: Tensor, b: Tensor, fmod: bool) -> Tensor | None:
     """A remainder with the dividend's sign is moved over to the divisor's."""
-    if fmod or (is_integer(a.dtype) and build.target.format == "onnx"):
+    if fmod or (is_integer(a.dtype) and build.target.has_floored_integer_mod):
         return None
     rest = build(ops.Mod, a, b, fmod=True)
     if a.dtype.kind == "u":

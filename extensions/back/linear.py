@@ -18,7 +18,7 @@ def spell_out_matmul_transposes(
     """A MatMul that transposes its inputs becomes a Gemm, or gets Transposes before it."""
     if not (transpose_a or transpose_b):
         return None
-    if a.rank == b.rank == 2 and a.dtype.kind == "f" and (build.target.opset or 0) >= 11:
+    if a.rank == b.rank == 2 and a.dtype.kind == "f" and build.target.has_gemm_without_bias:
         return build(Gemm, a, b, transA=transpose_a, transB=transpose_b)
     return build(MatMul, swap_last_axes(build, a) if transpose_a else a, swap_last_axes(build, b) if transpose_b else b)
 

@@ -58,7 +58,7 @@ def _from_digits(build: Build, x: Tensor, base: int, count: int) -> Tensor:
 
 
 def _bits_of_words(build: Build, words: Tensor) -> Tensor:
-    if words.dtype.itemsize == 1 or build.target.format != "ir":
+    if words.dtype.itemsize == 1 or build.target.integer_bits > 32:
         return _to_digits(build, build(CastCodes, words, dst_type=INT64), 2, 8 * words.dtype.itemsize)
     # OpenVINO holds words as int32: it keeps the bits of an input, but clamps a constant.
     if (value := words.facts.value) is not None:
@@ -69,7 +69,7 @@ def _bits_of_words(build: Build, words: Tensor) -> Tensor:
 
 
 def _words_of_bits(build: Build, bits: Tensor, dtype: Any) -> Tensor:
-    if dtype == np.uint8 or build.target.format != "ir":
+    if dtype == np.uint8 or build.target.integer_bits > 32:
         return cast(build, _from_digits(build, bits, 2, 8 * np.dtype(dtype).itemsize), dtype)
     *rows, size = extents(build, bits)
     count = _ceiling(size, 32)
@@ -80,7 +80,7 @@ def _words_of_bits(build: Build, bits: Tensor, dtype: Any) -> Tensor:
 
 
 def _is_beyond(build: Build, grouping: Grouping) -> bool:
-    return build.target.format == "ir" and grouping.width > _MAX_IR_GROUP_BITS
+    return build.target.integer_bits <= 32 and grouping.width > _MAX_IR_GROUP_BITS
 
 
 @lowering(Pack)

@@ -131,12 +131,6 @@ def expand_lp_pool(build: Build, node: Node, x: Tensor, p: int) -> Tensor:
     return xp.astype(_power(build, sums, 1 / p), x.dtype)
 
 
-@lowering(MaxPool)
-def give_max_pool_indices(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
-    """The one layer of IR that has dilations also has the indices."""
-    return build.like(node, x, outputs=2)[:1] if build.target.format == "ir" and len(node.outputs) == 1 else None
-
-
 @lowering(MaxPool.of(storage_order=1))
 def max_pool_to_row_major(build: Build, node: Node, x: Tensor) -> list[Tensor]:
     """Column-major indices are looked up from the row-major ones."""

@@ -85,7 +85,7 @@ def _in_steps(build: Build, x: Tensor, scale: Tensor) -> Tensor:
     OpenVINO multiplies by the reciprocal instead. So the nearest tie is taken off first, by products with the upper
     and the lower digits of the scale, which lose nothing.
     """
-    if build.target.format != "ir" or scale.dtype != FLOAT32:
+    if build.target.divides_exactly or scale.dtype != FLOAT32:
         return x / scale
     magnified, reciprocal = scale * 2.0**18 + scale, 1 / scale
     upper = magnified - (magnified - scale)
@@ -198,7 +198,7 @@ def spell_out_dynamic_quantization(build: Build, node: Node, x: Tensor) -> list[
     axes = list(range(x.rank))
     low = build(Min, build(ReduceMin, x, axes, keepdims=False) if axes else x, 0)
     span = build(Max, build(ReduceMax, x, axes, keepdims=False) if axes else x, 0) - low
-    is_exact, scale = build.target.format == "ir" and not _stays_inside(node.outputs[0]), span / 255
+    is_exact, scale = not build.target.divides_exactly and not _stays_inside(node.outputs[0]), span / 255
     if is_exact:
         scale += (span - scale * 256 + scale) / 255
     scale = build(Select, build(Equal, span, 0), 1, scale)

@@ -6,10 +6,10 @@ from extensions.common.casts import as_wide_float, cast
 from extensions.common.sizes import dimension
 from extensions.common.tensors import flipped
 from extensions.ops import reduce as ops
-from extensions.ops.elementwise import Abs, Equal, Exp, Greater, IsInf, Log, Max, Min, Not, Select, Sqrt
-from extensions.ops.reduce import ReduceMax, ReduceMin, ReduceSum, extremes
+from extensions.ops.elementwise import Abs, Equal, Exp, Greater, IsInf, Log, Max, Not, Select, Sqrt
+from extensions.ops.reduce import ReduceMax, ReduceMin, ReduceSum
 from extensions.ops.shapes import Size, Squeeze
-from mo.graph.dtypes import BOOL, INT32, is_float, is_integer
+from mo.graph.dtypes import BOOL, INT32, is_float
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -54,15 +54,6 @@ def reduce_booleans_by_counting(build: Build, node: Node, data: Tensor) -> Tenso
     if node.definition is ReduceMax:
         return build(Greater, reduce_as(build, ReduceSum, node, cast(build, data, INT32)), 0)
     return build(Equal, reduce_as(build, ReduceSum, node, cast(build, build(Not, data), INT32)), 0)
-
-
-@lowering(ReduceMax, ReduceMin)
-def widen_small_integer_extremes(build: Build, node: Node, data: Tensor, axes: Tensor | None) -> Tensor | None:
-    """8-bit integers are reduced as int32, and bounded so that the extreme of nothing is still their type's."""
-    if not is_integer(data.dtype) or data.dtype.itemsize > 2 or build.target.format != "onnx":
-        return None
-    wide, (least, most) = build.like(node, cast(build, data, INT32), axes)[0], extremes(data.dtype)
-    return cast(build, build(Max, wide, least) if node.definition is ReduceMax else build(Min, wide, most), data.dtype)
 
 
 @lowering(ops.ReduceL1, priority=Priority.SPELL_OUT)

@@ -43,7 +43,7 @@ def drop_idle_resize_attributes(build: Build, node: Node, x: Tensor, scales: Ten
     if how.mode == "nearest" or (how.mode == "linear" and not how.antialias):
         idle += ["exclude_outside"]
     if how.mode != "nearest":
-        idle += ["nearest_mode"] if (build.target.opset or 11) >= 11 else []
+        idle += ["nearest_mode"] if build.target.has_resize_modes else []
     if given(scales):
         idle += ["keep_aspect_ratio_policy"]
     changes = {name: Resize.attributes[name] for name in idle if node.attributes[name] != Resize.attributes[name]}
@@ -92,17 +92,6 @@ def resize_all_axes(
     return build.like(node, x, region, spread(scales, [1] * rank), spread(sizes, build(Shape, x)), axes=None)
 
 
-@lowering(Resize)
-def fill_absent_resize_inputs(
-    build: Build, node: Node, x: Tensor, roi: Tensor | None, scales: Tensor | None, sizes: Tensor | None
-) -> list[Tensor] | None:
-    """Opsets 11 and 12 want an empty tensor for an input of Resize that is left out."""
-    if build.target.opset not in (11, 12) or (roi and scales):
-        return None
-    empty = np.zeros(0, np.float32)
-    return build.like(node, x, roi or empty, scales or empty, sizes)
-
-
 def _computed_stretches(math: TensorMath, node: Node, x: Tensor, wanted: list[int]) -> list[Stretch]:
     roi, scales, sizes = (given(node.input(port)) for port in (1, 2, 3))
     axes, policy = resized_axes(x.rank, node.attributes["axes"]), node.attributes["keep_aspect_ratio_policy"]
@@ -125,7 +114,7 @@ def _computed_stretches(math: TensorMath, node: Node, x: Tensor, wanted: list[in
 def resize_by_gathering(build: Build, node: Node, x: Tensor) -> Tensor | None:
     """Axis by axis, a Resize gathers the elements around each position and adds them up with weights."""
     how, math, changed = Filter.of(node), TensorMath(build), changed_axes(node, x)
-    if (build.target.opset or 11) < 11 or (is_integer(x.dtype) and how.mode != "nearest"):
+    if not build.target.has_resize_modes or (is_integer(x.dtype) and how.mode != "nearest"):
         return None  # Runtimes round interpolated integers each in their own way.
     try:
         plan, is_known = known_stretches(node, x, changed), True

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -121,7 +120,7 @@ def reduce_scattered_slices(
 
 
 def _lacks_reduction(build: Build, reduction: str) -> bool:
-    return reduction in _REDUCTIONS and (build.target.opset or math.inf) < ScatterND.first_opset(reduction)
+    return reduction in _REDUCTIONS and reduction not in build.target.scatter_reductions
 
 
 def _product(build: Build, sizes: Tensor) -> Tensor:

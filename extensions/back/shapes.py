@@ -8,9 +8,8 @@ import numpy as np
 
 from extensions.common.casts import cast
 from extensions.common.sizes import as_list, dimensions, vector
-from extensions.ops.elementwise import Equal, Not
 from extensions.ops.indexing import Gather, ScatterElements
-from extensions.ops.movement import Broadcast, Slice
+from extensions.ops.movement import Slice
 from extensions.ops.reduce import ReduceProd
 from extensions.ops.selection import NonZero
 from extensions.ops.shapes import Flatten, Identity, Rank, Reshape, Shape, Size, Squeeze, Unsqueeze
@@ -60,25 +59,11 @@ def flatten_to_reshape(build: Build, node: Node, data: Tensor, axis: int) -> Ten
         return build(Reshape, data, [rows if isinstance(rows, int) and rows else -1, columns])
     if isinstance(rows, int) and rows:
         return build(Reshape, data, [rows, -1])
-    if axis == 1 and build.target.format == "ir":  # ONNX Runtime finds no -1 beside an empty batch.
+    if axis == 1 and build.target.infers_beside_zero:
         return build(Reshape, data, [0, -1])
     parts = build(Shape, data, end=axis), build(Shape, data, start=axis)
     target = vector(build, *(build(ReduceProd, part, [0]) for part in parts))
     return build(Reshape, data, target, special_zero=False)
-
-
-@lowering(Reshape)
-def reshape_with_copying_zeros(build: Build, data: Tensor, target: Tensor, special_zero: bool) -> Tensor | None:
-    """Where a 0 in the target can only copy a dimension, the data first gets a 0 there to be copied."""
-    if special_zero or build.target.opset is None or build.target.opset >= 14:
-        return None
-    sizes, present = target.elements(), data.facts.shape or ()
-    may_miscopy = (not dims.differ(size, 0) and present[axis : axis + 1] != (size,) for axis, size in enumerate(sizes))
-    if -1 not in sizes and any(may_miscopy):  # No 0 may stand beside a -1.
-        target = as_list(build, target)
-        flat = build(Reshape, data, [1] * (int(target.size) - 1) + [-1])
-        data = build(Broadcast, flat, cast(build, build(Not, build(Equal, target, 0)), INT64), mode="bidirectional")
-    return build(Reshape, data, target)
 
 
 @lowering(Squeeze)

@@ -62,7 +62,7 @@ def dft_to_matmul(
     build: Build, signal: Tensor, dft_length: Tensor | None, axis: Tensor | None, inverse: bool, onesided: bool
 ) -> Tensor | None:
     """A DFT is a product with matrices of cosines and sines, which the model computes."""
-    if build.target.format == "ir":  # There the phases of a long signal would overflow, or be rounded.
+    if build.target.integer_bits < 64:  # Then the phases of a long signal would overflow, or be rounded.
         return None
     work = working_float(signal.dtype)
     position, gives_real = signal_axis(signal, axis), inverse and onesided
@@ -124,7 +124,7 @@ def spell_out_window(build: Build, node: Node, size: Tensor, periodic: bool, out
 def spell_out_mel_weights(build: Build, inputs: list[Tensor], output_datatype: Any) -> Tensor:
     """Triangles between bins that are evenly spaced in the logarithm of 700 Hz plus the frequency."""
     count, length, rate = (as_extent(build, tensor) for tensor in inputs[:3])
-    work = FLOAT32 if build.target.format == "ir" else FLOAT64
+    work = FLOAT32 if build.target.float_bits < 64 else FLOAT64
     low, high = (cast(build, build(Reshape, edge, []), work) + 700 for edge in inputs[3:])
     shares = cast(build, positions(build, count + 2), work) / cast(build, count + 2, work)
     hertz = build(Exp, shares * build(Log, high / low)) * low - 700

@@ -30,7 +30,7 @@ def spell_out_flattening(build: Build, node: Node, input: Tensor, axis: int) -> 
 @lowering(*ALONG_AXIS)
 def move_softmax_axis_last(build: Build, node: Node, input: Tensor, axis: int) -> Tensor | None:
     """Before opset 13, only the last axis can be worked on alone."""
-    if (build.target.opset or 13) >= 13 or flattening_is_moot(input, axis):
+    if build.target.has_softmax_on_any_axis or flattening_is_moot(input, axis):
         return None
     (result,) = build.like(node, swapped_with_last(build, input, axis), axis=input.rank - 1)
     return swapped_with_last(build, result, axis)

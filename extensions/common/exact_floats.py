@@ -35,7 +35,7 @@ def less_product(total: Tensor, a: Tensor, b: Tensor) -> Tensor:
 
 
 def exact_quotient(build: Build, a: Tensor, b: Tensor) -> Tensor:
-    if build.target.format != "ir" or a.dtype != FLOAT32 or is_power_of_two(b):
+    if build.target.divides_exactly or a.dtype != FLOAT32 or is_power_of_two(b):
         return a / b
     scale = build(Select, build(Less, build(Abs, b), 2.0**100), np.float32(1), np.float32(2.0**-32))
     a, b = a * scale, b * scale

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.common.queries import has_one_consumer
-from extensions.middle.reshapes import RESHAPES, is_reshape
+from extensions.common.reshapes import RESHAPES, is_reshape
 from extensions.ops import elementwise
 from extensions.ops.cast import Cast
 from extensions.ops.creation import ConstantOfShape
@@ -17,7 +17,7 @@ from mo.graph.dtypes import Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import rule
+from mo.middle.rules import Priority, rule
 
 _BROADCASTING = [
     op
@@ -95,7 +95,7 @@ def make_expand_target_constant(build: Build, node: Node, x: Tensor, target: Ten
     return build.like(node, x, sizes)[0] if dims.is_static(sizes) else None
 
 
-@rule(Reshape.of(ConstantOfShape.of().named("fill").shared(), "target"))
+@rule(Reshape.of(ConstantOfShape.of().named("fill").shared(), "target"), priority=Priority.EARLY)
 def fill_in_final_shape(build: Build, node: Node, fill: Node, target: Tensor) -> Tensor | None:
     """A ConstantOfShape that is reshaped can be made in that shape."""
     return build.like(fill, target)[0] if tuple(target.elements()) == node.outputs[0].shape else None

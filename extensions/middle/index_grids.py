@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extensions.middle.reshapes import is_reshape, reshaped_like
+from extensions.common.reshapes import is_reshape, reshaped_like
 from extensions.ops.creation import Range
 from extensions.ops.elementwise import Add, Mul, Select
 from extensions.ops.indexing import Gather, GatherND, ScatterND

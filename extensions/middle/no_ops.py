@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.common.queries import is_all
+from extensions.common.reshapes import added_axes
 from extensions.common.sensitivity import shows_sign_of_zero
-from extensions.middle.reshapes import added_axes
 from extensions.ops.cast import Cast, CastLike
 from extensions.ops.elementwise import Add, And, Clip, Div, Max, Mean, Min, Mul, Or, Pow, Select, Sqrt, Sub, Sum, Xor
 from extensions.ops.indexing import Gather

@@ -14,10 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from extensions.common.queries import MAX_READERS
 from extensions.middle.stages import Simplify
 from extensions.ops.indexing import Gather
-from extensions.ops.movement import Concat, Slice
+from extensions.ops.movement import Concat
 from extensions.ops.shapes import Reshape, Shape
 from mo.graph import dims
 from mo.graph.base import BaseGraph
@@ -26,7 +25,6 @@ from mo.graph.dtypes import INT64
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import rule
 from mo.passes import MiddleStart, Pass, PreMiddleStart, placed
 
 _MAX_ARITHMETIC = 3  # A polynomial that takes more ops is left to the nodes that compute it now.
@@ -199,32 +197,3 @@ class RebuildShapeArithmetic(Pass):
 @placed(after=[PreMiddleStart], before=[Simplify])
 class RebuildShapeArithmeticEarly(RebuildShapeArithmetic):
     """Rebuilds shape arithmetic from the first inference, which spares the rules from visiting most of its nodes."""
-
-
-def _picked(node: Node, length: int) -> list[int]:
-    """The indices that a Gather or Slice takes from a vector."""
-    evaluate = None if node.definition is None else node.definition.rule("evaluate")
-    assert evaluate
-    try:
-        return list(evaluate(node, [np.arange(length), *(source and source.value for source in node.inputs[1:])]))
-    except IndexError:
-        return []
-
-
-@rule(Gather, Slice, group="shrink")
-def read_part_of_shape(build: Build, node: Node, data: Tensor) -> Tensor | None:
-    """From opset 15 on, Shape itself gives a run of dimensions."""
-    shape = data.node
-    if shape.definition is not Shape or build.target.format != "onnx" or (build.target.opset or 0) < 15:
-        return None
-    if len(data.consumers) > MAX_READERS:
-        return None
-    if not all(reader.definition in (Gather, Slice) and reader.outputs[0].rank == 1 for reader in shape.consumers()):
-        return None
-    source = shape.inputs[0]
-    assert source
-    axes = list(range(source.rank))[shape.attributes["start"] : shape.attributes["end"]]
-    run = [axes[idx] for idx in _picked(node, len(axes))]
-    if not run or run != list(range(run[0], run[-1] + 1)):
-        return None
-    return build.like(shape, source, start=run[0], end=run[-1] + 1)[0]

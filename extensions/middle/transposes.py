@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from extensions.common.axes import order_of, transposed
-from extensions.middle.reshapes import reshaped, reshaped_like, reshapes_of
+from extensions.common.reshapes import reshaped, reshaped_like, reshapes_of
 from extensions.ops.movement import Transpose
 from mo.graph.dims import Dim, Shape
 from mo.graph.node import Node

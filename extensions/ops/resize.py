@@ -89,11 +89,14 @@ class Resize(OnnxOp):
     jumps_at = "roi", "scales"
 
     @staticmethod
-    def first_opset(node: Node, coordinate_transformation_mode: str, nearest_mode: str) -> int:
-        is_withdrawn = coordinate_transformation_mode == "tf_half_pixel_for_nn"
-        if nearest_mode == "simple" or (is_withdrawn and getattr(node.graph.context.target, "opset", 0) > 12):
+    def first_opset(coordinate_transformation_mode: str, nearest_mode: str) -> int:
+        if nearest_mode == "simple":
             raise Unknown
         return 19 if coordinate_transformation_mode == "half_pixel_symmetric" else 11
+
+    @staticmethod
+    def last_opset(coordinate_transformation_mode: str) -> int | None:
+        return 12 if coordinate_transformation_mode == "tf_half_pixel_for_nn" else None
 
     @staticmethod
     def shape(

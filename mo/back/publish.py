@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import errno
 import os
+import shutil
 import signal
 import sys
 import time
@@ -141,12 +142,10 @@ class Staging:
             for file in self._files.values():
                 with suppress(OSError):
                     file.close()
-            if not self._holds_earlier_outputs:
-                _remove_staged_files(self._root)
             if self._lock is not None:
                 self._lock.close()
             if not self._holds_earlier_outputs:
-                _remove_root(self._root)
+                _remove(self._root)
             for folder in self._made_folders:
                 with suppress(OSError):
                     os.rmdir(folder)
@@ -171,8 +170,7 @@ def _clear_leftovers(folder: str, own_root: str) -> None:
             with suppress(OSError):
                 if _is_abandoned(root, os.stat(own_root).st_uid):
                     _finish_publishing(root, folder)
-                    _remove_staged_files(root)
-                    _remove_root(root)
+                    _remove(root)
 
 
 def _is_abandoned(root: str, owner: int) -> bool:
@@ -202,20 +200,9 @@ def _finish_publishing(root: str, folder: str) -> None:
             return
 
 
-def _remove_staged_files(root: str) -> None:
-    # While old/ exists, new/ counts as complete.
-    for part in os.path.join(root, "old"), os.path.join(root, "new"):
-        with suppress(OSError):
-            for name in _names_in(part):
-                os.remove(os.path.join(part, name))
-            os.rmdir(part)
-
-
-def _remove_root(root: str) -> None:
-    with suppress(OSError):
-        os.remove(os.path.join(root, "lock"))
-    with suppress(OSError):
-        os.rmdir(root)
+def _remove(root: str) -> None:
+    for part in "old", "":  # While old/ exists, new/ counts as complete.
+        shutil.rmtree(os.path.join(root, part), ignore_errors=True)
 
 
 def _names_in(folder: str) -> list[str]:

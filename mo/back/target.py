@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any, ClassVar
 
 from mo.graph.base import BaseGraph
@@ -16,12 +17,28 @@ class Target:
     title: str
     final_forms: dict[Node, Any]  # For the writer, once `refuse_unsupported` has passed the graph.
 
+    # What it can do beyond having an op. Shared rules ask these, and never which target it is.
+    integer_bits = 64  # The widths that its runtime computes in, whatever the types say.
+    float_bits = 64
+    divides_exactly = True  # Rather than multiplying by the reciprocal.
+    infers_beside_zero = True  # A Reshape works out a -1 beside a copied dimension that is 0.
+    has_softmax_on_any_axis = True
+    has_floored_integer_mod = False
+    has_resize_modes = True  # Coordinate and rounding modes, and so one agreed meaning for a Resize.
+    has_gemm_without_bias = False
+    pads_attention_mask = False  # Attention pads a mask that is shorter than the keys, rather than broadcasting it.
+    scatter_reductions: Collection[str] = ("add", "mul", "max", "min")
+
     def __init__(self, graph: BaseGraph) -> None:
         pass
 
     def has(self, op: type[Op]) -> bool:
         """Whether it has this op at all. A given node of it may still be beyond it."""
         raise NotImplementedError
+
+    def prefers(self, op: type[Op]) -> bool:
+        """Whether this op is worth making of several others."""
+        return self.has(op)
 
     def form_of(self, node: Node) -> Any:
         """How the node is written, or None if it cannot be as it stands."""

@@ -98,7 +98,7 @@ def _from_tanh(build: Build, x: Tensor, gate: Node, offset: float) -> _Found:
 
 
 def _from_sigmoid(build: Build, x: Tensor, gate: Node, offset: float) -> _Found:
-    if build.target.format == "onnx" and build.target.opset != 24:  # ONNX Runtime loads a Swish at no other opset.
+    if not build.target.prefers(Swish):
         return None
     return None if offset else (build(Swish, x, alpha=_coefficients(gate, x, 1)[0]), 1)
 

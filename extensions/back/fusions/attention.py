@@ -176,7 +176,7 @@ def fuse_attention(build: Build, logits: Tensor, softmax: Node, guard: Node | No
         y = build(ScaledDotProductAttention, query, key, value, mask, scale)
     elif value.rank == 4 and all(dims.differ(size, 0) for size in (*query.shape, *value.shape)):  # Or it would fail.
         mask = mask and _mask_for_onnx(build, mask, query, key, is_guarded=guard is not None)
-        y = build(Attention, query, key, value, mask, scale=scale, pad_mask=(build.target.opset or 0) > 23)
+        y = build(Attention, query, key, value, mask, scale=scale, pad_mask=build.target.pads_attention_mask)
     else:
         return None
     return _guarded(build, y, value) if guard else y

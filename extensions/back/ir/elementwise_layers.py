@@ -13,6 +13,7 @@ from extensions.common.ranges import lies_within
 from extensions.ops import elementwise as ops
 from extensions.ops.cast import Cast, saturates, type_range
 from mo.back.ir.layers import layer, literal
+from mo.back.ir.target import IRTarget
 from mo.graph.dtypes import BOOL, is_float, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -44,7 +45,7 @@ def _has_finite_bounds(x: Tensor, low: Tensor | None, high: Tensor | None) -> bo
 
 
 def _shifts_plainly(a: Tensor, b: Tensor) -> bool:
-    return not is_short_integer(a) and lies_within(b, 0, shift_width(a, "ir") - 1)
+    return not is_short_integer(a) and lies_within(b, 0, shift_width(a, IRTarget.integer_bits) - 1)
 
 
 def _converts_alike(node: Node, x: Tensor, saturate: bool) -> bool:

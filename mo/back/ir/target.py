@@ -17,6 +17,8 @@ from mo.ops.op import Op
 class IRTarget(Target):
     format = "ir"
     title = "OpenVINO IR"
+    integer_bits = float_bits = 32
+    divides_exactly = False
 
     def __init__(self, graph: BaseGraph) -> None:
         self._registry = graph.context.registry

@@ -23,11 +23,13 @@ from mo.utils.error import UsageError
 LOWEST_TARGET_OPSET = 11
 DEFAULT_OPSET = 18  # For a source that is not ONNX.
 _STANDARD_DOMAINS = "", "ai.onnx", "ai.onnx.ml"
+_SCATTER_REDUCTIONS = {"add": 16, "mul": 16, "max": 18, "min": 18}
 
 
 class OnnxTarget(Target):
     format = "onnx"
     opset: int
+    infers_beside_zero, has_floored_integer_mod = False, True
 
     def __init__(self, graph: BaseGraph, opset: int | None = None) -> None:
         asked = graph.context.options.target_opset
@@ -37,6 +39,9 @@ class OnnxTarget(Target):
         # Before opset 7 even Add means something else, and no runtime reads it any more.
         self.opset = opset or asked or max(self.source_opset or DEFAULT_OPSET, 7)
         self.title = f"ONNX opset {self.opset}"
+        self.has_resize_modes = self.has_gemm_without_bias = self.opset >= 11
+        self.has_softmax_on_any_axis, self.pads_attention_mask = self.opset >= 13, self.opset >= 24
+        self.scatter_reductions = [name for name, since in _SCATTER_REDUCTIONS.items() if self.opset >= since]
         self._source_operators: set[str] = graph.notes.source_operators
         self._moves_opset = self.source_opset is not None and self.opset != max(self.source_opset, 7)
         self._is_lowered, self._imports = False, graph.notes.opset_imports
@@ -55,6 +60,10 @@ class OnnxTarget(Target):
 
     def has(self, op: type[Op]) -> bool:
         return bool(self.rows(op)) or any(map(self._suits_any_node, self._other_rows(op)))
+
+    def prefers(self, op: type[Op]) -> bool:
+        """ONNX Runtime loads a Swish at no other opset than its first."""
+        return self.has(op) and (self.opset == 24 or all(row.onnx_op != "Swish" for row in self.rows(op)))
 
     def has_type(self, dtype: DType) -> bool:
         return type_string(Facts(dtype)) in self._types

@@ -12,6 +12,7 @@ from onnx import NodeProto
 from mo.front.extractor import FrontExtractorOp
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dtypes
+from mo.graph.node import Node
 from mo.loading.registry import Registry, classes_in, declare, rows_in
 from mo.ops.binding import Binding
 from mo.ops.op import Op
@@ -172,6 +173,11 @@ def _own_row(op: type[OnnxOp]) -> Row:
 
 
 def _exists_in(op: type[OnnxOp]) -> Any:
-    if (first_opset := op.rule("first_opset")) is None:
-        return True
-    return lambda node: first_opset(node, node.inputs) <= node.graph.context.target.opset
+    first, last = op.rule("first_opset"), op.rule("last_opset")
+
+    def exists(node: Node) -> bool:
+        opset = getattr(node.graph.context.target, "opset", 0)
+        is_withdrawn = last and opset > (last(node, node.inputs) or opset)
+        return not is_withdrawn and (first is None or first(node, node.inputs) <= opset)
+
+    return exists if first or last else True

@@ -40,6 +40,7 @@ class OnnxOp(Op):
     expands: ClassVar[bool] = True  # Whether ONNX's function body may stand in for it, where nothing else does.
     # A rule giving the first opset that has a node's attribute values, where that can be later than `since`.
     first_opset: ClassVar[Callable[..., int] | None] = None
+    last_opset: ClassVar[Callable[..., int | None] | None] = None  # Likewise, for values that were withdrawn.
     _row: ClassVar[Row]
 
     @classmethod

@@ -1,6 +1,7 @@
 """Activations, elementwise ops, Softmax and reductions: the same numbers in IR and at older opsets."""
 
 import numpy as np
+import onnx
 import pytest
 
 import mo
@@ -177,3 +178,11 @@ def test_invalid_nodes_are_refused(build, cause):
     y = b.declare(build(b, b.input("x", np.float32, [2, 4])), np.float32)
     with pytest.raises(Error, match=cause):
         convert(b.model(y=y))
+
+
+@pytest.mark.parametrize("direction", ["LEFT", "RIGHT"])
+def test_shifts_out_of_range_reach_the_oldest_opset(direction):
+    b = Builder(opset=min(28, onnx.defs.onnx_opset_version()))
+    model = b.model(y=b.BitShift(b.input("x", np.uint32, [3]), b.input("by", np.uint32, [3]), direction=direction))
+    x, by = np.uint32([40, 40, 40]), np.uint32([2, 32, 33])
+    check_onnx(model, {"x": x, "by": by}, wanted={"y": np.uint32([160 if direction == "LEFT" else 10, 0, 0])}, opset=11)

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from extensions.middle import layout_moves, transposes
+from extensions.back import layout_moves
+from extensions.middle import transposes
 from unittests.extensions.middle.cases import check_counts, check_rule
 
 ROW = np.arange(1, 5, dtype=np.float32)

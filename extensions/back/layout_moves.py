@@ -9,7 +9,7 @@ import numpy as np
 
 from extensions.common.axes import order_of, transposed
 from extensions.common.queries import has_one_consumer, is_held_elsewhere
-from extensions.middle.reshapes import RESHAPES, is_reshape, produced_in_shape, reshaped_like
+from extensions.common.reshapes import RESHAPES, is_reshape, produced_in_shape, reshaped_like
 from extensions.ops.elementwise import Add, Binary, Clip, Div, Mul, Select, Sub, Unary, Variadic
 from extensions.ops.movement import Concat, Transpose
 from extensions.ops.quantization import DequantizeLinear
@@ -20,7 +20,7 @@ from mo.graph.dims import Shape
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import rule
+from mo.middle.rules import Priority, rule
 from mo.ops.pad import Pad
 
 _MAX_REGION = 32
@@ -73,8 +73,8 @@ def _commutes_with_transpose(build: Build, node: Node) -> bool:
     if issubclass(op, Reduce):
         # A mean of what something else reads too is part of a normalization, which runtimes fuse on the last axis only.
         return bool(node.attributes["keepdims"]) and not (op is ReduceMean and len(_operands(node)[0].consumers) > 1)
-    if issubclass(op, AlongAxis):  # Before opset 13 it would have to be transposed back.
-        return build.target.format == "ir" or (build.target.opset or 0) >= 13
+    if issubclass(op, AlongAxis):  # Otherwise it would have to be transposed back.
+        return build.target.has_softmax_on_any_axis
     return op is Pad
 
 
@@ -123,7 +123,7 @@ def _region_in_order(build: Build, region: _Region, order: list[int]) -> Tensor:
     return region.copy(operands, lambda node, inputs: _in_order(build, node, inputs, order))
 
 
-@rule(Transpose, group="shrink")
+@rule(Transpose, group="shrink", priority=Priority.EARLY)
 def hoist_transpose(build: Build, node: Node, data: Tensor) -> Tensor | None:
     """A Transpose moves up through elementwise ops, reductions, Softmax, Concat and Pad to cancel with others."""
     if not _commutes_with_transpose(build, data.node):

@@ -4,14 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from extensions.common.reshapes import (
-    RESHAPES,
-    beside_inferred,
-    constant_target,
-    is_reshape,
-    produced_in_shape,
-    reshaped_like,
-)
 from extensions.ops.indexing import Gather
 from extensions.ops.reduce import Reduce, reduced_axes
 from extensions.ops.shapes import Flatten, Reshape, Squeeze, Unsqueeze
@@ -20,7 +12,6 @@ from mo.graph.dims import Dim, Shape
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import either, optional
 from mo.ops.pattern import Leaf, OpPattern, Pattern, either, optional
 
 RESHAPES = Reshape, Flatten, Squeeze, Unsqueeze

@@ -62,6 +62,14 @@ class Pass:
         return [_BOUNDS[self.stage][1]] if self.stage else []
 
 
+def class_for(instance: Pass, name: str | None = None) -> type[Pass]:
+    """A class that stands for a pass which its user has set up: calling it gives that instance."""
+    kind = type(instance)
+    members = {key: getattr(instance, key) for key in Pass.__annotations__}
+    members |= {"__module__": kind.__module__, "__doc__": kind.__doc__, "__new__": lambda cls: instance}
+    return type(name or kind.__name__, (kind,), members)
+
+
 def placed(after: Sequence[type[Pass]] = (), before: Sequence[type[Pass]] = ()) -> Callable[[P], P]:
     """A class decorator that states both `run_after` and `run_before`."""
 

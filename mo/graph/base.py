@@ -242,7 +242,7 @@ class BaseGraph:
             name = f"{prefix}_{number}"
         return name
 
-    def rename(self, node: Node, name: str) -> None:
+    def offer_name(self, node: Node, name: str) -> None:
         """Set a node's name, unless another node has it."""
         if name not in self._name_counts:
             self.set_name(node, name)

@@ -197,7 +197,7 @@ class Graph(BaseGraph, nx.MultiDiGraph):  # type: ignore[misc,type-arg,unused-ig
 
 def rename_node(node: Node, name: str) -> None:
     """Set a node's name, never its id. A name that is in use is refused silently."""
-    node.graph.rename(node, name)
+    node.graph.offer_name(node, name)
 
 
 def rename_nodes(nodes: Iterable[tuple[Node, str]]) -> None:

@@ -126,7 +126,7 @@ def _installed() -> list[ExtensionFolder]:
         with blame(f"loading the installed extension {entry.name} = {entry.value}"):
             found = entry.load()
         if not isinstance(found, ModuleType):
-            check_extension_class(found)
+            check_extension(found)
             found, members = ModuleType(entry.module), {"__declarations__": [found]}
             vars(found).update(members)
         folders.append(_InstalledModule(found))
@@ -151,6 +151,8 @@ def _may_offer_extensions(place: str) -> bool:
     return False
 
 
-def check_extension_class(entry: object) -> None:
-    if not (isinstance(entry, type) and issubclass(entry, Op | Pass | FrontExtractorOp)):
-        raise UsageError(f"{entry!r} is no extension. Give a folder, a rule, or the class of an op, extractor or pass.")
+def check_extension(entry: object) -> None:
+    if not (issubclass(entry, Op | Pass | FrontExtractorOp) if isinstance(entry, type) else hasattr(entry, "subjects")):
+        raise UsageError(
+            f"{entry!r} is no extension. Give a folder, a rule, a row, a pass, or the class of an op or extractor."
+        )

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from types import ModuleType
 from typing import Any, TypeVar
@@ -14,29 +16,30 @@ from mo.loading.folders import (
     SHARED,
     ExtensionFolder,
     built_in_folder,
-    check_extension_class,
+    check_extension,
     format_folders,
     user_folders,
 )
 from mo.middle.rules import Rule
 from mo.ops import const, pad, parameter, result
 from mo.ops.op import Op
-from mo.passes import Pass, in_order
+from mo.passes import Pass, class_for, in_order
 from mo.utils.error import Fault, blame
 
 T = TypeVar("T")
-Extension = str | os.PathLike[str] | type
+Extension = str | os.PathLike[str] | object  # A folder, a class, an instance of a pass, or a row.
 _FOUND_BY_CLASS = Op, Pass, FrontExtractorOp
 _DECLARATIONS = "__declarations__"
 _EVERY_OP = "<every op>"  # The subject of rules without a pattern.
 
 
-def declare(row: object) -> None:
-    """Attach a row to the module that is being imported, where a registry will find it."""
+def declare(row: T) -> T:
+    """Attach a row to the module that is being imported, where a registry will find it. `extensions=` takes it too."""
     frame = sys._getframe(1)
     while frame.f_code.co_name != "<module>" and frame.f_back:
         frame = frame.f_back
     frame.f_globals.setdefault(_DECLARATIONS, []).append(row)
+    return row
 
 
 class Registry:
@@ -48,15 +51,27 @@ class Registry:
         self._items: list[tuple[int, Any]] = []
         self._places: dict[str, list[int]] = {}  # For each subject, which of the items are about it.
         self._loaded: set[str] = set()
-        classes = [entry for entry in extensions if not isinstance(entry, str | os.PathLike)]
+        self._stand_ins: dict[type[Pass], type[Pass]] = {}  # For the classes of passes that are given as instances.
+        classes = self._declarations([entry for entry in extensions if not isinstance(entry, str | os.PathLike)])
         paths = [os.fspath(entry) for entry in extensions if isinstance(entry, str | os.PathLike)]
-        for entry in classes:
-            check_extension_class(entry)
         self._folders: list[ExtensionFolder] = [built_in_folder(), *user_folders(paths)]
         self.has_user_code = bool(classes) or len(self._folders) > 1
         self._modules = [(0, _declared_in(module)) for module in (const, pad, parameter, result)]
         self._modules.append((len(self._folders), classes))
         self.load(*SHARED, "front/onnx")  # Those rows serve writing too.
+
+    def _declarations(self, entries: Sequence[object]) -> list[Any]:
+        found, counts = list[Any](), Counter[type]()
+        for entry in entries:
+            if isinstance(entry, Pass):
+                counts[kind := type(entry)] += 1
+                entry = class_for(entry, f"{kind.__name__}_{counts[kind]}" if counts[kind] > 1 else None)
+                self._stand_ins.setdefault(kind, entry)
+            # A reader's decorators leave their rows on the function.
+            found += getattr(entry, "rows", [entry]) if inspect.isfunction(entry) else [entry]
+        for entry in found:
+            check_extension(entry)
+        return found
 
     def load(self, *subfolders: str) -> None:
         """Add subfolders, such as `back/ir`. Those of a format wait until that format is used."""
@@ -128,7 +143,7 @@ class Registry:
                 if (twin := by_name.setdefault(step.__name__, step)) is not step:
                     raise Fault(f"two passes have one name: {twin.names()[1]} and {step.names()[1]}. Rename one.")
             with blame("ordering the passes"):
-                self._passes = in_order([step for step in by_name.values() if step.stage], heirs)
+                self._passes = in_order([step for step in by_name.values() if step.stage], self._stand_ins | heirs)
         return self._passes
 
 

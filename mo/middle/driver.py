@@ -18,7 +18,7 @@ from mo.middle.inference import InvalidNode, contradict, infer_node, merged
 from mo.ops.binding import Binding
 from mo.ops.const import Const
 from mo.ops.op import Op
-from mo.ops.pattern import Leaf, OpPattern
+from mo.ops.pattern import Leaf, Match, OpPattern, Roots
 from mo.ops.result import Result
 from mo.utils.error import Error, Fault, ModelError, Refusal, crash
 
@@ -34,9 +34,10 @@ _REACH = 4  # How far downstream of an edit the root of a new match is looked fo
 class _Entry:
     """One pattern of a rule. Most never come near a match in a given model, so the rest is prepared when one does."""
 
-    def __init__(self, rule: type[Rule], root: OpPattern | None) -> None:
+    def __init__(self, rule: type[Rule], root: OpPattern | Roots | None) -> None:
         self.rule, self.root, self.lowers = rule, root, rule.group == "lower"
-        self.pattern = root if root and (root.inputs or root.attributes or root.name) else None
+        self.roots = root if isinstance(root, Roots) else None
+        self.pattern = root if isinstance(root, Roots) or (root and (root.inputs or root.tests or root.name)) else None
         self.needs = [entry.producers for entry in root.inputs if entry.producers] if root else []
 
     @cached_property
@@ -44,12 +45,24 @@ class _Entry:
         names = {
             part.name for each in self.rule.patterns for part in each.parts() if isinstance(part, Leaf | OpPattern)
         }
-        return Binding(self.rule.function, self.root.op if self.root else Op, {"build", *filter(None, names)})
+        first = self.roots.roots[0].producer if self.roots else self.root
+        return Binding(self.rule.function, first.op if first else Op, {"build", *filter(None, names)})
 
     @cached_property
     def leaves(self) -> dict[str, Leaf]:
         leaves = (part for part in (self.root.parts() if self.root else ()) if isinstance(part, Leaf))
         return {leaf.name: leaf for leaf in leaves if leaf.name and leaf.name in self.binding.names}
+
+    def call(self, node: Node, found: Match | None, build: Build) -> Any:
+        arguments: dict[str, Any] = {"build": build}
+        if found:
+            arguments.update(found)
+            for name, leaf in self.leaves.items():
+                if name in found:
+                    arguments[name] = leaf.argument(found[name])
+            if self.roots:
+                node = self.roots.nodes(found)[0]
+        return self.binding(node, node.inputs, arguments)
 
 
 def _entries_of(rule: type[Rule]) -> list[_Entry]:
@@ -162,14 +175,8 @@ class _Driver:
         build, prefix = self.build, self.build.prefix
         for found in entry.pattern.matches(node) if entry.pattern else (None,):
             try:
-                arguments: dict[str, Any] = {"build": build}
-                if found:
-                    arguments.update(found)
-                    for name, leaf in entry.leaves.items():
-                        if name in found:
-                            arguments[name] = leaf.argument(found[name])
-                result = entry.binding(node, node.inputs, arguments)
-                if result is not None and self._replace(entry.rule, node, result):
+                result = entry.call(node, found, build)
+                if result is not None and self._replace(entry, node, found, result):
                     return True
             except Unknown:
                 pass
@@ -190,15 +197,20 @@ class _Driver:
         nodes = self.graph.handles.values() if self.graph.notes.is_conditional else ()
         return any(node.notes.failure and node not in self.build.added for node in nodes)
 
-    def _replace(self, rule: type[Rule], node: Node, result: Any) -> bool:
-        graph, build = self.graph, self.build
-        entries = result if isinstance(result, list | tuple) else [result]
-        replacement = [entry if entry is None or type(entry) is Tensor else build.constant(entry) for entry in entries]
-        replacement += [None] * (len(node.outputs) - len(replacement))
+    def _replace(self, entry: _Entry, node: Node, found: Match | None, result: Any) -> bool:
+        graph, build, rule = self.graph, self.build, entry.rule
+        given = result if isinstance(result, list | tuple) else [result]
+        olds = entry.roots.tensors(found) if entry.roots and found else node.outputs
+        if len(given) != len(olds):
+            _check_count(entry, node, len(given))
+        replacement = [each if each is None or type(each) is Tensor else build.constant(each) for each in given]
+        replacement += [None] * (len(olds) - len(replacement))
         pairs: list[tuple[Tensor, Any]] = [
-            (old, new) for old, new in zip(node.outputs, replacement, strict=False) if old.consumers
+            (old, new) for old, new in zip(olds, replacement, strict=False) if old.consumers
         ]
-        if not (pairs or node.has_effect) or any(new is None or new.node is node for _, new in pairs):
+        if entry.roots:  # A root that is given back stays.
+            pairs = [(old, new) for old, new in pairs if new is not old]
+        if not (pairs or node.has_effect) or any(new is None or new.node is old.node for old, new in pairs):
             return False
         for old, new in pairs:
             if contradict(old.facts, new.facts):
@@ -207,7 +219,9 @@ class _Driver:
             if made.notes.failure and made.notes.origin is build.origin and not node.notes.failure:
                 raise InvalidNode(f"{made.describe()} is not valid: {made.notes.failure}")
         for observer in self.context.observers:
-            observer.on_rewrite(rule, node, replacement)
+            for root in dict.fromkeys(old.node for old, _ in pairs) if entry.roots else (node,):
+                heirs = [dict(pairs).get(old) for old in root.outputs] if entry.roots else replacement
+                observer.on_rewrite(rule, root, heirs)
         added, build.added = dict.fromkeys(build.added), []
         moved: list[Node] = []
         for old, new in pairs:
@@ -215,10 +229,13 @@ class _Driver:
         if node.has_effect:  # What the rule has built takes that over.
             graph.remove_node(node.id)
         relieved = graph.remove_unused()
-        if pairs and not node.alive and (heir := pairs[0][1].node) in added:
-            graph.rename(heir, node.name)
+        for old, new in reversed(pairs) if entry.roots else pairs[:1]:
+            if not old.node.alive and new.node in added:
+                graph.offer_name(new.node, old.node.name)
         self._schedule(rule, node, [new for new in added if new.alive])
         self._enqueue(moved, _REACH)
+        if entry.roots and node.alive:  # Its other outputs are still in use, and other rules have yet to see it.
+            self._enqueue([node])
         for tensor in relieved:
             if len(tensor.consumers) in (1, 2):  # It may now be free to be fused.
                 self._enqueue((consumer for consumer, _ in tensor.consumers), _REACH)
@@ -264,6 +281,16 @@ class _Driver:
                         self.queue.append(node)
                     further += [tensor for tensor in node.outputs if len(tensor.consumers) <= 8]
             nodes = [consumer for tensor in further for consumer, _ in tensor.consumers]
+
+
+def _check_count(entry: _Entry, node: Node, count: int) -> None:
+    """A rule may also give the optional outputs that its node leaves out, and omit those that nothing reads."""
+    if entry.roots:
+        raise Fault(
+            f"it returned {count} tensor{'s' * (count != 1)}, but its pattern replaces {len(entry.roots.roots)}"
+        )
+    if count > (most := max(len(node.outputs), len(node.definition.outputs) if node.definition else 0, 1)):
+        raise Fault(f"it returned {count} tensors, but {node.op} gives {most}. For one constant, return an array")
 
 
 def _failed(rule: type[Rule], node: Node, error: Error) -> Error:

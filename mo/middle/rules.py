@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import Any, ClassVar
 
@@ -10,7 +10,7 @@ from mo.graph.base import BaseGraph
 from mo.middle.driver import run_rules
 from mo.middle.inference import refresh
 from mo.ops.op import Op
-from mo.ops.pattern import OpPattern, constant, either, optional, scalar, weights
+from mo.ops.pattern import OpPattern, Output, Roots, as_roots, constant, either, optional, scalar, weights
 from mo.passes import Pass
 from mo.utils.error import Fault
 
@@ -52,7 +52,7 @@ class Rule(Pass):
     """What `@rule` makes. The pipeline runs rules in groups; `find_and_replace_pattern` runs one alone."""
 
     function: ClassVar[Callable[..., Any]]
-    patterns: ClassVar[tuple[OpPattern, ...]]  # With none, the rule is tried on every node.
+    patterns: ClassVar[tuple[OpPattern | Roots, ...]]  # With none, the rule is tried on every node.
     group: ClassVar[str]
     priority: ClassVar[int]
     _entries: ClassVar[list[Any]]  # What the driver has worked out about the patterns.
@@ -64,7 +64,7 @@ class Rule(Pass):
 
 
 def rule(
-    *patterns: OpPattern | type[Op],
+    *patterns: OpPattern | Output | type[Op] | Sequence[OpPattern | Output],
     group: str = "simplify",
     priority: int = 0,
     enabled: bool = True,
@@ -75,19 +75,19 @@ def rule(
     The function's parameters name what it needs: `build`, the pattern's leaves, the root's inputs and
     attributes, or the root `node`. It returns the tensor or array that replaces the root's output, a list
     of them for several outputs, or None to decline. Asking for a fact that is not known declines too.
+    A list of patterns is one with several roots: the function returns a tensor for each, and `node` is the first.
     At one node, rules of higher priority go first, then users' rules, then in the order of declaration.
     """
     if group not in GROUPS:
         raise Fault(f"{group!r} is not a group of rules. Choose from: {', '.join(GROUPS)}")
+    roots = tuple(root for entry in patterns for root in as_roots(entry))
 
     def declare(function: Callable[..., Any]) -> type[Rule]:
         members = {
             "__module__": function.__module__,
             "__doc__": function.__doc__,
             "function": staticmethod(function),
-            "patterns": tuple(
-                entry if isinstance(entry, OpPattern) else OpPattern(entry, (), {}) for entry in patterns
-            ),
+            "patterns": roots,
             "group": group,
             "priority": priority,
             "enabled": enabled,

@@ -45,7 +45,7 @@ class _Mending(Pass):
                 part.remove_unused()
             for node, form in forms:
                 if form and not node.alive:
-                    node.graph.rename(form[0].node, node.name)
+                    node.graph.offer_name(form[0].node, node.name)
             if any(form for _, form in forms):
                 refresh(graph)
 

@@ -45,9 +45,9 @@ class ONNXPadToPad(FrontReplacementOp):
 
     def replace_op(self, graph: BaseGraph, node: Node) -> list[Any]:
         name, mode = node.name, node.soft_get("mode", "constant")
-        graph.rename(node, graph.unique_id(f"{name}/replaced"))
+        graph.offer_name(node, graph.unique_id(f"{name}/replaced"))
         pad = Pad(graph, {"mode": mode}).create_node()
-        graph.rename(pad, name)
+        graph.offer_name(pad, name)
 
         split = create_op_with_const_inputs(
             graph, Split, {1: int64_array(0)}, {"num_splits": 2, "name": f"{name}/pads"}

@@ -102,7 +102,7 @@ def _input(entry: int | Binding, node: Node) -> Tensor | Array | None:
     return found if found is None or isinstance(found, Tensor) else np.asarray(found)
 
 
-def layer(op: type[Op], version: str, type: str | None = None, **options: Any) -> None:
+def layer(op: type[Op], version: str, type: str | None = None, **options: Any) -> Layer:
     """Declare that an op is a layer of this IR opset. The first of an op's rows that fits a node is used.
 
     `type` defaults to the op's. Other keywords are the attributes of `<data>`: the name of an attribute of the
@@ -117,4 +117,4 @@ def layer(op: type[Op], version: str, type: str | None = None, **options: Any) -
     - `ignore` lists attributes that have no effect on the result.
     - `children` writes the elements that hold a layer's bodies.
     """
-    declare(Layer(op, version, type, **options))
+    return declare(Layer(op, version, type, **options))

@@ -69,7 +69,7 @@ def read_layers(build: Build, net: Net, inputs: Mapping[int, Tensor]) -> dict[in
             build.prefix, build.added = f"{layer.name}/", []
             outputs = _read_layer(build, layer, [tensors[layer.sources[port]] for port in layer.input_ids])
             if outputs and outputs[0] and outputs[0].node in build.added:
-                build.graph.rename(outputs[0].node, layer.name)
+                build.graph.offer_name(outputs[0].node, layer.name)
             for idx, (port, tensor) in enumerate(zip(layer.outputs, outputs, strict=False)):
                 if tensor is not None:
                     tensors[layer.id, idx], tensor.names = tensor, (*tensor.names, *port.names)

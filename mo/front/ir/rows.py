@@ -68,6 +68,8 @@ def attribute(layer: SourceLayer, key: str, kind: Any) -> Any:
 class Reading:
     """How the layers of one type, in some opsets, become ops."""
 
+    subjects = ()  # No internal op is looked up by it.
+
     def __init__(self, type: str, versions: Sequence[int | str], ignore: Collection[str] = ()) -> None:
         self.type, self.ignore = type, ignore
         self.versions = [f"opset{version}" if isinstance(version, int) else version for version in versions]
@@ -132,7 +134,7 @@ def reads(type: str, *versions: int | str, ignore: Collection[str] = ()) -> Call
     """
 
     def add_row(function: _Function) -> _Function:
-        declare(_ByFunction(function, type, versions, ignore))
+        vars(function).setdefault("rows", []).append(declare(_ByFunction(function, type, versions, ignore)))
         return function
 
     return add_row
@@ -181,12 +183,12 @@ class _Renaming(Reading):
 
 def renames(
     op: type[Op], type: str, *versions: int | str, defaults: bool = False, ignore: Collection[str] = (), **data: Any
-) -> None:
+) -> object:
     """Declare that a layer is this op, with the same inputs. Other keywords are as in a `layer` row.
 
     `defaults` says that an attribute which the layer leaves out has the op's default.
     """
-    declare(_Renaming(op, type, versions, data, defaults, ignore))
+    return declare(_Renaming(op, type, versions, data, defaults, ignore))
 
 
 def _inverse(row: Layer) -> Reading | None:

@@ -51,7 +51,7 @@ def _replace(node: Node, operation: Operation, function: Callable[..., Any]) -> 
         old.move_consumers(new)
     graph.remove_node(node.id)
     if results[0].node in build.added:
-        graph.rename(results[0].node, name)
+        graph.offer_name(results[0].node, name)
 
 
 def _build(build: Build, node: Node, operation: Operation, function: Callable[..., Any]) -> list[Tensor]:

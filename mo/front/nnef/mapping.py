@@ -16,6 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class Row(NamedTuple):
     operation: str
     function: Callable[..., Any]
+    subjects: tuple[str, ...] = ()  # No internal op is looked up by it.
 
 
 def extractor(operation: str) -> Callable[[Function], Function]:
@@ -27,13 +28,13 @@ def extractor(operation: str) -> Callable[[Function], Function]:
     """
 
     def register(function: Function) -> Function:
-        declare(Row(operation, function))
+        vars(function).setdefault("rows", []).append(declare(Row(operation, function)))
         return function
 
     return register
 
 
-def extract(operation: str, op: type[Op], **renamed: str) -> None:
+def extract(operation: str, op: type[Op], **renamed: str) -> Row:
     """Declare that an operation is this op, on the same inputs, which broadcast as in NNEF.
 
     Attributes of the same name map to each other, and `ours="theirs"` renames one.
@@ -45,7 +46,7 @@ def extract(operation: str, op: type[Op], **renamed: str) -> None:
         attributes = {ours.get(key, key): value for key, value in arguments.items() if not isinstance(value, Tensor)}
         return build(op, *aligned(build, first, *others), **attributes)
 
-    declare(Row(operation, function))
+    return declare(Row(operation, function))
 
 
 def aligned(build: Build, *tensors: Tensor) -> list[Tensor]:

@@ -71,7 +71,7 @@ def _attribute(entry: str | Attribute) -> Attribute:
     return Attribute(entry) if isinstance(entry, str) else entry
 
 
-def extract(onnx_op: str, op: type[Op], **options: Any) -> None:
+def extract(onnx_op: str, op: type[Op], **options: Any) -> Row:
     """Declare that an ONNX operator is this op, from the opset `since` until the operator's next row.
 
     Attributes of the same name map to each other, with the schema's defaults; `ours="theirs"` renames one. An
@@ -85,12 +85,12 @@ def extract(onnx_op: str, op: type[Op], **options: Any) -> None:
     - `domain` names another domain than ONNX's own, whose versions `since` and `until` then count.
     - `until` is the last opset, where the next row does not say.
     """
-    declare(Row(onnx_op, op, **options))
+    return declare(Row(onnx_op, op, **options))
 
 
-def emit(onnx_op: str, op: type[Op], **options: Any) -> None:
+def emit(onnx_op: str, op: type[Op], **options: Any) -> Row:
     """A row that is only used for writing."""
-    extract(onnx_op, op, reads=False, **options)
+    return extract(onnx_op, op, reads=False, **options)
 
 
 Extractor = Row | type[FrontExtractorOp]

@@ -12,7 +12,7 @@ from mo.graph.graph import Graph
 from mo.middle import inference
 from mo.middle.evaluation import evaluate
 from mo.options import make_options
-from mo.passes import Pass, total_version
+from mo.passes import Pass, class_for, total_version
 from mo.utils.unittest.rewrites import pass_class
 from mo.verify.comparison import default_tolerance, difference
 from mo.verify.inputs import generated_inputs
@@ -37,7 +37,7 @@ def assert_keeps_results(
         graph = model.clone()
     else:
         graph = pipeline.read(model, Context(make_options(**options)), Graph)
-    kind = type(step) if isinstance(step, Pass) else pass_class(step, graph)
+    kind = class_for(step) if isinstance(step, Pass) else pass_class(step, graph)
     is_front = (kind.stage or getattr(kind, "group", None)) == "front"
     typed = _inferred(graph.clone() if is_front else graph)
     feeds = [dict(inputs)] if inputs is not None else list(generated_inputs(typed, seed=0))[:2]

@@ -49,7 +49,7 @@ FORMATS = {
             target="mo.back.onnx.target:OnnxTarget",
             writer="mo.back.onnx.files:write_model",
             runtime="mo.verify.runtimes:ONNX_RUNTIME",
-            options=("target_opset", "standard_ops", "external_data"),
+            options=("target_opset", "standard_ops", "external_data", "max_shard_size"),
         ),
         Format(
             "nnef",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from argparse import Namespace
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,10 +11,11 @@ from typing import Any, NamedTuple
 from mo.utils.error import UsageError
 
 Options = Namespace  # Extensions find it as graph.graph["cmd_params"].
+SWITCH_WORDS = "true", "false", "1", "0", "yes", "no"
 
 
 def switch(value: Any) -> bool:
-    if isinstance(value, bool) or str(value).lower() in ("true", "false", "1", "0", "yes", "no"):
+    if isinstance(value, bool) or str(value).lower() in SWITCH_WORDS:
         return str(value).lower() in ("true", "1", "yes")
     raise ValueError("it must be True or False")
 
@@ -38,6 +40,19 @@ def lower_case(value: Any) -> str:
     return str(value).lower()
 
 
+def number(value: Any) -> float:
+    try:
+        return float(value)
+    except (ValueError, TypeError):
+        raise ValueError("it must be a number") from None
+
+
+def whole_number(value: Any) -> int:
+    if not re.fullmatch(r"\s*[-+]?[0-9]{1,30}\s*", str(value)):
+        raise ValueError("it must be a whole number")
+    return int(value)
+
+
 def not_negative(kind: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def parse(value: Any) -> Any:
         if not kind(value) >= 0:
@@ -48,9 +63,30 @@ def not_negative(kind: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def positive(value: Any) -> int:
-    if int(str(value)) < 1:
-        raise ValueError("it must be a positive integer")
+    if whole_number(value) < 1:
+        raise ValueError("it must be at least 1")
     return int(value)
+
+
+def batch_size(value: Any) -> int:
+    try:
+        return positive(value)
+    except ValueError as error:
+        raise ValueError(f"{error}. To leave the batch open, use --input_shape, as in [N,3,224,224]") from None
+
+
+def byte_count(value: Any) -> int:
+    found = re.fullmatch(r"\s*([0-9]{1,20}(?:\.[0-9]+)?)\s*(?:([kmgt])(i?))?b?\s*", str(value).lower())
+    count = found and int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))
+    if not count:
+        raise ValueError("it must be a size such as 2GB, 500MB or 64MiB")
+    return count
+
+
+def path(value: Any) -> str:
+    if not isinstance(value, str | bytes | os.PathLike):
+        raise ValueError("it must be a path")
+    return os.fsdecode(value)
 
 
 def as_given(value: Any) -> Any:
@@ -67,7 +103,7 @@ def refused(instead: str) -> Callable[[Any], Any]:
 
 
 def file_stem(value: Any) -> str:
-    name = os.fspath(value)
+    name = path(value)
     if not name or os.path.basename(name) != name:
         raise ValueError("it must be a file name without a folder. Give the folder with --output_dir")
     return str(name)
@@ -82,6 +118,11 @@ class Flag(NamedTuple):
     default: Any = None
     metavar: str | None = None
     aliases: tuple[str, ...] = ()
+
+    @property
+    def is_list(self) -> bool:
+        """The command adds up what it is given several times."""
+        return self.metavar is not None and (self.metavar == "LIST" or "," in self.metavar)
 
 
 _EDITING = "Editing the model"
@@ -108,27 +149,44 @@ LOG_LEVELS = "CRITICAL", "ERROR", "WARN", "WARNING", "INFO", "DEBUG", "NOTSET"
 
 FLAGS: dict[str, list[Flag]] = {
     "Input and output": [
-        Flag("input_model", "the model to convert", os.fspath, None, "PATH", ("-m", "-w")),
-        Flag("output_dir", "where to write (default: the current folder)", os.fspath, ".", "DIR", ("-o",)),
+        Flag(
+            "input_model",
+            "a model or a folder of them, also without the flag; may be repeated",
+            path,
+            None,
+            "PATH",
+            ("-m", "-w"),
+        ),
+        Flag("output_dir", "the folder to write in, or a FILE.xml or FILE.onnx", path, ".", "PATH", ("-o",)),
         Flag("model_name", "the stem of the files (default: the input's)", file_stem, None, "NAME", ("-n",)),
         Flag("output_format", "OpenVINO IR (the default) or ONNX", lower_case, None, "ir|onnx"),
-        Flag("target_opset", "write ONNX at this opset (default: the source's)", int, None, "N"),
+        Flag("target_opset", "write ONNX at this opset (default: the source's)", whole_number, None, "N"),
         Flag("standard_ops", "write ONNX without ONNX Runtime's or others' own operators", default=False),
         Flag("external_data", "put ONNX weights in NAME.onnx.data, even under 2 GB", default=False),
+        Flag("max_shard_size", "split that into files of at most this size, such as 2GB", byte_count, None, "SIZE"),
         Flag("compress_to_fp16", "store float32 weights as float16", default=False),
         Flag("allow_32_bits", "write IR even where OpenVINO's 32 bits may change 64-bit values", default=False),
     ],
     _EDITING: [
         Flag("input", "choose, cut at, retype or freeze inputs: name[shape]{type}->value", as_given, None, "LIST"),
-        Flag("output", "the outputs, in order; inner tensors cut the model", as_given, None, "NAME[,NAME]"),
+        Flag(
+            "output",
+            "the outputs, in order, each as name or name{type}; inner tensors cut the model",
+            as_given,
+            None,
+            "LIST",
+        ),
+        Flag("add_output", "make these tensors outputs too", as_given, None, "LIST"),
+        Flag("rename", "rename inputs and outputs", as_given, None, "OLD=NEW,..."),
+        Flag("dims", "set the inputs' dimensions by name, such as batch=1,seq=1..128", as_given, None, "NAME=SIZE,..."),
         Flag(
             "input_shape", "such as [1,3,224,224] or [batch,3,?,1..512]; one for each input", as_given, None, "SHAPES"
         ),
-        Flag("batch", "set the batch dimension", positive, None, "N", ("-b",)),
+        Flag("batch", "set the batch dimension", batch_size, None, "N", ("-b",)),
         Flag("freeze_placeholder_with_value", "make inputs constants", as_given, None, "NAME->VALUE"),
         Flag("mean_values", "subtract from each channel: [a,b,c] or name[a,b,c]", as_given, None, "VALUES", ("-ms",)),
         Flag("scale_values", "then divide each channel", as_given, None, "VALUES"),
-        Flag("scale", "or divide every float input by one number", float, None, "X", ("-s",)),
+        Flag("scale", "or divide every float input by one number", number, None, "X", ("-s",)),
         Flag("reverse_input_channels", "take BGR where the model takes RGB, or the reverse"),
         Flag("layout", "such as nchw, or name(nchw->nhwc): the model's, then the new", as_given, None, "LAYOUTS"),
         Flag("source_layout", "the model's layouts alone", as_given, None, "LAYOUTS"),
@@ -154,16 +212,16 @@ FLAGS: dict[str, list[Flag]] = {
     "Checking": [
         Flag("verify", "run the source and the result, and write only if they agree", default=False),
         Flag("verify_inputs", "the inputs to verify with (default: generated)", as_given, None, "FILE.npz"),
-        Flag("verify_seed", "the seed of generated inputs (default: 0)", not_negative(int), 0, "N"),
-        Flag("verify_tolerance", "the relative error allowed (default: by type)", not_negative(float), None, "X"),
-        Flag("verify_dir", "on a difference, save a minimal model and inputs here", os.fspath, None, "DIR"),
+        Flag("verify_seed", "the seed of generated inputs (default: 0)", not_negative(whole_number), 0, "N"),
+        Flag("verify_tolerance", "the relative error allowed (default: by type)", not_negative(number), None, "X"),
+        Flag("verify_dir", "on a difference, save a minimal model and inputs here", path, None, "DIR"),
         Flag("check_graph", "check the graph and its facts after every pass", default=False),
     ],
     "Seeing": [
         Flag("info", "print the model's inputs, outputs, opsets, ops and sizes, and exit", default=False),
-        Flag("diff", "compare with another model by structure; exit 0 only if equal", os.fspath, None, "OTHER"),
-        Flag("dump_passes", "save the graph after each pass that changed it, for Netron", os.fspath, None, "DIR"),
-        Flag("report", "write a page about what the conversion did", os.fspath, None, "FILE.html"),
+        Flag("diff", "compare with another model by structure; exit 0 only if equal", path, None, "OTHER"),
+        Flag("dump_passes", "save the graph after each pass that changed it, for Netron", path, None, "DIR"),
+        Flag("report", "write a page about what the conversion did", path, None, "FILE.html"),
     ],
     "Messages": [
         Flag("log_level", "INFO names each pass, and DEBUG each rewrite", one_of(*LOG_LEVELS), "ERROR", "LEVEL"),

@@ -14,7 +14,9 @@ from mo.graph.base import BaseGraph
 from mo.middle import inference
 from mo.middle.rules import RulePass
 from mo.passes import Pass, total_version
-from mo.utils.error import Error, Fault, VerificationError, blame
+from mo.utils.error import Error, Fault, Refusal, VerificationError, blame
+
+_SHAPING_FLAGS = "input", "input_shape", "batch", "dims", "freeze_placeholder_with_value"
 
 
 def read(source: Any, context: Context, graph_type: type[BaseGraph] = BaseGraph) -> BaseGraph:
@@ -33,8 +35,14 @@ def read(source: Any, context: Context, graph_type: type[BaseGraph] = BaseGraph)
 
 def optimize(graph: BaseGraph) -> None:
     """The stages that are the same for every target."""
-    run_stage(graph, "front")
-    run_stage(graph, "middle")
+    try:
+        run_stage(graph, "front")
+        run_stage(graph, "middle")
+    except inference.InvalidNode as error:
+        flags = [f"--{flag}" for flag in _SHAPING_FLAGS if getattr(graph.context.options, flag) is not None]
+        if not flags:
+            raise
+        raise Refusal(f"{error.cause}. The model does not work with what {' and '.join(flags)} gave it.") from None
 
 
 def aim_at(graph: BaseGraph, output_format: str) -> Target:

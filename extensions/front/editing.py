@@ -21,6 +21,7 @@ class EditModel(Pass):
             from mo.editing.batch import batch_change, mark_opened_axes, set_batch
             from mo.editing.interface import edit_interface
             from mo.editing.preprocessing import Preprocessing
+            from mo.editing.renaming import rename_interface
 
             graph.notes.edits = edits = edit_interface(graph)
             preprocessing = Preprocessing(graph, edits)
@@ -29,6 +30,8 @@ class EditModel(Pass):
             edits.batch = batch_change(graph, edits, preprocessing.source_layouts)
             preprocessing.apply()
             mark_opened_axes(graph, edits)
+            if options.rename is not None:
+                rename_interface(graph, edits)
             if edits.batch:  # The model stays valid until FollowBatch has repaired it.
                 edits.set_batch(graph, edits.batch.old)
         for parameter in graph.inputs if options.static_shape else ():

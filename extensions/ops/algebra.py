@@ -59,6 +59,12 @@ class Einsum(OnnxOp):
         return [sizes[label] for label in result]
 
     @staticmethod
+    def flops(operands: list[Tensor], equation: str) -> Dim:
+        terms = einsum_labels(equation, [operand.rank for operand in operands])[0]
+        pairs = (pair for term, x in zip(terms, operands, strict=True) for pair in zip(term, x.shape, strict=True))
+        return len(operands) * dims.product({label: size for label, size in pairs if size != 1}.values())
+
+    @staticmethod
     def lanes(operands: list[Tensor], equation: str) -> list[Lane]:
         terms, result = einsum_labels(equation, [operand.rank for operand in operands])
         return [

@@ -39,6 +39,10 @@ class ScaledDotProductAttention(Op):
         return product_shape(product_shape(query.shape, key.shape, transpose_b=True), value.shape)
 
     @staticmethod
+    def flops(node: Node, query: Tensor, key: Tensor) -> Dim:
+        return 2 * (query.size + node.outputs[0].size) * key.shape[-2]
+
+    @staticmethod
     def lanes(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> list[Lane]:
         return broadcast_lanes([query, key, value, mask], mixed=2)
 
@@ -133,6 +137,10 @@ class Attention(OnnxOp):
             [batch, groups, total, value_size],
             [batch, heads, length, total],
         ]
+
+    @staticmethod
+    def flops(node: Node, q: Tensor, k: Tensor, past_key: Tensor | None) -> Dim:
+        return 2 * (q.size + node.outputs[0].size) * (k.shape[-2] + (past_key.shape[2] if past_key else 0))
 
     @staticmethod
     def lanes(attn_mask: Tensor | None) -> list[Lane]:

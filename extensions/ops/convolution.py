@@ -83,6 +83,10 @@ class Conv(OnnxOp):
     def evaluate(node: Node, x: Array, w: Array, b: Array | None, group: int) -> Array:
         return with_bias(convolve(node, x, w, group), b).astype(x.dtype, copy=False)
 
+    @staticmethod
+    def flops(node: Node, w: Tensor) -> Dim:
+        return 2 * node.outputs[0].size * dims.product(w.shape[1:])
+
 
 def transposed_crops(node: Node, window: Window, shape: Sequence[Dim]) -> list[tuple[Dim, Dim]]:
     """What a ConvTranspose cuts from each end of the full result. A negative amount at the end adds zeros."""
@@ -148,6 +152,10 @@ class ConvTranspose(OnnxOp):
         return _transposed_shape(node, x, w.shape, group, b)
 
     @staticmethod
+    def flops(x: Tensor, w: Tensor) -> Dim:
+        return 2 * x.size * dims.product(w.shape[1:])
+
+    @staticmethod
     def evaluate(node: Node, x: Array, w: Array, b: Array | None, group: int) -> Array:
         return with_bias(_convolve_transposed(node, x, w, group), b).astype(x.dtype, copy=False)
 
@@ -171,6 +179,10 @@ class GroupConvolution(Op):
         return _forward_shape(node, x, _ungrouped(w.shape), w.shape[0], None)
 
     @staticmethod
+    def flops(node: Node, w: Tensor) -> Dim:
+        return 2 * node.outputs[0].size * dims.product(w.shape[2:])
+
+    @staticmethod
     def evaluate(node: Node, x: Array, w: Array) -> Array:
         return convolve(node, x, w.reshape(-1, *w.shape[2:]), len(w)).astype(x.dtype, copy=False)
 
@@ -188,6 +200,10 @@ class GroupConvolutionBackpropData(Op):
         return _transposed_shape(node, x, _ungrouped(w.shape), w.shape[0], None)
 
     @staticmethod
+    def flops(x: Tensor, w: Tensor) -> Dim:
+        return 2 * x.size * dims.product(w.shape[2:])
+
+    @staticmethod
     def evaluate(node: Node, x: Array, w: Array) -> Array:
         return _convolve_transposed(node, x, w.reshape(-1, *w.shape[2:]), len(w)).astype(x.dtype, copy=False)
 
@@ -200,6 +216,10 @@ class DeformConv(OnnxOp):
 
     shape = staticmethod(convolution_shape)
     lanes = first_axis_of("x", "offset", "mask")
+
+    @staticmethod
+    def flops(node: Node, w: Tensor) -> Dim:
+        return 2 * node.outputs[0].size * dims.product(w.shape[1:])
 
 
 class Col2Im(OnnxOp):

@@ -21,6 +21,7 @@ from mo.utils.error import ModelError
 class ConstantOfShape(Op):
     inputs = ("target",)
     attributes = {"value": None}  # An array of one element. A float32 zero by default.
+    flops = staticmethod(lambda: 0)
 
     @staticmethod
     def dtype(value: Array | None) -> DType:

@@ -47,6 +47,10 @@ class MatMul(OnnxOp):
         return product_shape(a.shape, b.shape, transpose_a, transpose_b)
 
     @staticmethod
+    def flops(node: Node, a: Tensor, transpose_a: bool) -> Dim:
+        return 2 * node.outputs[0].size * a.shape[-2:][0 if transpose_a else -1]
+
+    @staticmethod
     def lanes(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> list[Lane]:
         if b.rank == 1:
             kept = [axis for axis in range(a.rank) if axis != a.rank - 1 - (transpose_a and a.rank > 1)]
@@ -93,6 +97,10 @@ class Gemm(OnnxOp):
         if c is not None and c.facts.shape is not None and len(dims.broadcast(shape, c.shape)) > len(shape):
             raise ModelError("its bias has more axes than the product")
         return list(shape)
+
+    @staticmethod
+    def flops(node: Node, a: Tensor, transA: bool) -> Dim:
+        return MatMul.flops(node, a, transA)
 
     @staticmethod
     def lanes(node: Node, a: Tensor, b: Tensor, c: Tensor | None, transA: bool, transB: bool) -> list[Lane]:

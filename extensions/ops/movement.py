@@ -58,6 +58,7 @@ class Concat(OnnxOp):
     since = 1
     inputs, same_dtype = ("*parts",), ("parts",)
     attributes = {"axis": 1}
+    flops = staticmethod(lambda: 0)
 
     @staticmethod
     def first_opset(parts: list[Tensor], axis: int) -> int:

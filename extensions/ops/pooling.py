@@ -49,6 +49,10 @@ class Pool(OnnxOp):
     def lanes(node: Node) -> list[Lane]:
         return [] if node.is_out_port_connected(1) else [Lane([0], 0)]  # Indices count through the batch.
 
+    @staticmethod
+    def flops(node: Node, kernel_shape: list[int]) -> Dim:
+        return node.outputs[0].size * dims.product(kernel_shape)
+
 
 class MaxPool(Pool):
     """The indices count through the whole input. Of equal elements, the first is taken."""

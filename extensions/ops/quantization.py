@@ -11,7 +11,7 @@ from extensions.ops.convolution import Conv, convolution_shape, convolve, with_b
 from extensions.ops.linear import product_shape
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
-from mo.graph.dims import Shape
+from mo.graph.dims import Dim, Shape
 from mo.graph.dtypes import FLOAT32, FLOAT64, INT32, Array, DType, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -199,6 +199,10 @@ class MatMulInteger(OnnxOp):
         return product_shape(a.shape, b.shape)
 
     @staticmethod
+    def flops(node: Node, a: Tensor) -> Dim:
+        return 2 * node.outputs[0].size * a.shape[-1]
+
+    @staticmethod
     def lanes(a: Tensor, b: Tensor, a_zero_point: Tensor | None) -> list[Lane]:
         return _lanes_of_rows(a, b, a_zero_point)
 
@@ -220,6 +224,10 @@ class QLinearMatMul(OnnxOp):
     @staticmethod
     def shape(a: Tensor, b: Tensor) -> Shape:
         return product_shape(a.shape, b.shape)
+
+    @staticmethod
+    def flops(node: Node, a: Tensor) -> Dim:
+        return 2 * node.outputs[0].size * a.shape[-1]
 
     @staticmethod
     def lanes(a: Tensor, b: Tensor, a_scale: Tensor, y_scale: Tensor) -> list[Lane]:
@@ -251,6 +259,10 @@ class ConvInteger(OnnxOp):
         sums = convolve(node, _centered(x, x_zero_point, 1), _centered(w, w_zero_point, 0), group)
         return sums.astype(np.int64).astype(INT32)
 
+    @staticmethod
+    def flops(node: Node, w: Tensor) -> Dim:
+        return 2 * node.outputs[0].size * dims.product(w.shape[1:])
+
 
 class QLinearConv(OnnxOp):
     since = 10
@@ -268,6 +280,10 @@ class QLinearConv(OnnxOp):
         x, x_scale, x_zero_point, w, w_scale, w_zero_point, y_scale, y_zero_point = inputs[:8]
         sums = with_bias(convolve(node, _centered(x, x_zero_point, 1), _centered(w, w_zero_point, 0), group), b)
         return _requantized(sums, _spread(np.asarray(x_scale * w_scale / y_scale), sums, 1), y_zero_point)
+
+    @staticmethod
+    def flops(node: Node, w: Tensor) -> Dim:
+        return 2 * node.outputs[0].size * dims.product(w.shape[1:])
 
 
 class FakeQuantize(Op):

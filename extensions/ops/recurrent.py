@@ -133,6 +133,10 @@ class Recurrent(OnnxOp):
         return [[sizes.get(axis) for axis in form.split()] for form in (y, state, state)]
 
     @staticmethod
+    def flops(x: Tensor, w: Tensor, r: Tensor) -> Dim:
+        return 2 * x.shape[0] * x.shape[1] * (w.size + r.size)
+
+    @staticmethod
     def lanes(layout: int) -> list[Lane]:
         batch = 1 - layout
         return [Lane([batch, None, None, None, 0, batch, batch], [2 * batch, batch, batch])]

@@ -36,6 +36,10 @@ class SequenceLayer(Op):
         state = [x.shape[0], w.shape[0], hidden_size]
         return [[*state[:2], x.shape[1], hidden_size], state, state]
 
+    @staticmethod
+    def flops(x: Tensor, w: Tensor, r: Tensor) -> Dim:
+        return 2 * x.shape[0] * x.shape[1] * (w.size + r.size)
+
     @classmethod
     def evaluate(cls, node: Node, inputs: list[Array]) -> list[Array]:
         x, *initial, lengths, w, r, b = inputs

@@ -52,6 +52,7 @@ class Shape(Op):
 
     op = "ShapeOf"
     attributes = {"output_type": np.int64, "start": 0, "end": None}
+    flops = staticmethod(lambda: 0)
 
     @staticmethod
     def dtype(output_type: Any) -> Any:
@@ -93,6 +94,7 @@ class Rank(Op):
 
 class Size(OnnxOp):
     since = 1
+    flops = staticmethod(lambda: 0)
 
     @staticmethod
     def dtype() -> DType:

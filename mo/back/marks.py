@@ -1,6 +1,6 @@
 """The mark by which mo knows the files that it wrote. No loader shows it, and saving the model again drops it.
 
-It is in a model's main file, and holds two checksums: of that file, and of the file that goes with it, if any.
+It is in a model's main file, and holds two checksums: of that file, and of the files that go with it, if any.
 """
 
 from __future__ import annotations
@@ -32,8 +32,13 @@ def mark_xml(xml: BinaryIO, weights: BinaryIO) -> None:
     xml.write(mark)
 
 
-def mark_onnx(model: BinaryIO, ir_version: int, companion: BinaryIO | None = None) -> None:
-    fields = _field(_sampled_checksum(model)), _field(_sampled_checksum(companion) if companion else 0)
+def data_names(main: str, count: int) -> list[str]:
+    """Of the files that hold an ONNX model's external data."""
+    return [f"{main}.data-{idx + 1:05}-of-{count:05}" for idx in range(count)] if count > 1 else [f"{main}.data"]
+
+
+def mark_onnx(model: BinaryIO, ir_version: int, *companions: BinaryIO) -> None:
+    fields = _field(_sampled_checksum(model)), _field(sum(map(_sampled_checksum, companions)) % 2**32)
     model.seek(0, os.SEEK_END)
     model.write(b"".join(fields) + _IR_VERSION_TAG + encode_varint(ir_version))
 
@@ -43,7 +48,7 @@ def is_written_by_mo(path: str, main_path: str) -> bool:
     if os.path.islink(path) or not os.path.isfile(path) or not os.path.isfile(main_path):
         return False
     try:
-        with open(main_path, "rb") as main, open(path, "rb") as file:
+        with open(main_path, "rb") as main:
             if found := re.match(_XML_PATTERN, main.read(len(UNMARKED_XML_HEAD))):
                 stated = [_field(int(text, 16)) for text in found.groups()]
                 own = _xml_checksum(main)
@@ -52,9 +57,18 @@ def is_written_by_mo(path: str, main_path: str) -> bool:
                 if not (found := re.search(_ONNX_PATTERN, main.read())):
                     return False
                 stated, own = list(found.groups()), _sampled_checksum(main, start + found.start())
-            return stated[0] == _field(own) and (path == main_path or stated[1] == _field(_sampled_checksum(file)))
+            return stated[0] == _field(own) and (path == main_path or stated[1] == _field(_joint_checksum(path)))
     except OSError:
         return False
+
+
+def _joint_checksum(companion: str) -> int:
+    """Of a file, or of all the shards that it is one of."""
+    shard, total = re.fullmatch(r"(?s)(.*)\.data-\d{5}-of-(\d{5})", companion), 0
+    for path in data_names(shard[1], int(shard[2])) if shard else [companion]:
+        with open(path, "rb") as file:
+            total += _sampled_checksum(file)
+    return total % 2**32
 
 
 def _field(checksum: int) -> bytes:

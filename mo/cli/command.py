@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import time
+from collections.abc import Sequence
 
 from mo import pipeline
 from mo.cli import console
+from mo.cli.conversion import convert, read
+from mo.cli.paths import is_folder_of_models, with_output_file
 from mo.context import Context
-from mo.formats import output_format
 from mo.graph.base import BaseGraph
-from mo.options import Options
+from mo.options import Options, make_options
 from mo.seeing.census import op_counts
 from mo.session import new_context
 from mo.utils.error import UsageError
 
 
-def prepare(options: Options) -> Context:
-    if not (options.input_model or options.list_passes or options.list_ops):
-        raise UsageError("give the model with --input_model PATH. See mo --help.")
-    return new_context(options)
+def execute(paths: Sequence[str], options: Options, started: float) -> int:
+    if not (paths or options.list_passes or options.list_ops):
+        raise UsageError("give the model, as in: mo model.onnx. See mo --help.")
+    options = with_output_file(options)
+    if len(paths) > 1 or any(map(is_folder_of_models, paths)):
+        from mo.cli.several import convert_several
 
-
-def execute(context: Context, started: float) -> int:
+        return convert_several(paths, options)
+    context = new_context(make_options(options, input_model=next(iter(paths), None)))
     options = context.options
     if options.list_passes:
         print(console.list_passes(context))
@@ -33,7 +36,7 @@ def execute(context: Context, started: float) -> int:
 
         print(operator_table(context.registry))
         return 0
-    graph = pipeline.read(options.input_model, context, _graph_type(context))
+    graph = read(context)
     if options.info:
         from mo.seeing.info import describe_model
 
@@ -41,16 +44,13 @@ def execute(context: Context, started: float) -> int:
         return 0
     if options.diff is not None:
         return _diff(graph)
-    name = options.model_name or _default_name(graph)
     ops_before = op_counts(graph, as_read=True).total()
     with console.watching(context):
-        pipeline.optimize(graph)
-        target = pipeline.lower(graph, output_format(options).name)
-        paths = pipeline.write(graph, target, options.output_dir, name, derived=not options.model_name)
+        target, files = convert(graph)
     if not options.silent:
         for notice in context.notices:
             print(f"mo: note: {notice}", file=sys.stderr)
-        print(console.summary(graph, target, ops_before, paths, time.perf_counter() - started))
+        print(console.summary(graph, target, ops_before, files, time.perf_counter() - started))
     return 0
 
 
@@ -62,16 +62,3 @@ def _diff(graph: BaseGraph) -> int:
     counts = [sum(line.startswith(sign) for line in lines) for sign in "+-~"]
     print(*lines, "{} added, {} removed, {} changed".format(*counts) if lines else "No differences", sep="\n")
     return 1 if lines else 0
-
-
-def _graph_type(context: Context) -> type[BaseGraph]:
-    if not context.registry.has_user_code:
-        return BaseGraph
-    from mo.graph.graph import Graph
-
-    return Graph
-
-
-def _default_name(graph: BaseGraph) -> str:
-    path: str = os.path.abspath(graph.context.options.input_model)
-    return graph.notes.default_name or os.path.splitext(os.path.basename(path))[0]

@@ -8,18 +8,19 @@ import os
 import sys
 import time
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from mo import __version__
-from mo.options import FLAGS, make_options, switch
+from mo.options import FLAGS, SWITCH_WORDS, all_flags, make_options, switch
 from mo.utils.error import Error, UsageError, crash
 
 _EXAMPLES = """\
 examples:
-  mo --input_model model.onnx                          write model.xml and model.bin
-  mo -m model.onnx -o lean --output_format onnx        write an optimized lean/model.onnx
-  mo -m model.onnx -o old --target_opset 13 --verify   lower the opset, and check the results
-  mo -m model.onnx --extensions my_extensions          convert with your own ops and passes
+  mo model.onnx                                   write model.xml and model.bin
+  mo model.onnx -o lean.onnx                      write optimized ONNX
+  mo model.onnx -o old --target_opset 13 --verify lower the opset, and check the results
+  mo models -o converted                          convert every model in a folder
+  mo model.onnx --extensions my_extensions        convert with your own ops and passes
 
 exit status: 0 done, 1 the model cannot be converted, 2 wrong usage, 3 --verify found a difference
 """
@@ -39,7 +40,7 @@ class _Formatter(argparse.RawDescriptionHelpFormatter):
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="mo",
-        usage="mo --input_model PATH [options]",
+        usage="mo MODEL... [options]",
         description="Convert a model to OpenVINO IR or to lean ONNX.",
         epilog=_EXAMPLES,
         # argparse makes one for each flag that is added, and asking for the terminal's width imports much.
@@ -47,6 +48,7 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"mo {__version__}")
+    parser.add_argument("models", nargs="*", help=argparse.SUPPRESS)
     for title, flags in FLAGS.items():
         group = parser.add_argument_group(title)
         for flag in flags:
@@ -54,20 +56,37 @@ def _parser() -> argparse.ArgumentParser:
             if flag.parse is switch:
                 group.add_argument(*names, help=text, nargs="?", const=True)
             else:
-                group.add_argument(*names, help=text, metavar=flag.metavar)
+                group.add_argument(*names, help=text, metavar=flag.metavar, action="append")
     parser.formatter_class = _Formatter
     return parser
+
+
+def _parse(argv: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+    """The models, and the other flags."""
+    flags = all_flags()
+    switches = {f"--{name}" for name, flag in flags.items() if flag.parse is switch}
+    # A switch may be given a value, but must not take the model's path for one.
+    words = [
+        f"{word}=True" if word in switches and following.lower() not in SWITCH_WORDS else word
+        for word, following in zip(argv, [*argv[1:], ""], strict=False)
+    ]
+    given = vars(_parser().parse_intermixed_args(words))
+    models = [*(given.pop("input_model") or ()), *given.pop("models")]
+    for name, values in given.items():
+        if isinstance(values, list):
+            given[name] = ",".join(values) if flags[name].is_list else values[-1]
+    return models, given
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     started, options = time.perf_counter(), None
     try:
-        options = make_options(**vars(_parser().parse_args(argv)))
-        from mo.cli.command import execute, prepare
+        models, given = _parse(sys.argv[1:] if argv is None else argv)
+        options = make_options(**given)
+        from mo.cli.command import execute
 
-        context = prepare(options)
-        status = execute(context, started)
+        status = execute(models, options, started)
         print(end="", flush=True)
         return status
     except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""--input, --output, --input_shape and freezing."""
+"""--input, --input_shape, --dims and freezing."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mo.editing import syntax
+from mo.editing.outputs import choose_outputs
 from mo.editing.places import Place, Places, facts_at
 from mo.editing.record import Edits, Feeding
 from mo.editing.syntax import Dimension, Entry, explained
@@ -18,7 +19,6 @@ from mo.graph.facts import Facts
 from mo.graph.node import Node
 from mo.middle.build import Build
 from mo.ops.parameter import Parameter, interface_name
-from mo.ops.result import add_result
 from mo.utils.error import Error, UsageError
 
 
@@ -29,11 +29,9 @@ def edit_interface(graph: BaseGraph) -> Edits:
     chosen = [(entry, places.find(entry.name, "input")) for entry in entries]
     if len({place for _, place in chosen}) < len(chosen):
         raise UsageError("--input names one tensor twice")
-    if options.output is not None:
-        _choose_outputs(graph, places)
-    for result in graph.outputs:
-        source = result.input(0)
-        edits.outputs[interface_name(result)] = source.names[0] if source and source.names else interface_name(result)
+    choose_outputs(graph, places, edits)
+    if options.dims is not None:
+        _set_named_dimensions(graph)
     # Shapes of the model's own inputs come first, as those of inner tensors may follow from them.
     for entry, place in chosen:
         if _is_input(place) and entry.group is not None:
@@ -106,18 +104,23 @@ def _with_shapes(graph: BaseGraph, entries: list[Entry], frozen: set[str], place
     return shaped + [Entry(name, shape) for name, shape in by_name.items()]
 
 
-def _choose_outputs(graph: BaseGraph, places: Places) -> None:
-    with explained("output"):
-        entries = syntax.input_entries(graph.context.options.output, places.names)
-        if not entries or any(entry != Entry(entry.name) for entry in entries):
-            raise ValueError("it takes a list of names, and nothing else")
-    old = {interface_name(result): result for result in graph.outputs}
-    results = [
-        old.get(name) or add_result(places.find(name, "output").tensor, name)
-        for name in dict.fromkeys(entry.name for entry in entries)
-    ]
-    graph.remove_nodes_from(result.id for result in graph.outputs if result not in results)
-    graph.outputs[:] = results
+def _set_named_dimensions(graph: BaseGraph) -> None:
+    shapes = {node: shape for node in graph.inputs if (shape := node.attributes["shape"])}
+    known = {name for shape in shapes.values() for name in map(dims.name_of, shape) if name}
+    with explained("dims"):
+        given = syntax.assignments(graph.context.options.dims, known)
+        sizes = {name: syntax.dimension(size) for name, size in given.items()}
+    for name in sizes.keys() - known:
+        listed = f"Its inputs have: {', '.join(sorted(known))}" if known else "It names none: use --input_shape"
+        raise UsageError(f"--dims: the model has no dimension named {name!r}. {listed}.")
+    for node, shape in shapes.items():
+        ranges = node.attributes["dim_bounds"] or [None] * len(shape)
+        old = [
+            Dimension(x if isinstance(x, int) else None, dims.name_of(x), y) for x, y in zip(shape, ranges, strict=True)
+        ]
+        new = [sizes.get(dim.name or "", dim) for dim in old]
+        if new != old:  # A range keeps the name.
+            set_shape(node, [y._replace(name=x.name) if y.bounds else y for x, y in zip(old, new, strict=True)])
 
 
 def _facts_before_cut(graph: BaseGraph, places: list[Place]) -> list[Facts]:

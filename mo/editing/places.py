@@ -37,7 +37,7 @@ class Places:
         if name in self.tensors:
             return Place(self.tensors[name])
         if node := self.nodes.get(name):
-            if flag == "output" or node.op in ("Parameter", "Const"):
+            if flag != "input" or node.op in ("Parameter", "Const"):
                 return Place(node.out_port(0))
             data = [idx for idx, source in enumerate(node.inputs) if source and source.node.op != "Const"]
             if len(data) != 1:
@@ -70,11 +70,21 @@ def facts_at(graph: BaseGraph, tensors: Sequence[Tensor]) -> list[Facts]:
     copy = graph.clone()
     graph.remove_nodes_from(probe.id for probe in probes)
     copy.remove_nodes_from(result.id for result in copy.outputs[: len(copy.outputs) - len(probes)])
-    context = Context(graph.context.options, graph.context.registry)
+    _infer_alone(copy)
+    return [source.facts for result in copy.outputs for source in result.inputs if source]
+
+
+def inferred_copy(graph: BaseGraph) -> BaseGraph:
+    """Of a graph that is still at the front stage, with nothing folded or edited."""
+    return _infer_alone(graph.clone())
+
+
+def _infer_alone(copy: BaseGraph) -> BaseGraph:
+    context = Context(copy.context.options, copy.context.registry)
     context.applies_edits = False
     for part in copy.with_bodies():
         part.context = context
     pipeline.run_stage(copy, "front")
     copy.remove_unused()
     infer_graph(copy)
-    return [source.facts for result in copy.outputs for source in result.inputs if source]
+    return copy

@@ -70,7 +70,15 @@ class Edits:
     inputs: dict[str, Feeding] = field(default_factory=dict)
     outputs: dict[str, str] = field(default_factory=dict)  # The source's tensor behind each.
     output_orders: dict[str, list[int]] = field(default_factory=dict)
+    output_types: dict[str, DType] = field(default_factory=dict)
     batch: BatchChange | None = None
+
+    def rename(self, new_names: dict[str, str]) -> None:
+        tables: list[dict[str, Any]] = [self.inputs, self.outputs, self.output_orders, self.output_types]
+        for table in (*tables, self.batch.inputs if self.batch else {}):
+            entries = [(new_names.get(name, name), entry) for name, entry in table.items()]
+            table.clear()
+            table.update(entries)
 
     def set_batch(self, graph: BaseGraph, size: Dim | None) -> None:
         for parameter in graph.inputs:

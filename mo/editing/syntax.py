@@ -85,10 +85,10 @@ def words(group: Any) -> list[Any]:
 
 
 def shape(group: Any) -> list[Dimension]:
-    return [_dimension(word) for word in words(group)]
+    return [dimension(word) for word in words(group)]
 
 
-def _dimension(word: Any) -> Dimension:
+def dimension(word: Any) -> Dimension:
     text = f"{word[0]}..{'' if word[1] is None else word[1]}" if isinstance(word, tuple) else str(word)
     if text in ("?", "-1", "None", ".."):
         return Dimension()
@@ -106,7 +106,7 @@ def _dimension(word: Any) -> Dimension:
 
 
 def numbers(group: Any) -> list[float]:
-    found = [float(word) for word in words(group)]
+    found = [_float(word) for word in words(group)]
     if not found or not np.isfinite(found).all():
         raise ValueError("it needs finite numbers")
     return found
@@ -133,7 +133,31 @@ def value(given: Any) -> Any:
 def _number(word: str) -> Any:
     if word.lower() in ("true", "false"):
         return word.lower() == "true"
-    return int(word) if re.fullmatch(r"[-+]?\d+", word) else float(word)
+    return int(word) if re.fullmatch(r"[-+]?\d+", word) else _float(word)
+
+
+def _float(word: Any) -> float:
+    try:
+        return float(word)
+    except (ValueError, TypeError):
+        raise ValueError(f"{word!r} is not a number") from None
+
+
+def assignments(given: Any, names: Collection[str]) -> dict[str, Any]:
+    """`a=x,b=y`, or a dict. A name that the model has is recognized whatever it holds."""
+    if isinstance(given, Mapping):
+        return dict(given)
+    found, rest = {}, (given if isinstance(given, str) else ",".join(given)).strip()
+    while rest:
+        known = [name for name in names if rest.startswith(name) and rest[len(name) :].lstrip().startswith("=")]
+        name = max(known, key=len) if known else rest.partition("=")[0].strip()
+        assigned, _, after = rest[len(name) :].lstrip()[1:].partition(",")
+        if not name or not assigned.strip():
+            raise ValueError(f"{rest!r} must have the form name=value")
+        if name in found:
+            raise ValueError(f"it names {name!r} twice")
+        found[name], rest = assigned.strip(), after.strip()
+    return found
 
 
 def input_entries(given: Any, names: Collection[str]) -> list[Entry]:

@@ -29,6 +29,7 @@ class Atom(str):
     arguments: tuple[Any, ...]
     bounds: tuple[int, int]
     label: str | None  # What the model calls it. Dimensions of one label need not be equal.
+    formula: tuple[str, tuple[Any, ...]] | None = None  # The kind and arguments that were given up, for estimates.
 
 
 _Terms: TypeAlias = dict[tuple[Atom, ...], int]
@@ -162,7 +163,11 @@ def _opaque(text: str, limits: tuple[int, int]) -> Sym:
 
 def _call(kind: str, arguments: Sequence[Dim], limits: tuple[int, int], label: str | None = None) -> Sym:
     text = f"{kind}({', '.join(map(str, arguments))})"
-    return _opaque(text, limits) if len(text) > 400 else _atom(kind, text, tuple(arguments), limits, label)
+    if len(text) <= 400:
+        return _atom(kind, text, tuple(arguments), limits, label)
+    given_up = _opaque(text, limits)
+    next(atoms_in([given_up])).formula = kind, tuple(arguments)
+    return given_up
 
 
 def symbol(name: str, least: int = 0, most: int | None = None) -> Sym:

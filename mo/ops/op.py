@@ -31,6 +31,7 @@ class Op:
       `evaluate` on such arrays instead.
     - `requires` gets tensors, and returns pairs of dimensions that are equal wherever the node can run.
     - `lanes` gets tensors, and returns the axes that a batch may lie along. See `mo.ops.lanes`.
+    - `flops` gets tensors, and returns the operations that a node takes, where that is not one for each element.
     - `facts` replaces them all, for ops that fit none of this, and returns `Facts`.
 
     An op with other than one declared output returns a list from each, with an entry for every output.
@@ -66,6 +67,7 @@ class Op:
     foldable: ClassVar[Callable[..., bool] | None] = None  # A condition on a node, for its value to be computed.
     requires: ClassVar[Callable[..., Any] | None] = None
     lanes: ClassVar[Callable[..., Any] | None] = None
+    flops: ClassVar[Callable[..., Any] | None] = None
     facts: ClassVar[Callable[..., Any] | None] = None
     output_count: ClassVar[Callable[..., int] | None] = None  # From a new node, where `outputs` has a "*name".
 

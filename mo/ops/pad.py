@@ -22,6 +22,7 @@ class Pad(Op):
 
     inputs = "data", "pads_begin", "pads_end", "fill?"
     attributes = {"mode": "constant"}
+    flops = staticmethod(lambda: 0)
 
     @staticmethod
     def shape(data: Tensor, pads_begin: Tensor, pads_end: Tensor, mode: str) -> list[Dim | None]:

@@ -6,15 +6,16 @@ import contextlib
 import os
 from collections.abc import Sequence
 
-from mo.editing.places import facts_at
+from mo.editing.places import facts_at, inferred_copy
 from mo.front.onnx.types import facts_of
 from mo.graph.base import BaseGraph
 from mo.graph.facts import Facts
 from mo.graph.node import Node
 from mo.ops.parameter import Parameter, interface_name
 from mo.seeing.census import op_counts, weight_bytes
-from mo.seeing.text import format_bytes, printable, sections
-from mo.utils.error import Error
+from mo.seeing.costs import Costs
+from mo.seeing.text import columns, format_bytes, printable, sections
+from mo.utils.error import Error, ModelError, Refusal
 
 _MAX_FILES = 4
 
@@ -31,9 +32,17 @@ def describe_model(graph: BaseGraph) -> str:
             "Outputs": list(map(_line, graph.outputs, _outputs_facts(graph))),
             "Ops": [f"{counts.total()} in all", *(f"{count:5} {printable(op)}" for op, count in counts.most_common())],
             "Weights": [f"{format_bytes(size)} of {dtype}" for dtype, size in sizes.most_common()],
+            "Cost": _costs(graph),
             "Files": _files(graph.notes.source_files),
         }
     )
+
+
+def _costs(graph: BaseGraph) -> list[str]:
+    try:
+        return columns([tuple(map(printable, row)) for row in Costs(inferred_copy(graph)).table()])
+    except (ModelError, Refusal) as error:  # The rest may be what helps to mend it.
+        return [printable(f"not known, as {error}")]
 
 
 def _outputs_facts(graph: BaseGraph) -> list[Facts]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from mo.graph.base import BaseGraph
 from mo.seeing.census import op_counts, weight_bytes
+from mo.seeing.costs import Costs
 from mo.seeing.drawing import draw
 from mo.seeing.recording import PassRecord, Recorder, Rewrites
 from mo.seeing.text import format_bytes
@@ -43,6 +44,7 @@ def render(record: Recorder, graph: BaseGraph, paths: Sequence[str], failure: st
 <section><h2>Passes</h2>{_passes(record.passes)}</section>
 <section><h2>Verification</h2>{_verification(graph)}</section>
 </div></div>
+<h2>Cost of the result</h2>{_costs(graph)}
 <h2>Rewrites</h2><p>The first of each kind. Dashed nodes stay as they are.</p>{_rewrites(record.passes)}
 </body></html>
 """
@@ -72,6 +74,11 @@ def _chart(heading: str, before: Counter[str], after: Counter[str], text: Callab
         for key, _ in ranked
     )
     return _table((heading, "Before", "After", _LEGEND), rows, ("", "number", "number", "bars"))
+
+
+def _costs(graph: BaseGraph) -> str:
+    headings, *rows = Costs(graph).table()
+    return _table(headings, ([*map(escape, row)] for row in rows), ("", "number", "number", ""))
 
 
 def _rewrite_count(record: PassRecord) -> int:

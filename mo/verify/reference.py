@@ -88,4 +88,5 @@ def _run_edited(model: ModelProto, edits: Edits, loaded: dict[str, Runner], feed
 
 def _converted_outputs(edits: Edits, found: Feed) -> Feed:
     outputs = {name: found[tensor] for name, tensor in edits.outputs.items()}
+    outputs |= {name: outputs[name].astype(dtype) for name, dtype in edits.output_types.items()}
     return outputs | {name: outputs[name].transpose(order) for name, order in edits.output_orders.items()}

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
+import numpy as np
+
 from extensions.common.casts import cast
+from extensions.common.ranges import hull, value_range
 from extensions.common.sizes import as_list, extents, product
 from extensions.common.tensors import reshaped
 from extensions.common.windows import slide
 from extensions.ops.convolution import Col2Im, Conv, ConvTranspose, DeformConv
-from extensions.ops.elementwise import Mod
+from extensions.ops.elementwise import Max, Mod
 from extensions.ops.pooling import AveragePool, MaxPool
+from extensions.ops.quantization import ConvInteger
 from extensions.ops.reduce import ReduceMean
 from extensions.ops.shapes import Squeeze, Unsqueeze
 from extensions.ops.window import Window
 from mo.front.ir.document import SourceLayer
 from mo.front.ir.rows import Ints, reads
 from mo.graph import dims
-from mo.graph.dtypes import INT64, DType
+from mo.graph.dtypes import INT64, Array, DType, is_integer
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.utils.error import ModelError, Refusal
@@ -59,7 +63,25 @@ def convolution(
     auto_pad: _AutoPad = "explicit",
 ) -> list[Tensor]:
     w, group = _ungrouped(build, w, layer)
-    return slide(build, Conv, x, w, group=group, **_window(strides, dilations, pads_begin, pads_end, auto_pad))
+    window = _window(strides, dilations, pads_begin, pads_end, auto_pad)
+    if not is_integer(x.dtype):
+        return slide(build, Conv, x, w, group=group, **window)
+    sums = [
+        build(ConvInteger, a, b, a_zero, b_zero, group=group, **window) * (a_sign * b_sign)
+        for a, a_zero, a_sign in _as_codes(build, x)
+        for b, b_zero, b_sign in _as_codes(build, w)
+    ]
+    return [cast(build, sum(sums[1:], sums[0]), x.dtype)]
+
+
+def _as_codes(build: Build, x: Tensor) -> list[tuple[Tensor, Array, int]]:
+    """Integers as a sum of uint8 codes, each with its zero point and its sign. Only ConvInteger takes integers."""
+    low, high = hull([(int(x.value.min()), int(x.value.max())) if x.is_constant else value_range(x), (0, 0)])
+    if high - low <= 255:
+        return [(cast(build, x - low, np.uint8), np.array(-low, np.uint8), 1)]
+    if max(high, -low) > 255:
+        raise Refusal("mo does not handle a convolution of integers that are not differences of 8-bit ones")
+    return [(cast(build, build(Max, x * sign, 0), np.uint8), np.array(0, np.uint8), sign) for sign in (1, -1)]
 
 
 @reads("ConvolutionBackpropData", 1)

@@ -66,7 +66,8 @@ def recurrent(
     b = build(Gather, build(Concat, b, zeros(build, b.dtype, directions, 1), axis=1), np.hstack([rows, second]), 1)
     if family is LSTMSequence:
         w, r = build(Gather, w, rows, 1), build(Gather, r, rows, 1)
-    names = tuple(name.lower() for name in activations)
+    # OpenVINO's converter lists those of both directions, and its runtime takes the first for both.
+    names = tuple(name.lower() for name in activations[: len(family.source.default_activations)])
     is_default = names in ((), family.source.default_activations)
     y, *finals = build.all(
         family.source,

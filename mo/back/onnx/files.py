@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from onnx import GraphProto, ModelProto, TensorProto
 
-from mo.back.marks import mark_onnx
+from mo.back.marks import data_names, mark_onnx
 from mo.back.onnx.notes import copy_notes
 from mo.back.onnx.target import OnnxTarget
 from mo.back.onnx.writer import ModelWriter
@@ -15,6 +15,7 @@ from mo.front.onnx.tensors import array_to_tensor
 from mo.graph import arrays, dtypes
 from mo.graph.arrays import Constant
 from mo.graph.base import BaseGraph
+from mo.utils.error import Refusal
 from mo.utils.varint import encode_varint
 
 if TYPE_CHECKING:
@@ -43,10 +44,13 @@ def write_model(graph: BaseGraph, target: OnnxTarget, staging: Staging, name: st
     embedded = [(_embedded_head(_shell(writer, key), value), value) for key, value in large.items()]
     body = model.graph.SerializeToString()
     size = len(body) + sum(len(head) + arrays.stored_bytes(value) for head, value in embedded)
-    if large and (graph.context.options.external_data or size + (1 << 20) > PROTOBUF_LIMIT):
-        external = _declare_external(writer, large, f"{name}.onnx.data")
-        write_weights(data := staging.open(f"{name}.onnx.data"), external, graph.context)
-        write_proto(staging.open(f"{name}.onnx"), model, data)
+    options = graph.context.options
+    if large and (options.external_data or options.max_shard_size or size + (1 << 20) > PROTOBUF_LIMIT):
+        shards, files = _shards(large, options.max_shard_size), []
+        for shard, location in zip(shards, data_names(f"{name}.onnx", len(shards)), strict=True):
+            files.append(staging.open(location))
+            write_weights(files[-1], _declare_external(writer, shard, location), graph.context)
+        write_proto(staging.open(f"{name}.onnx"), model, *files)
         return
     model.ClearField("graph")
     file = staging.open(f"{name}.onnx")
@@ -56,10 +60,25 @@ def write_model(graph: BaseGraph, target: OnnxTarget, staging: Staging, name: st
     mark_onnx(file, model.ir_version)
 
 
-def write_proto(file: BinaryIO, model: ModelProto, companion: BinaryIO | None = None) -> None:
-    """`companion` is a finished file that belongs to the model."""
+def write_proto(file: BinaryIO, model: ModelProto, *companions: BinaryIO) -> None:
+    """The companions are finished files that belong to the model."""
     file.write(model.SerializeToString())
-    mark_onnx(file, model.ir_version, companion)
+    mark_onnx(file, model.ir_version, *companions)
+
+
+def _shards(weights: dict[str, Constant], limit: int | None) -> list[dict[str, Constant]]:
+    """In the model's order. A tensor cannot span files."""
+    largest = max(weights, key=lambda key: arrays.stored_bytes(weights[key]))
+    if limit and (size := arrays.stored_bytes(weights[largest])) > limit:
+        raise Refusal(f"the tensor {largest!r} alone has {size} bytes. Raise --max_shard_size to that.")
+    shards, end = [dict[str, Constant]()], 0
+    for key, value in weights.items():
+        end += -end % ALIGNMENT + arrays.stored_bytes(value)
+        if limit and end > limit:
+            shards.append({})
+            end = arrays.stored_bytes(value)
+        shards[-1][key] = value
+    return shards
 
 
 def _declare_external(writer: ModelWriter, large: dict[str, Constant], location: str) -> list[tuple[bytes, Constant]]:

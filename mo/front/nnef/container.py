@@ -87,10 +87,13 @@ class _Folder(Container):
     def __init__(self, path: str, graph_file: str) -> None:
         super().__init__(path)
         self.graph_file, self._root = graph_file, os.path.join(os.path.realpath(path), "")
+        # A download cache links every file from one folder into another, so where the graph leads counts too.
+        self._store = os.path.dirname(os.path.realpath(os.path.join(path, graph_file)))
 
     def find(self, name: str) -> Span | None:
         path = os.path.realpath(os.path.join(self._root, name))
-        if not path.startswith(self._root):
+        is_inside = os.path.normpath(os.path.join(self._root, name)).startswith(self._root)
+        if not (path.startswith(self._root) or (is_inside and os.path.dirname(path) == self._store)):
             raise _outside(name, self.path)
         if not os.path.isfile(path):
             return None

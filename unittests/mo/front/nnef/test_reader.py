@@ -268,6 +268,14 @@ def test_a_link_out_of_the_folder(command, model, tmp_path):
     assert_refused(command, pack(model, "net.tar"), "b.dat' leads outside")
 
 
+def test_a_download_cache_of_links(model, tmp_path):
+    wanted = interpret(model, FEED)
+    (blobs := tmp_path / "blobs").mkdir()
+    for idx, path in enumerate([path for path in model.rglob("*") if path.is_file()]):
+        path.symlink_to(path.rename(blobs / f"blob{idx}"))
+    check_model(model, FEED, wanted)
+
+
 def test_a_link_within_an_archive(model):
     (model / "data/b.dat").rename(model / "bias.dat")
     (model / "data/b.dat").symlink_to("../bias.dat")

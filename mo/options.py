@@ -64,7 +64,7 @@ def not_negative(kind: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 def positive(value: Any) -> int:
     if whole_number(value) < 1:
-        raise ValueError("it must be at least 1")
+        raise ValueError("it must be positive")
     return int(value)
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from mo.graph import dims
@@ -108,7 +109,17 @@ class Costs:
                 values = {id(x.facts.value): x.facts.value for x in behind if x.facts.value is not None}
                 new = [x for key, x in values.items() if key not in counted and x.size > 1 and x.dtype != INT64]
                 counted.update(values)
+                self._carry_sizes(node)
                 self.by_node[node] = Cost(self._flops(node), sum(x.size for x in new), sum(map(stored_bytes, new)))
+
+    def _carry_sizes(self, node: Node) -> None:
+        """Where inference cannot prove that an axis keeps its size, as in a Concat of open sizes, it usually does."""
+        if node.definition and (lanes := node.definition.rule("lanes")) and (source := node.input(0)):
+            with suppress(Unknown):
+                for (axis, *_), place, *_ in lanes(node, node.inputs):
+                    size = node.outputs[0].shape[place] if isinstance(place, int) else 0
+                    if axis is not None and isinstance(size, Sym) and self._estimate(size) == {("?",): 1}:
+                        self._estimates[size] = self._estimate(source.shape[axis])
 
     def _flops(self, node: Node) -> Estimate:
         try:

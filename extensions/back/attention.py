@@ -33,11 +33,11 @@ def _split_heads(build: Build, x: Tensor, heads: int) -> Tensor:
     return build(Reshape, x, [0, 0, heads, size if isinstance(size, int) else -1])
 
 
-def _by_head(build: Build, x: Tensor, heads: int) -> Tensor:
+def by_head(build: Build, x: Tensor, heads: int) -> Tensor:
     return x if x.rank == 4 else build(Transpose, _split_heads(build, x, heads), SWAP_HEADS)
 
 
-def _join_heads(build: Build, x: Tensor) -> Tensor:
+def join_heads(build: Build, x: Tensor) -> Tensor:
     size = x.shape[2] * x.shape[3]
     return build(Reshape, x, [0, 0, size if isinstance(size, int) else -1])
 
@@ -161,8 +161,8 @@ def spell_out_attention(
     nonpad_kv_seqlen: Tensor | None,
 ) -> list[Tensor | None]:
     """An Attention becomes the handling of its heads, cache and masks around plain attention."""
-    query = _by_head(build, q, node.attributes["q_num_heads"])
-    k, v = _by_head(build, k, node.attributes["kv_num_heads"]), _by_head(build, v, node.attributes["kv_num_heads"])
+    query = by_head(build, q, node.attributes["q_num_heads"])
+    k, v = by_head(build, k, node.attributes["kv_num_heads"]), by_head(build, v, node.attributes["kv_num_heads"])
     if past_key is not None:
         k, v = build(Concat, past_key, k, axis=2), build(Concat, past_value, v, axis=2)
     key, value = _share_heads(build, k, query), cast(build, _share_heads(build, v, query), q.dtype)
@@ -189,7 +189,7 @@ def spell_out_attention(
         mask = build(Reshape, bias, [1, -1]) if bias and bias.rank < 2 else bias
         y = build(ScaledDotProductAttention, query, key, value, mask, scale)
         y = zero_masked_rows(build, y, mask) if mask and may_mask_rows else y
-    return [y if q.rank == 4 else _join_heads(build, build(Transpose, y, SWAP_HEADS)), k, v, shown]
+    return [y if q.rank == 4 else join_heads(build, build(Transpose, y, SWAP_HEADS)), k, v, shown]
 
 
 @lowering(RotaryEmbedding)
@@ -215,4 +215,4 @@ def spell_out_rotary_embedding(
     if count and count != heads.shape[3]:
         parts.append(build(Slice, heads, end, [dims.END], [3]))
     y = build(Concat, *parts, axis=3) if len(parts) > 1 else parts[0]
-    return y if x.rank == 4 else _join_heads(build, y)
+    return y if x.rank == 4 else join_heads(build, y)

@@ -30,7 +30,7 @@ _ACTIVATIONS: dict[str, type[Op]] = {
 }
 
 
-class _Nodes(Arithmetic):
+class NodeArithmetic(Arithmetic):
     def __init__(self, build: Build) -> None:
         self.build = build
 
@@ -97,7 +97,7 @@ def _one_direction(build: Build, node: Node, op: type[Recurrent], direction: int
 
     def step(body: Body, iteration: Tensor, *states: Tensor) -> list[Tensor]:
         position = steps - 1 - iteration if is_backwards else iteration
-        cell = Cell(_Nodes(body), node.attributes, activations, r, bias, peepholes)
+        cell = Cell(NodeArithmetic(body), node.attributes, activations, r, bias, peepholes)
         following = op.step(cell, body(Gather, shares, position, 0), *states)
         if lengths is None:
             return [*following, following[0]]

@@ -39,3 +39,11 @@ def swapped_with_last(build: Build, x: Tensor, axis: int) -> Tensor:
 
 def swap_last_axes(build: Build, x: Tensor) -> Tensor:
     return x if x.rank < 2 else build(Transpose, x, [*range(x.rank - 2), x.rank - 1, x.rank - 2])
+
+
+def with_channels_first(build: Build, x: Tensor) -> Tensor:
+    return axis_moved(build, x, 1, x.rank - 1)
+
+
+def with_channels_last(build: Build, x: Tensor) -> Tensor:
+    return axis_moved(build, x, x.rank - 1, 1)

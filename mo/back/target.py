@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any, ClassVar
 
 from mo.graph.base import BaseGraph
+from mo.graph.facts import Facts
 from mo.graph.node import Node
 from mo.ops.op import Op
 from mo.utils.error import Refusal
@@ -58,7 +59,7 @@ class Target:
         # Behind an unknown op nothing is known, and the nodes there may be fine once it is dealt with.
         doubtful: set[Node] = set()
         for node in self.final_forms if nodes else ():
-            vague = [source.node for source in node.inputs if source and source.facts.shape is None]
+            vague = [source.node for source in node.inputs if source and _is_vague(source.facts)]
             if not node.notes.is_foreign and any(
                 producer in doubtful or producer.notes.is_foreign for producer in vague
             ):
@@ -72,3 +73,7 @@ class Target:
                 for reason, group in by_reason.items()
             ]
             raise Refusal("\n".join([f"the model has unsupported operations for {self.title}:", *lines]))
+
+
+def _is_vague(facts: Facts) -> bool:
+    return facts.dtype is None or facts.shape is None

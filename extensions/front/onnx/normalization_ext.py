@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from extensions.ops.normalization import GroupNormalization, MeanVarianceNormalization, RMSNormalization
+from extensions.ops.normalization import GroupNormalization, MeanVarianceNormalization
 from mo.front.onnx.mapping import Attribute, element_type, extract
 
 
@@ -16,12 +16,3 @@ extract("MeanVarianceNormalization", MeanVarianceNormalization, since=9, axes=At
 # The scale and the bias were per group at first. ONNX has withdrawn that form, and its checker rejects it.
 extract("GroupNormalization", GroupNormalization, since=18, fixed={"per_group": True}, writes=False)
 extract("GroupNormalization", GroupNormalization, since=21, stash_type=element_type("stash_type"))
-
-# ONNX Runtime's own name for it, in ONNX's domain. Its second output is for training.
-extract(
-    "SimplifiedLayerNormalization",
-    RMSNormalization,
-    stash_type=element_type("stash_type"),
-    reads=lambda pb: not any(pb.output[1:]),
-    writes=False,
-)

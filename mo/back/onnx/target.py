@@ -202,6 +202,10 @@ class OnnxTarget(Target):
 
 def _is_nonstandard(op_type: str, opset: int) -> bool:
     """Whether a name in ONNX's domain is a runtime's own, and not an operator that is used before its opset."""
-    if op_type == "MeanVarianceNormalization":  # ONNX Runtime has an older one, with other attributes.
-        return opset < 9
+    if op_type in (
+        "LayerNormalization",
+        "MeanVarianceNormalization",
+        "ThresholdedRelu",
+    ):  # ONNX Runtime had them first.
+        return schema_of(op_type, opset) is None
     return schema_of(op_type, newest_opset()) is None

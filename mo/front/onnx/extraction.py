@@ -23,8 +23,6 @@ from mo.ops.const import add_constant
 from mo.ops.op import Op
 from mo.utils.error import ModelError, Refusal, blame
 
-# ONNX Runtime takes these in models of older opsets, with the meaning that they have here.
-_ACCEPTED_EARLY = {"LayerNormalization": 17, "ThresholdedRelu": 10}
 _TENSOR_FIELDS: dict[int, str] = {
     AttributeProto.TENSOR: "t",
     AttributeProto.TENSORS: "tensors",
@@ -50,15 +48,18 @@ class Extraction:
 
     def candidates(self, op_type: str, domain: str, opset: int) -> tuple[list[Extractor], Schema | None]:
         if (found := self._candidates.get(key := (op_type, domain, opset))) is None:
-            if not domain:
-                opset = max(opset, _ACCEPTED_EARLY.get(op_type, opset))
             schema = None if domain else schema_of(op_type, opset)
             extractors = self.table.extractors(op_type, domain, opset)
             if not domain and schema is None and schema_of(op_type, newest_opset()):
                 # Before ONNX defined it, a name may have meant something else.
-                extractors = [entry for entry in extractors if not isinstance(entry, Row) and entry.domain is None]
+                extractors = [x for x in extractors if (x.until if isinstance(x, Row) else x.domain is None)]
+            if schema is None and self._users_ops(op_type):
+                extractors = [x for x in extractors if not (isinstance(x, Row) and x.is_runtimes)]
             found = self._candidates[key] = extractors, schema
         return found
+
+    def _users_ops(self, op_type: str) -> list[type[Op]]:
+        return [op for rank, op in classes_in(self.registry.about(op_type), Op) if rank and op.op == op_type]
 
     def opset(self, pb: NodeProto, domain: str = "") -> int:
         opset = self.opsets.get(domain, 1)
@@ -79,12 +80,16 @@ class Extraction:
         for extractor in extractors:
             if isinstance(extractor, Row):
                 if extractor.reads is True or (callable(extractor.reads) and extractor.reads(pb)):
+                    if schema is None and extractor.is_runtimes and (novelty := _beyond(extractor, given)):
+                        node = self._foreign(given)  # A newer runtime may know it, so it can still pass through.
+                        node.notes.refusal = f"mo does not handle its {novelty}. It can only go to ONNX as it is."
+                        return node
                     return self._by_row(given, extractor, schema)
             else:
                 if extractor.domain == "":
                     self.checked_attributes(pb, schema, inputs, outputs)
-                if node := self._by_class(given, extractor):
-                    return node
+                if extracted := self._by_class(given, extractor):
+                    return extracted
         return self._foreign(given)
 
     def checked_attributes(
@@ -167,7 +172,7 @@ class Extraction:
         self.model.embed(pb, in_subgraphs=False)
         plain = (entry for entry in pb.attribute if not subgraphs_in(entry) and entry.name != OWN_OPSET)
         stated = {entry.name: self._value(entry, entry.type) for entry in plain}
-        if own := [op for rank, op in classes_in(self.registry.about(pb.op_type), Op) if rank and op.op == pb.op_type]:
+        if own := self._users_ops(pb.op_type):
             declared = {key: value for key, value in stated.items() if key in own[-1].attributes}
             node = own[-1].add_to(graph, inputs, declared | bodies, outputs, name)
             node.notes.pb = pb
@@ -178,6 +183,18 @@ class Extraction:
             node.notes.is_foreign = True
         node.notes.as_read = dict(node.attributes)
         return node
+
+
+def _beyond(row: Row, given: _Given) -> str | None:
+    """What a node has that its row does not account for, where no schema says what it may have."""
+    known = {OWN_OPSET, *row.ignore, *(entry.name for entry in (*row.attributes.values(), *row.inputs.values()))}
+    if unknown := [entry.name for entry in given.pb.attribute if entry.name not in known]:
+        return f"attribute {unknown[0]!r}"
+    for kind, names, ports in ("input", given.pb.input, row.op.inputs), ("output", given.pb.output, row.op.outputs):
+        if row.op.is_declarative() and not any(port[0] == "*" for port in ports):
+            if extra := [name for name in names[len(ports) :] if name]:
+                return f"{kind} {extra[0]!r}"
+    return None
 
 
 def _bare_node(given: _Given, op: str, attributes: Mapping[str, Any]) -> Node:

@@ -61,6 +61,11 @@ class Row:
                 raise TypeError(f"{op.op} has no attribute {name!r}")
         self.condition = Binding(writes, op) if callable(writes) else None
 
+    @property
+    def is_runtimes(self) -> bool:
+        """Whether it reads a runtime's operator as one of mo's own ops for it."""
+        return self.op.__module__.startswith("extensions.ops.microsoft.")
+
     @cached_property
     def attributes(self) -> dict[str, Attribute]:
         names = (name for name in self.op.attributes if name not in self.fixed)

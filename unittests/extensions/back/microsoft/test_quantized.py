@@ -1,0 +1,129 @@
+"""ONNX Runtime's ops on codes, against its own kernels."""
+
+import numpy as np
+import pytest
+
+from unittests.extensions.back.microsoft.runtime_ops import Case, Fed, check, codes, fed, floats, ints, scales
+
+U8, I8 = np.uint8, np.int8
+
+
+def grid(dtype, *shape):
+    return scales(*shape), codes(*shape, dtype=dtype, reach=20)
+
+
+def operand(dtype, *shape):
+    return Fed(codes(*shape, dtype=dtype), "b"), *grid(dtype)
+
+
+def weights(dtype, *shape):
+    return codes(*shape, dtype=dtype, reach=64)
+
+
+def layers(t):
+    x, image, last = operand(t, 4, 5, 8), operand(t, 4, 3, 7, 6), operand(t, 4, 7, 6, 3)
+    window = {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1, 1, 1, 1]}
+    lowest = t(np.iinfo(t).min)
+    return [
+        Case("QuantizeLinear", fed(4, 5, 8), *grid(t)),
+        Case("QuantizeLinear", fed(4, 5, 8), *grid(t, 8), axis=-1, at=11),
+        Case("DequantizeLinear", x[0], *grid(t, 5)),
+        Case("DequantizeLinear", x[0], scales()),
+        Case("QLinearAdd", *x, codes(8, dtype=t), *grid(t), *grid(t)),
+        Case("QLinearSigmoid", x[0], scales(1), None, scales() / 4),
+        Case("QLinearMul", *x, *operand(t, 4, 1, 8), *grid(t)),
+        Case("QLinearSigmoid", *x, scales() / 4, lowest),
+        Case("QLinearLeakyRelu", *x, *grid(t), alpha=0.2),
+        Case("QLinearSoftmax", *x, 1 / 256, lowest, axis=1, opset=13),
+        Case("QLinearSoftmax", *x, 1 / 200.7, lowest, axis=1, opset=12),
+        Case("QLinearSoftmax", *x, 1 / 255, lowest, opset=12),
+        Case("QLinearConcat", *grid(t), *x, *operand(t, 4, 2, 8), axis=-2),
+        Case("QLinearWhere", Fed(floats(5, 8) > 0), *x, *operand(t, 4, 1, 8), *grid(t)),
+        Case("QLinearGlobalAveragePool", *image, *grid(t)),
+        Case("QLinearGlobalAveragePool", *last, *grid(t), channels_last=1),
+        Case("QLinearAveragePool", *image, *grid(t), **window, ceil_mode=1),
+        Case("QLinearAveragePool", *image, *grid(t), **window, ceil_mode=1, count_include_pad=1),
+        Case("QLinearAveragePool", *last, *grid(t), **window, channels_last=1, count_include_pad=1),
+        Case("QLinearAveragePool", *x, *grid(t), kernel_shape=[2], strides=[4], ceil_mode=1, count_include_pad=1),
+        Case("QLinearAveragePool", *x, *grid(t), kernel_shape=[2], auto_pad="SAME_LOWER"),
+        Case("NhwcMaxPool", last[0], **window, at=12),
+        Case("QLinearConv", *last, weights(I8, 4, 3, 3, 3), scales(4), I8(0), 0.2, t(3), channels_last=1, **window),
+        Case("QGemm", *operand(t, 16, 6), weights(I8, 6, 8), *grid(I8)),
+        Case(
+            "QGemm",
+            *operand(t, 6, 16),
+            weights(I8, 8, 6),
+            *grid(I8, 8),
+            ints(floats(8) * 999),
+            *grid(t),
+            transA=1,
+            transB=1,
+            alpha=0.5,
+        ),
+        Case("QGemm", *operand(t, 4, 6), weights(I8, 6, 8), *grid(I8, 8), ints(floats(4, 1) * 999)),
+        Case(
+            "MatMulIntegerToFloat",
+            x[0],
+            weights(I8, 8, 3),
+            x[1],
+            scales(3),
+            x[2],
+            codes(3, dtype=I8, reach=9),
+            floats(3),
+        ),
+        Case("MatMulIntegerToFloat", x[0], weights(I8, 4, 8, 3), scales(5, 1), scales(4, 1, 3)),
+        Case("DynamicQuantizeMatMul", fed(4, 5, 8), weights(t, 8, 3), scales()),
+        Case("DynamicQuantizeMatMul", fed(4, 5, 8), weights(t, 8, 3), *grid(t, 3), floats(3)),
+    ]
+
+
+def attention(t, columns, *past, **options):
+    (x, x_scale, x_zero), (scale, zero) = operand(U8, 2, 3, 8), grid(t, *columns)
+    inputs = x, weights(t, 8, 24), floats(24), x_scale, scale / 2, Fed(ints([3, 2]), "b"), x_zero, zero, *past
+    return Case("QAttention", *inputs, num_heads=2, **options)
+
+
+def embedding(has_segments):
+    ids, parts = (
+        Fed(ints([[1, 0, 1], [0, 1, 1]]), "bs"),
+        [(codes(*shape), *grid(U8)) for shape in [(5, 8)] * 3 + [[8]] * 2],
+    )
+    parts[2] = parts[2] if has_segments else (None,) * 3
+    tables, steps, zeros = zip(*parts, strict=True)
+    return Case(
+        "QEmbedLayerNormalization", ids, ids if has_segments else None, *tables, ids, *steps, *zeros, outputs="ym"
+    )
+
+
+def lstm(t, count, columns, *rest, **options):
+    zero = np.full((count, *columns), 128 * (t == U8), t)
+    given = (
+        fed(5, 3, 6, axes="sb"),
+        weights(t, count, 6, 16),
+        weights(t, count, 4, 16),
+        *rest,
+        *[None] * (5 - len(rest)),
+    )
+    grids = scales(count, *columns), zero, scales(count, *columns), zero
+    return Case("DynamicQuantizeLSTM", *given, *grids, hidden_size=4, outputs="yhc", **options)
+
+
+STATES = fed(2, 3, 4, axes=".b"), fed(2, 3, 4, axes=".b")
+CASES = [
+    *layers(U8),
+    *layers(I8),
+    Case("QuantizeLinear", fed(4, 8), scales() / 99, np.int16(5)),
+    Case("DequantizeLinear", Fed(ints([[70000, -3]])), scales()),
+    attention(I8, [24]),
+    attention(U8, [], fed(2, 2, 2, 2, 4, axes=".b.p"), outputs="yp", unidirectional=1, scale=0.2),
+    embedding(True),
+    embedding(False),
+    lstm(I8, 1, []),
+    lstm(U8, 1, [16], floats(1, 32), direction="reverse", clip=0.8, input_forget=1),
+    lstm(I8, 2, [16], floats(2, 32), Fed(ints([4, 1, 3]), "b"), *STATES, floats(2, 12), direction="bidirectional"),
+]
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_against_the_kernel(case):
+    check(case, opsets=[11, 21])

@@ -124,13 +124,13 @@ class Table:
         ranked = sorted(self._rows(op.op), key=lambda entry: -entry[0])
         return [row for _, row in ranked if row.writes and row.op is op]
 
-    def operators(self) -> list[str]:
-        """The ONNX operators that can be read."""
+    def operators(self) -> list[tuple[str, str]]:
+        """The domain and the name of each ONNX operator that can be read."""
         registry = self._registry
-        names = {op.onnx_op or op.op for _, op in registry.classes(OnnxOp) if op.op and op.since}
-        names.update(row.onnx_op for _, row in registry.rows(Row) if row.reads)
-        names.update(entry.op for _, entry in registry.classes(FrontExtractorOp) if entry.op and entry.enabled)
-        return sorted(names)
+        found = {("", op.onnx_op or op.op) for _, op in registry.classes(OnnxOp) if op.op and op.since}
+        found.update((row.domain or "", row.onnx_op) for _, row in registry.rows(Row) if row.reads)
+        found.update((x.domain or "", x.op) for _, x in registry.classes(FrontExtractorOp) if x.op and x.enabled)
+        return sorted(found)
 
     def extractors(self, op_type: str, domain: str, opset: int) -> list[Extractor]:
         """The candidates, best first: a later folder's, and of one folder's those that start at the newest opset."""

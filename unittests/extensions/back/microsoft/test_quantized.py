@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from unittests.conversion import run_onnxruntime
 from unittests.extensions.back.microsoft.runtime_ops import Case, Fed, check, codes, fed, floats, ints, scales
 
 U8, I8 = np.uint8, np.int8
@@ -30,7 +31,6 @@ def layers(t):
         Case("DequantizeLinear", x[0], *grid(t, 5)),
         Case("DequantizeLinear", x[0], scales()),
         Case("QLinearAdd", *x, codes(8, dtype=t), *grid(t), *grid(t)),
-        Case("QLinearSigmoid", x[0], scales(1), None, scales() / 4),
         Case("QLinearMul", *x, *operand(t, 4, 1, 8), *grid(t)),
         Case("QLinearSigmoid", *x, scales() / 4, lowest),
         Case("QLinearLeakyRelu", *x, *grid(t), alpha=0.2),
@@ -127,3 +127,10 @@ CASES = [
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_against_the_kernel(case):
     check(case, opsets=[11, 21])
+
+
+def test_a_zero_point_that_is_left_out_is_0():
+    """ONNX Runtime does not load this form, though its schema allows it."""
+    x, scale, zero = Fed(codes(4, 8, dtype=I8)), scales(), I8(0)
+    wanted = run_onnxruntime(*Case("QLinearAdd", x, scale, zero, x, scale, zero, scale * 3, zero).built())
+    check(Case("QLinearAdd", x, scale, None, x, scale, None, scale * 3), wanted=wanted)

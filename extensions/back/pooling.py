@@ -9,6 +9,7 @@ import numpy as np
 
 from extensions.common.sizes import dimension, positions, vector
 from extensions.common.tensor_math import TensorMath
+from extensions.common.windows import with_room_for_a_window
 from extensions.ops.convolution import Conv
 from extensions.ops.elementwise import Abs, Pow
 from extensions.ops.indexing import Gather, ScatterElements
@@ -60,6 +61,12 @@ def global_pool_to_reduction(build: Build, node: Node, x: Tensor) -> Tensor:
             build, reduced(ReduceSum, _power(build, build(Abs, x), node.attributes["p"])), 1 / node.attributes["p"]
         )
     return reduced(ReduceMax if node.definition is GlobalMaxPool else ReduceMean, x)
+
+
+@lowering(LpPool, AveragePool.of(dilations=lambda dilations: dilations is not None), priority=Priority.REPAIR)
+def make_room_for_spelled_pool(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """The ops that stand for these pools fail or count otherwise where an open size is smaller than the window."""
+    return with_room_for_a_window(build, node, x)
 
 
 @lowering(AveragePool.of(count_include_pad=True, ceil_mode=True), priority=Priority.EARLIEST)

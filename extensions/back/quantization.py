@@ -161,8 +161,8 @@ def spell_out_dequantization(
     return cast(build, steps * spread(build, as_float(x_scale), x, axis, block_size), dtype)
 
 
-def quantizer_steps(build: Build, node: Node, feeds_product: bool = False) -> Tensor:
-    """What a QuantizeLinear rounds."""
+def quantizer_steps(build: Build, node: Node, is_noisy: bool = False) -> Tensor:
+    """What a QuantizeLinear rounds. `is_noisy` says that the last digits of its input are not promised."""
     (x, scale), codes = filter(None, node.inputs[:2]), node.outputs[0]
     work = division_type(scale.dtype, node.attributes["precision"])
     x, scale = (
@@ -173,7 +173,7 @@ def quantizer_steps(build: Build, node: Node, feeds_product: bool = False) -> Te
         return x / scale
     if scale.is_constant:
         is_power_of_two = abs(np.frexp(scale.value.astype(FLOAT32))[0]) == 0.5
-        if (is_power_of_two | ((feeds_product and _stays_inside(codes)) & ~has_exact_ties(scale.value))).all():
+        if (is_power_of_two | ((is_noisy and _stays_inside(codes)) & ~has_exact_ties(scale.value))).all():
             return x / scale
     return _in_steps(build, x, scale)
 

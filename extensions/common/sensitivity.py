@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from extensions.ops.elementwise import Add, Pow, Sub, Sum
+from extensions.ops.quantization import QuantizeLinear
 from mo.graph.dtypes import is_float
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
@@ -17,6 +18,7 @@ from mo.graph.port import Tensor
 
 _STEPS, _POLES, _POLES_BEHIND_SUMS = range(3)  # What counts. Each includes those before it.
 _Question = tuple[Tensor, int]
+_REACH = 64  # How many nodes upstream are looked at.
 
 
 def reaches_step(tensor: Tensor) -> bool:
@@ -32,6 +34,16 @@ def is_delicate(tensor: Tensor) -> bool:
 def shows_sign_of_zero(tensor: Tensor) -> bool:
     """Whether -0 in place of 0 may change more than the sign of a zero."""
     return is_float(tensor.dtype) and _answer((tensor, _POLES_BEHIND_SUMS))
+
+
+def follows_blend(tensor: Tensor) -> bool:
+    """Whether a weighted sum comes shortly before it, so that no runtime promises its last digits."""
+    nodes = [tensor.node]
+    for node in nodes:
+        if node.definition is not None and node.definition.blends:
+            return True
+        nodes += [x.node for x in node.inputs[:_REACH] if x and len(nodes) < _REACH and x.node not in nodes]
+    return False
 
 
 def tolerate_rounding(node: Node) -> None:
@@ -68,6 +80,8 @@ def _is_read_sensitively(tensor: Tensor, concern: int) -> bool:
         if (op := reader.definition) is not None and op.input_names:
             role = op.input_names[min(port, len(op.input_names) - 1)]
             if role in op.jumps_at or (op.elementwise and not _float_results(reader)):
+                return True
+            if op is QuantizeLinear and not follows_blend(tensor):
                 return True
             if concern >= _POLES and role in op.poles_at and not _is_polynomial(reader):
                 return True

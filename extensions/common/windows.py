@@ -9,12 +9,13 @@ import numpy as np
 
 from extensions.common.sizes import Extent, dimension, dimensions, vector
 from extensions.ops.elementwise import Max, Min
-from extensions.ops.movement import Broadcast
+from extensions.ops.movement import Broadcast, Slice
 from extensions.ops.pooling import AveragePool, MaxPool, Pool
 from extensions.ops.window import Axis, Window
 from mo.graph import dims
 from mo.graph.dtypes import is_integer
 from mo.graph.facts import Unknown
+from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.ops.op import Op
@@ -60,6 +61,40 @@ def with_stated_padding(
         ones = build(Broadcast, np.ones((), x.dtype), vector(build, 1, 1, dimensions(build, x, range(2, x.rank))))
         y = y / build(Max, build(op, padded(build, ones, amounts), **attributes), np.finfo(x.dtype).tiny)
     return [y]
+
+
+def lacking_room(node: Node, x: Tensor) -> list[int]:
+    """For each spatial axis of a pool, by how much an open size may be too small for one window."""
+    window = Window.of(node)
+    if window.is_same or node.graph.notes.source_format != "onnx":  # Other formats have no result there.
+        return [0] * len(window)
+    return [
+        max(int(axis.span - sum(axis.padding(size)) - axis.overhang(size) - max(int(dims.bounds(size)[0]), 1)), 0)
+        for axis, size in window.spatial(x.shape)
+    ]
+
+
+def with_room_for_a_window(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """The pool with so much padding that one window always fits, and a Slice of the windows that the source has."""
+    window, attributes, lacking = Window.of(node), node.attributes, lacking_room(node, x)
+    counts_padding, rounds_up = attributes.get("count_include_pad"), attributes["ceil_mode"]
+    if not any(lacking) or (counts_padding and rounds_up and attributes["dilations"]):
+        return None
+    pads, count = window.pads(x.shape, overhang=True), len(window)
+    ends = []
+    for idx, axis in enumerate(window):
+        if lacking[idx]:  # Div rounds toward zero, as ONNX Runtime does here.
+            room = dimension(build, x, idx + 2) + (pads[idx] + pads[idx + count] - int(axis.span))
+            ends.append((room + axis.stride) / axis.stride if rounds_up else room / axis.stride + 1)
+        pads[idx + count] += lacking[idx]
+    changes: dict[str, Any] = {"auto_pad": "NOTSET", "ceil_mode": False}
+    if counts_padding and (rounds_up or (node.graph.notes.source_opset or 0) >= WHOLE_WINDOW_COUNTS_BEFORE):
+        stated, changes["count_include_pad"] = window.pads(x.shape), False
+        x = padded(build, x, [(axis.before, axis.after) for axis in window]) if any(stated) else x
+        pads = [amount - done for amount, done in zip(pads, stated, strict=True)]
+    axes = [idx for idx, amount in enumerate(lacking, 2) if amount]
+    results = build.like(node, x, pads=pads, **changes)
+    return [build(Slice, y, [0] * len(axes), vector(build, *ends), axes) for y in results]
 
 
 def padded(build: Build, x: Tensor, amounts: Amounts, fill: Any = 0) -> Tensor:

@@ -216,6 +216,7 @@ class MatMulInteger(OnnxOp):
 class QLinearMatMul(OnnxOp):
     since = 10
     inputs = "a", "a_scale", "a_zero_point", "b", "b_scale", "b_zero_point", "y_scale", "y_zero_point"
+    blends = True
 
     @staticmethod
     def dtype(y_zero_point: Tensor) -> DType:
@@ -267,6 +268,7 @@ class ConvInteger(OnnxOp):
 class QLinearConv(OnnxOp):
     since = 10
     inputs = "x", "x_scale", "x_zero_point", "w", "w_scale", "w_zero_point", "y_scale", "y_zero_point", "b?"
+    blends = True
     attributes = Conv.attributes
     shape = staticmethod(convolution_shape)
     lanes = first_axis_of("x")

@@ -57,7 +57,7 @@ def _with_border(g, x):
     return quantized.maybe(g, padded(g, x, pads, g.near("constant", "edge"), g.near(g.pick(None, 0.0), 1.0, -1.0)))
 
 
-def _window(g, x, dilates, rounds_up=False):
+def _window(g, x, dilates, rounds_up=False, may_exceed=False):
     """The attributes of a sliding window, and the spatial shape that it gives."""
     kernel, strides = ([g.among(choices) for _ in x.shape[2:]] for choices in ((1, 2, 3), (1, 1, 2)))
     dilations = [g.near(1, 2) if dilates else 1 for _ in kernel]
@@ -68,8 +68,10 @@ def _window(g, x, dilates, rounds_up=False):
     pads, shape = [g.axis(size) for size in kernel * 2] if g.chance(50) else [0] * 2 * len(kernel), []
     for axis, dim in enumerate(x.shape[2:]):
         room = dim + (pads[axis] + pads[axis + len(kernel)] - (kernel[axis] - 1) * dilations[axis] - 1)
-        need(least(room) >= 0 and least(dim) >= dilations[axis])
-        shape.append((room + (strides[axis] - 1) * rounds_up) // strides[axis] + 1)
+        need((may_exceed or least(room) >= 0) and least(dim) >= (dilations[axis] if pads[axis] else 1))
+        steps = each(lambda size, by=strides[axis]: math.ceil(size / by) if rounds_up else int(size / by), room)
+        need(least(steps) >= -1)
+        shape.append(steps + 1)
         need(not rounds_up or least(dim + pads[axis] - (shape[-1] - 1) * strides[axis]) > 0)
     return options | {"pads": pads, "ceil_mode": 1 if rounds_up else None}, shape
 
@@ -97,12 +99,14 @@ def convolution(g, x):
 
 
 def pool(g, x):
-    x = _image(g, x)
+    small = (g.dim(), g.pick(1, 3, 8), *(g.dim() + 1 for _ in range(g.pick(1, 2))))
+    x = g.input(small) if g.chance(20) else _image(g, x)
     if g.chance(25):
         op, options, spatial = g.pick("GlobalAveragePool", "GlobalMaxPool"), {}, [1] * (x.rank - 2)
     else:
         x, op = _with_border(g, x) if g.chance(40) else x, g.pick("MaxPool", "AveragePool", "AveragePool", "LpPool")
-        options, spatial = _window(g, x, op == "MaxPool", op != "LpPool" and g.chance(20))
+        rounds_up = op != "LpPool" and g.chance(20)
+        options, spatial = _window(g, x, op == "MaxPool" or not rounds_up, rounds_up, may_exceed=True)
         options["count_include_pad"] = g.pick(0, 1) if op == "AveragePool" else None
     y = g.op(op, x, shape=(*x.shape[:2], *spatial), unit=0, **options)
     return affine(g, y) if g.chance(40) else y

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from extensions.back.ir.fences import Fence, behind_fence
+from extensions.common.windows import with_room_for_a_window
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
 from extensions.ops.elementwise import Binary, Div, Mul, Unary, Variadic
 from extensions.ops.movement import Slice
@@ -12,7 +13,7 @@ from mo.graph import dims
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import either, rule, weights
+from mo.middle.rules import Priority, either, lowering, rule, weights
 from mo.ops.pad import Pad
 
 _CONVOLUTIONS = Conv, GroupConvolution, ConvTranspose, GroupConvolutionBackpropData
@@ -87,3 +88,9 @@ def slice_before_pointwise_convolution(build: Build, node: Node, x: Tensor, w: T
         return None
     x = build(Slice, x, [0] * count, [dims.LARGEST] * count, list(range(2, x.rank)), window.strides)
     return build.like(node, x, w, strides=None, pads=None, auto_pad="NOTSET")
+
+
+@lowering(AveragePool, MaxPool, priority=Priority.REPAIR)
+def make_room_for_pool(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """OpenVINO's pools fail where an open size turns out smaller than the window."""
+    return with_room_for_a_window(build, node, x) if build.target.format == "ir" else None

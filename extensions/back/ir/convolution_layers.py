@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from extensions.common.windows import lacking_room
 from extensions.ops import convolution as ops
 from extensions.ops.pooling import LRN, AveragePool, MaxPool
 from extensions.ops.window import WINDOW_ATTRIBUTES, Window
@@ -75,6 +76,12 @@ layer(
 )
 
 
+def _pool_padding(node: Node, x: Tensor) -> _Padding:
+    if any(lacking_room(node, x)):
+        raise Unknown
+    return _padding(node, x)
+
+
 def _counts_alike(node: Node, x: Tensor, count_include_pad: bool) -> bool:
     """With rounding turned into padding, the layer cannot count one part of the padding and not the other."""
     window = _window(node, x)
@@ -84,14 +91,20 @@ def _counts_alike(node: Node, x: Tensor, count_include_pad: bool) -> bool:
 _POOL: dict[str, Any] = {"kernel": "kernel_shape", "rounding_type": literal("floor")}
 _AVERAGE: dict[str, Any] = {**_POOL, "exclude-pad": lambda count_include_pad: not count_include_pad}
 
-layer(MaxPool, "opset1", when=lambda dilations, storage_order: dilations is None, **_POOL, **_geometry(dilated=False))
+layer(
+    MaxPool,
+    "opset1",
+    when=lambda dilations, storage_order: dilations is None,
+    **_POOL,
+    **_geometry(_pool_padding, dilated=False),
+)
 layer(
     AveragePool,
     "opset1",
     "AvgPool",
     when=lambda node, x, dilations, count_include_pad: dilations is None and _counts_alike(node, x, count_include_pad),
     **_AVERAGE,
-    **_geometry(dilated=False),
+    **_geometry(_pool_padding, dilated=False),
 )
 layer(
     MaxPool,
@@ -100,7 +113,7 @@ layer(
     index_element_type=literal("i64"),
     axis=0,
     **_POOL,
-    **_geometry(),
+    **_geometry(_pool_padding),
     when=lambda node: len(node.outputs) == 2,
 )
 
@@ -108,7 +121,7 @@ layer(
     LRN,
     "opset1",
     inputs=["x", lambda: [1]],
-    when=lambda x, size: x.rank == 4 and size % 2,
+    when=lambda x, size: x.rank == 4 and size % 2 and isinstance(x.shape[1], int),  # It loses open channels.
     alpha="alpha",
     beta="beta",
     bias="bias",

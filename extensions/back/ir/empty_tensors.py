@@ -6,22 +6,23 @@ from functools import cache
 
 import numpy as np
 
-from extensions.back.ir.fences import Fence, behind_fence, is_elementwise
+from extensions.back.ir.fences import Fence, behind_fence, is_elementwise, is_from_constants
 from extensions.back.ir.pad import GrowingPad
 from extensions.back.stages import Lower, Tune
 from extensions.common.axes import order_of
 from extensions.common.casts import cast
 from extensions.common.queries import has_one_consumer
-from extensions.common.sizes import dimensions, extents, vector
+from extensions.common.sizes import dimension, dimensions, vector
 from extensions.common.tensors import zeros
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
 from extensions.ops.elementwise import Add, Div, Max, Min, Mod, Mul, Pow, Sub
+from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast, Concat, Slice, Transpose
 from extensions.ops.pooling import AveragePool, MaxPool
 from extensions.ops.quantization import CastCodes, FakeQuantize
 from extensions.ops.reduce import REDUCTIONS, reduced_axes
-from extensions.ops.shapes import Reshape, Unsqueeze
+from extensions.ops.shapes import Reshape, Shape
 from extensions.ops.softmax import Softmax
 from mo.graph import dims
 from mo.graph.base import BaseGraph
@@ -31,11 +32,12 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.inference import refresh
-from mo.middle.rules import Priority, rule
+from mo.middle.rules import Priority, either, rule
 from mo.passes import Pass, placed
 
 _POOLS = AveragePool, MaxPool
-_WINDOWED = *_POOLS, Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
+_CONVOLUTIONS = Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
+_WINDOWED = *_POOLS, *_CONVOLUTIONS
 
 
 @rule(group="tune", priority=Priority.EARLIEST)
@@ -70,33 +72,40 @@ def reshape_to_move_single_axes(build: Build, node: Node, data: Tensor) -> Tenso
 
 
 @rule(Reshape.of(special_zero=True), group="tune")
-def fence_size_that_may_copy(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
-    """OpenVINO puts -1 for a target's one computed size. Beside an empty axis that is 0, where a computed 0 copies."""
-    data, target = inputs
-    if target.is_constant or target.node.definition is Fence:
+def spell_out_size_that_may_copy(build: Build, node: Node, data: Tensor, target: Tensor) -> Tensor | None:
+    """OpenVINO takes a computed size of the target for that of the result, though it copies the input's if it is 0."""
+    if target.is_constant:
         return None
-    pairs = list(zip(target.elements(), data.shape, strict=False))
-    copied = [own for size, own in pairs if size in (0, own)]
-    computed = [size for size, own in pairs if size != own and not isinstance(size, int)]
-    if len(computed) != 1 or dims.at_most(1, computed[0]) or all(dims.at_most(1, own) for own in copied):
+    sizes, results = target.elements(), node.outputs[0].shape
+    copying = [axis for axis, size in enumerate(sizes) if dims.kind_of(results[axis]) == "unless_zero" and size != 0]
+    if -1 in sizes or all(results[axis] == sizes[axis] for axis in copying):
         return None
-    if -1 in (sizes := target.elements()):
-        return None
-    # With the copied sizes computed too, and out of its sight, more than one is unknown to it.
-    copies = dimensions(build, data, [axis if size == 0 else 0 for axis, size in enumerate(sizes)])
-    spelled = cast(build, target, INT64) + copies * [int(size == 0) for size in sizes]
-    return build.like(node, data, build(Fence, spelled))
+    own = dimensions(build, data, [min(axis, data.rank - 1) for axis in range(len(sizes))])
+    stated = cast(build, target, INT64)
+    return build(Reshape, data, stated + own * (1 - build(Min, stated, 1)), special_zero=False)
 
 
-@rule(Unsqueeze, group="tune")
-def create_empty_with_new_axes(build: Build, node: Node, data: Tensor, axes: Tensor) -> Tensor | None:
-    """Beside a size that is fixed at 0, OpenVINO's Unsqueeze loses an open one."""
-    if 0 not in data.shape:
+@rule(group="tune", priority=Priority.EARLY)
+def create_empty_results(build: Build, node: Node) -> Tensor | None:
+    """Beside a size that is fixed at 0, many layers lose an open one. So the result is made from the inputs' sizes."""
+    op, sources = node.definition, list(filter(None, node.inputs))
+    if len(node.outputs) != 1 or 0 not in (y := node.outputs[0]).shape or not sources or op is None or op.effect:
         return None
-    sizes = extents(build, data)
-    for axis in sorted(dims.normalize_axes(axes.ints(), node.outputs[0].rank)):
-        sizes.insert(axis, 1)
-    return zeros(build, data.dtype, *sizes)
+    if y.facts.container or op is Fence or (op is Broadcast and sources[0].is_constant and not sources[0].rank):
+        return None
+    places = {size: (x, axis) for x in sources for axis, size in enumerate(x.shape)}
+    if not all(isinstance(size, int) or size in places for size in y.shape):
+        return None
+    return zeros(build, y.dtype, *(n if isinstance(n, int) else dimension(build, *places[n]) for n in y.shape))
+
+
+@rule(Add.of(either(*(op.of().named("convolution") for op in _CONVOLUTIONS)), "other"), group="tune")
+def fence_sum_from_empty_convolution(build: Build, node: Node, convolution: Node, other: Tensor) -> list[Tensor] | None:
+    """The plugin convolves into the other term of a sum, and keeps its one sample if the batch is empty."""
+    y = convolution.outputs[0]
+    if is_from_constants(other) or dims.at_most(1, y.shape[0]):
+        return None
+    return None if other.rank == y.rank and other.shape[0] == y.shape[0] else behind_fence(build, node, y)
 
 
 @rule(MatMul.of(Softmax.of().shared(), "b"), group="tune")
@@ -109,12 +118,14 @@ def _batched_ports(node: Node) -> list[int]:
     """The inputs whose first axis is the result's, if the node works on each sample alone. Otherwise none."""
     try:
         op, y = node.definition, node.outputs[0] if node.outputs else None
-        if y is None or y.rank < 3:
+        if y is None or y.rank < 3 or any(x and x.facts.shape is None for x in node.inputs):
             return []
         if op in _WINDOWED:
             return [0]
         if op in REDUCTIONS and (data := node.input(0)):
             return [] if 0 in reduced_axes(data, node.input(1), node.attributes["noop_with_empty_axes"]) else [0]
+        if op is Slice and (axes := node.input(3)):
+            return [] if 0 in dims.normalize_axes(axes.ints(), y.rank) else [0]
         if op is Concat:
             return list(range(len(node.inputs))) if node.attributes["axis"] % y.rank else []
         if op in (CastCodes, FakeQuantize) or (is_elementwise(node) and is_float(y.dtype)):
@@ -134,6 +145,12 @@ def _needs_a_sample(node: Node) -> bool:
         return False
     w = node.input(1)
     return w is None or (set(w.shape[2:]) == {1} and max(node.attributes["strides"] or [1]) > 1)
+
+
+def _reads_other_sizes(node: Node) -> bool:
+    """Whether it is a Shape of which the batch is not used."""
+    picks = (reader.input(1) if reader.definition is Gather else None for reader in node.consumers())
+    return node.definition is Shape and all(x and x.is_constant and (x.value > 0).all() for x in picks)
 
 
 def _around(faulty: list[Node], graph: BaseGraph) -> list[Node]:
@@ -182,7 +199,7 @@ def _fill_and_cut(build: Build, region: list[Node]) -> None:
         if x.node not in entries:
             node.set_input(port, filled(x))
     for y in (y for node in region for y in node.outputs):
-        if outside := [edge for edge in y.consumers if edge not in edges]:
+        if outside := [edge for edge in y.consumers if edge not in edges and not _reads_other_sizes(edge[0])]:
             build.origin, build.prefix = y.node.origin_or_self, f"{y.node.name}/"
             cut = build(Slice, y, [0], count(entries[y.node]), [0])
             y.move_names(cut)

@@ -6,6 +6,8 @@ import numpy as np
 
 from extensions.back.ir.fences import behind_fence, is_elementwise, upstream
 from extensions.common.axes import order_of
+from extensions.common.sizes import extents
+from extensions.common.tensors import reshaped
 from extensions.ops.activations import Mish
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.cast import Cast
@@ -21,7 +23,7 @@ from mo.graph.dtypes import Array, is_float
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import constant, either, optional, rule
+from mo.middle.rules import constant, either, optional, rule, scalar, weights
 
 
 @rule(Add, Sub, Mul, Div, Pow, Max, Min, group="tune")
@@ -58,6 +60,19 @@ def add_axes_by_unsqueeze(build: Build, node: Node, data: Tensor, target: Array)
     """Behind a Transpose, OpenVINO drops a Broadcast to all ones even if that adds axes."""
     added = node.outputs[0].rank - data.rank
     return build(Unsqueeze, data, list(range(added))) if added > 0 and (target == 1).all() else None
+
+
+@rule(Gather.of("data", weights("indices"), scalar("axis")), group="tune")
+def reshape_in_place_of_gather(build: Build, data: Tensor, indices: Tensor, axis: int) -> Tensor | None:
+    """On open sizes, OpenVINO drops a Gather of all elements in order even if that adds axes."""
+    if (
+        indices.rank < 2
+        or data.shape[axis] != indices.size
+        or (indices.value.ravel() != range(int(indices.size))).any()
+    ):
+        return None
+    sizes, axis = extents(build, data), dims.normalize_axis(axis, data.rank)
+    return reshaped(build, data, *sizes[:axis], *map(int, indices.shape), *sizes[axis + 1 :])
 
 
 @rule(Abs.of(Concat.of().shared()), group="tune")

@@ -12,7 +12,7 @@ from extensions.back.ir.fences import (
     upstream,
 )
 from extensions.common.queries import has_one_consumer
-from extensions.common.sensitivity import is_delicate
+from extensions.common.sensitivity import follows_blend, is_delicate, reaches_step
 from extensions.ops.elementwise import Add, Div, Mul, Neg, Sub
 from extensions.ops.linear import MatMul
 from extensions.ops.quantization import CastCodes
@@ -86,3 +86,18 @@ def fence_delicate_arithmetic(build: Build, node: Node, a: Tensor, b: Tensor) ->
     if any(op is not None and (op.blends or op is CastCodes) for op in origins):  # These promise no last digit.
         return None
     return behind_fence(build, node, x) if is_delicate(node.outputs[0]) else None
+
+
+@rule(
+    Add.of(Mul.of().named("product"), "other"),
+    Sub.of(Mul.of().named("product"), "other"),
+    Sub.of("other", Mul.of().named("product")),
+    group="tune",
+)
+def fence_product_from_sum(build: Build, node: Node, product: Node) -> list[Tensor] | None:
+    """The plugin multiplies and adds without rounding in between, which moves a value across a step."""
+    x = product.outputs[0]
+    if x.dtype.kind != "f" or product.origin_or_self is node.origin_or_self or not reaches_step(node.outputs[0]):
+        return None
+    is_decoded = any(y.node.definition is CastCodes for y in upstream(x, _is_affine))
+    return None if is_decoded or follows_blend(node.outputs[0]) else behind_fence(build, node, x)

@@ -6,7 +6,8 @@ import math
 from collections.abc import Iterable
 
 from extensions.back.ir.fences import behind_fence, downstream, is_elementwise, upstream
-from extensions.ops.elementwise import Add, Clip, Div, Erf, Min, Mul, Neg, Pow, Tanh
+from extensions.ops.activations import ReLU
+from extensions.ops.elementwise import Abs, Add, Clip, Div, Erf, Min, Mul, Neg, Pow, Sub, Tanh
 from extensions.ops.movement import Concat
 from extensions.ops.reduce import ReduceL2, ReduceMax, ReduceMean, ReduceSum, reduced_axes
 from extensions.ops.shapes import Squeeze
@@ -18,6 +19,7 @@ from mo.middle.rules import rule
 _ROOT = math.sqrt(2 / math.pi)
 _GELU_NUMBERS = 0.5, 1, 3, math.sqrt(2), math.sqrt(0.5), 0.044715, _ROOT, 0.044715 * _ROOT
 _HARD_SIGMOID_NUMBERS = 1 / 6, 3, 6
+_SLOPE_STEPS = Mul, Neg, ReLU, Sub, Abs
 
 
 def _is_arithmetic(node: Node) -> bool:
@@ -53,17 +55,29 @@ def keep_axes_of_broadcast_reduction(
     return build(Squeeze, build.like(node, data, axes, keepdims=True)[0], dropped) if dropped else None
 
 
-_TURNED = Mul.of(Concat.of().named("turn").shared(), "sine").shared().named("product")
+_TURNED = Mul.of(Concat.of(Neg.of("high").shared(), "low").named("turn").shared(), "sine").shared().named("product")
 
 
-@rule(Add.of(Mul.of("x", "cosine").shared(), _TURNED), group="tune")
+@rule(Add.of(Mul.of().shared().named("plain"), _TURNED), group="tune")
 def fence_broadcast_rotation(
-    build: Build, node: Node, turn: Node, product: Node, x: Tensor, cosine: Tensor, sine: Tensor
+    build: Build, node: Node, plain: Node, turn: Node, product: Node, high: Tensor, low: Tensor, sine: Tensor
 ) -> list[Tensor] | None:
-    """The plugin's rotary embedding does not broadcast its tables along the last axis, nor widen the data."""
-    turned = turn.outputs[0]
-    if len(turn.inputs) != 2 or x.shape != turned.shape or not any(y and y.node.definition is Neg for y in turn.inputs):
+    """The plugin's rotary embedding takes equal halves, and neither widens them nor broadcasts a table along them."""
+    shape, factors = node.outputs[0].shape, (sine, *filter(None, plain.inputs))
+    if low.node.input(0) not in plain.inputs:
         return None
-    if x.shape == node.outputs[0].shape and all(table.shape[-1:] == x.shape[-1:] for table in (cosine, sine)):
+    if turn.outputs[0].shape == shape and high.shape == low.shape and all(x.shape[-1:] == shape[-1:] for x in factors):
         return None
     return behind_fence(build, node, product.outputs[0])
+
+
+_SIDES = ReLU.of("x").shared().named("positive"), Mul.of().shared().named("negative")
+
+
+@rule(Add.of(*_SIDES), Sub.of(*_SIDES), group="tune")
+def fence_misplaced_slope(build: Build, node: Node, x: Tensor, positive: Node, negative: Node) -> list[Tensor] | None:
+    """OpenVINO takes such a sum for a PReLU, whose slope cannot widen the data, and lies along axis 1 if a vector."""
+    parts = list(upstream(negative.outputs[0], lambda step: step is not x.node and step.definition in _SLOPE_STEPS))
+    has_vector = x.rank > 2 and any(y.is_constant and y.rank == 1 and y.size != 1 for y in parts)
+    is_misplaced = x in parts and (has_vector or x.shape != node.outputs[0].shape)
+    return behind_fence(build, node, positive.outputs[0]) if is_misplaced else None

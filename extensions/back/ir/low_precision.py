@@ -5,7 +5,11 @@ In a model with a FakeQuantize, it moves each dequantization as far down as it c
 
 from __future__ import annotations
 
-from extensions.back.ir.fences import behind_fence, is_from_constants, upstream
+import math
+
+import numpy as np
+
+from extensions.back.ir.fences import Fence, behind_fence, is_from_constants, upstream
 from extensions.back.ir.linear import inner_axes
 from extensions.back.ir.pad import GrowingPad
 from extensions.back.ir.signed_zeros import is_divided_by
@@ -20,6 +24,7 @@ from extensions.ops.movement import Transpose
 from extensions.ops.normalization import MVN, GroupNormalization
 from extensions.ops.pooling import AveragePool, MaxPool
 from extensions.ops.quantization import (
+    UINT8,
     CastCodes,
     ConvInteger,
     DequantizeLinear,
@@ -27,24 +32,37 @@ from extensions.ops.quantization import (
     MatMulInteger,
     QLinearConv,
     QLinearMatMul,
+    QuantizeLinear,
 )
 from extensions.ops.reduce import REDUCTIONS, ReduceL2, ReduceMax, ReduceMean, ReduceMin, ReduceSum
 from extensions.ops.resize import Resize
 from extensions.ops.shapes import Reshape
-from mo.graph.dtypes import BOOL, FLOAT32
+from mo.graph import dims
+from mo.graph.dtypes import BOOL, FLOAT32, FLOAT64
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import Priority, optional, rule, scalar
+from mo.middle.rules import Priority, either, optional, rule, scalar
 from mo.ops.pad import Pad
 
 _CONVOLUTIONS = Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
-_PRODUCTS = *_CONVOLUTIONS, MatMul, Gemm, QLinearConv, QLinearMatMul, ConvInteger, MatMulInteger
-_ON_CODES = DequantizeLinear, CastCodes, ReLU, Clip, MaxPool, AveragePool, Resize, GrowingPad, *REDUCTIONS
+_INTEGER_PRODUCTS = QLinearConv, QLinearMatMul, ConvInteger, MatMulInteger
+_PRODUCTS = *_CONVOLUTIONS, MatMul, Gemm, *_INTEGER_PRODUCTS
+_DECODERS = DequantizeLinear, CastCodes
+_ON_CODES = *_DECODERS, ReLU, Clip, MaxPool, AveragePool, Resize, GrowingPad, *REDUCTIONS
+_FEW_MULTIPLICATIONS, _TYPICAL_SIZE = 2**21, 16  # The second stands for an open size.
 
 
 def is_product(node: Node) -> bool:
     return node.definition in _PRODUCTS
+
+
+def is_integer_product(node: Node) -> bool:
+    """Whether both its operands are quantized."""
+    if node.definition in _INTEGER_PRODUCTS:
+        return True
+    sources = (upstream(x, keeps_codes) for x in node.inputs[:2] if x)
+    return is_product(node) and all(any(y.node.definition in _DECODERS for y in each) for each in sources)
 
 
 def keeps_codes(node: Node) -> bool:
@@ -62,23 +80,46 @@ def _may_be_codes(x: Tensor) -> bool:
     )
 
 
-@rule(*REDUCTIONS, Clip, Pad, GrowingPad, AveragePool.of(count_include_pad=True), group="tune")
+def _may_saturate(operand: Tensor) -> bool:
+    """Whether it has codes of which two, each times 255, can exceed 16 bits."""
+    decoded = (y.node.input(0) for y in upstream(operand, keeps_codes) if y.node.definition is CastCodes)
+    return any(
+        not codes.is_constant or abs(codes.value.astype(int) - 128 * (codes.dtype == UINT8)).max(initial=0) > 64
+        for codes in decoded
+        if codes and codes.dtype in (np.int8, UINT8)
+    )
+
+
+def _multiplications(product: Node, a: Tensor, b: Tensor) -> int:
+    y = product.outputs[0]
+    if product.definition is MatMul:
+        inner = inner_axes(a, b, product.attributes["transpose_a"], product.attributes["transpose_b"])[1]
+        sizes = [*y.shape, b.shape[inner]]
+    else:
+        sizes = [y.shape[0], *y.shape[2:], *b.shape]
+    return math.prod(size if isinstance(size, int) else _TYPICAL_SIZE for size in sizes)
+
+
+@rule(*_CONVOLUTIONS, MatMul, group="tune")
+def compute_small_product_in_floats(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """Without VNNI, the plugin adds each two products of codes in 16 bits. Only a small layer can afford floats."""
+    a, b = inputs[:2]
+    if not _is_quantized(build) or _multiplications(node, a, b) > _FEW_MULTIPLICATIONS:
+        return None
+    if not (_may_be_codes(a) and _may_saturate(b)):
+        return None
+    return build.like(node, build(Fence, a), build(Fence, b), *inputs[2:])
+
+
+@rule(*REDUCTIONS, Clip, Pad, GrowingPad, AveragePool, group="tune")
 def fence_codes_from_layer(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
-    """On codes, these round a bound or a fill to a code, take code 0 for the padding, or overflow."""
+    """On codes, these round a bound, a fill or a mean to a code, take code 0 for the padding, or overflow."""
     x = inputs[0]
-    if x.dtype.kind != "f" or not _is_quantized(build) or not _may_be_codes(x):
-        return None
-    if (
-        node.definition is AveragePool
-        and not any(node.attributes["pads"] or ())
-        and not str(node.attributes["auto_pad"]).startswith("SAME")
-    ):
-        return None
-    return behind_fence(build, node, x)
+    return behind_fence(build, node, x) if x.dtype.kind == "f" and _is_quantized(build) and _may_be_codes(x) else None
 
 
 @rule(
-    *(op.of(Pow.of().shared(), optional("axes")) for op in (ReduceSum, ReduceMean)),
+    *(op.of(either(Pow.of().shared(), Mul.of("x", "x").shared()), optional("axes")) for op in (ReduceSum, ReduceMean)),
     *(op.of(Mul.of().shared(), optional("axes")) for op in (ReduceMax, ReduceMin, ReduceL2)),
     group="tune",
 )
@@ -137,12 +178,42 @@ def fence_filters_scaled_within(build: Build, node: Node, x: Tensor, w: Tensor) 
     return behind_fence(build, node, w) if is_mixed else None
 
 
+def _shifts_values(node: Node) -> bool:
+    """Whether it is a Sub of something else than a zero point."""
+    return node.definition is Sub and all(x and x.node.definition is not CastCodes for x in node.inputs[:1])
+
+
 @rule(*_CONVOLUTIONS, MatMul, group="tune")
 def fence_shifted_codes_from_product(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """OpenVINO takes a constant that is added to dequantized codes into their zero point, and rounds it."""
-    sums = (y for y in upstream(inputs[0], keeps_codes) if y.node.definition is Add)
+    sums = (y for y in upstream(inputs[0], keeps_codes) if y.node.definition is Add or _shifts_values(y.node))
     shifted = (y for y in sums if any(x and x.is_constant for x in y.node.inputs))
     return behind_fence(build, node, inputs[0]) if _is_quantized(build) and any(map(_may_be_codes, shifted)) else None
+
+
+@rule(Reshape, group="tune")
+def fence_scales_from_open_reshape(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
+    """OpenVINO moves a scale for each channel behind a Reshape as if an open batch were 1."""
+    if not _is_quantized(build) or dims.is_static(data.shape) or data.shape[:2] == node.outputs[0].shape[:2]:
+        return None
+    steps = (y.node for y in upstream(data, keeps_codes) if y.node.definition in (Mul, Div))
+    is_scaled = any(x and x.size != 1 and is_from_constants(x) for step in steps for x in step.inputs)
+    return behind_fence(build, node, data) if is_scaled else None
+
+
+@rule(Add, Sub, Mul, Div, group="tune")
+def fence_doubles_from_dequantization(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """OpenVINO takes a shift and a scale for a dequantization, and then leaves them in float64, which it lacks."""
+    x = next((x for x in inputs if x.node.definition in (Add, Sub, Mul, Div) and x.dtype == FLOAT64), None)
+    return behind_fence(build, node, x) if x and _is_quantized(build) else None
+
+
+@rule(Sub.of("x", Mul.of()), group="tune")
+def fence_scale_from_quantizer(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """OpenVINO would move a scale behind the exact difference by which a quantizer decides a tie."""
+    origin = node.origin_or_self
+    is_first = origin.definition is QuantizeLinear and x.node.origin_or_self is not origin
+    return behind_fence(build, node, x) if is_first and keeps_codes(x.node) and _is_quantized(build) else None
 
 
 @rule(Gather, group="tune")

@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.back.ir.fences import downstream
-from extensions.back.ir.low_precision import is_product, keeps_codes
+from extensions.back.ir.low_precision import is_integer_product, keeps_codes
 from extensions.back.quantization import quantizer_steps
 from extensions.common.casts import cast
+from extensions.common.sensitivity import follows_blend
 from extensions.ops.cast import type_range
 from extensions.ops.elementwise import Round
 from extensions.ops.quantization import CastCodes, DynamicQuantizeLinear, FakeQuantize, QuantizeLinear, is_per_tensor
@@ -33,22 +34,30 @@ layer(CastCodes, "opset1", destination_type="dst_type")
 layer(FakeQuantize, "opset1", levels="levels", auto_broadcast="auto_broadcast", when=_has_plain_limits)
 
 
+def _reaches_integer_product(x: Tensor) -> bool:
+    return any(is_integer_product(y.node) for y in downstream(x, lambda node: True))
+
+
 def _pays_as_codes(codes: Tensor) -> bool:
     """Only products gain by it, and the plugin then dequantizes with other last digits, which a step would show."""
-    return any(is_product(x.node) for x in downstream(codes, lambda node: True)) and not any(
+    return _reaches_integer_product(codes) and not any(
         _shows_last_digit(reader) for x in downstream(codes, keeps_codes) for reader, _ in x.consumers
     )
 
 
 def _shows_last_digit(node: Node) -> bool:
     op, origin = node.definition, node.origin_or_self
-    if op is None or op is CastCodes or origin.definition is QuantizeLinear:
+    if op is None or op is CastCodes:
         return False
+    if origin.definition is QuantizeLinear:
+        return not _reaches_integer_product(node.outputs[0])
     return op is DynamicQuantizeLinear or bool(op.jumps_at) or (op.elementwise and node.outputs[0].dtype.kind != "f")
 
 
 @lowering(QuantizeLinear, priority=Priority.EARLY)
-def quantize_by_fake_quantize(build: Build, node: Node, y_scale: Tensor, y_zero_point: Tensor | None) -> Tensor | None:
+def quantize_by_fake_quantize(
+    build: Build, node: Node, x: Tensor, y_scale: Tensor, y_zero_point: Tensor | None
+) -> Tensor | None:
     """OpenVINO looks for a FakeQuantize. That adds the zero point before it rounds, so it gets whole numbers."""
     dtype = node.outputs[0].dtype
     if build.target.format != "ir" or dtype not in (np.int8, np.uint8) or not y_scale.is_constant:
@@ -57,7 +66,7 @@ def quantize_by_fake_quantize(build: Build, node: Node, y_scale: Tensor, y_zero_
         return None
     shift = 0 if y_zero_point is None else y_zero_point.item()
     low, high = type_range(dtype)
-    whole = build(Round, cast(build, quantizer_steps(build, node, feeds_product=True), FLOAT32))
+    whole = build(Round, cast(build, quantizer_steps(build, node, is_noisy=follows_blend(x)), FLOAT32))
     return build(
         CastCodes, build(FakeQuantize, whole, low - shift, high - shift, low, high, levels=256), dst_type=dtype
     )

@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from extensions.back.ir.fences import behind_fence
 from extensions.back.recurrent import zero_state
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Broadcast, Transpose
 from extensions.ops.recurrent import GRU, LSTM, RNN, Recurrent
 from extensions.ops.recurrent_layers import GRUSequence, LSTMSequence, RNNSequence, SequenceLayer, reordered_gates
-from extensions.ops.shapes import Shape
+from extensions.ops.shapes import Reshape, Shape
 from mo.back.ir.layers import layer
 from mo.graph.arrays import ComputedArray
 from mo.graph.dtypes import FLOAT16, FLOAT32, Array
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import lowering, rule
 from mo.ops.op import Op
 
 _LAYERS: dict[type[Op] | None, type[SequenceLayer]] = {op.source: op for op in (RNNSequence, GRUSequence, LSTMSequence)}
@@ -68,6 +69,9 @@ def recurrent_to_sequence_layer(
 
     directions, _, hidden = map(int, r.shape)
     given = [node.input(5), node.input(6)][: len(op.outputs) - 1]
+    batches = [state.shape[1 - layout] for state in given if state and state.is_constant]
+    if batches and batches[0] != x.shape[1 - layout]:  # The plugin cannot compile a constant state for an open batch.
+        x = build(Reshape, x, [batches[0], 0, 0] if layout else [0, batches[0], 0])
     x = batch_first(x)
     initial = [batch_first(state) if state else zero_state(build, x, 0, directions, hidden) for state in given]
     # The plugin knows by this pattern that all sequences have the full length.
@@ -77,3 +81,10 @@ def recurrent_to_sequence_layer(
     settings.update(hidden_size=hidden, activations=activations)
     y, *finals = build.all(op, *inputs, **settings)
     return [build(Transpose, y, [0, 2, 1, 3] if layout else [2, 1, 0, 3]), *map(batch_first, finals)]
+
+
+@rule(*_LAYERS.values(), group="tune")
+def fence_shared_transpose_from_sequence(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """The plugin reads the steps first in place of a Transpose, which it then leaves undone for other readers too."""
+    is_shared = any(reader is not node and reader.definition is not Shape for reader, _ in x.consumers)
+    return behind_fence(build, node, x) if x.node.definition is Transpose and is_shared else None

@@ -56,7 +56,8 @@ def test_ties_inside_a_pair(scale, products):
     b = Builder(opset=13)
     parameters = f32(scale), np.uint8(7)
     y = b.DequantizeLinear(b.QuantizeLinear(b.input("x", f32, [1, 600]), *parameters), *parameters)
-    model = b.model(y=y, z=b.MatMul(y, np.ones((600, 2), f32))) if products else b.model(y=y)
+    weights = b.DequantizeLinear(np.ones((600, 2), np.int8), f32(1))
+    model = b.model(y=y, z=b.MatMul(y, weights)) if products else b.model(y=y)
     assert check_ir(model, {"x": f32([np.arange(-50, 550) / 2 * scale])})["FakeQuantize"] == products
 
 

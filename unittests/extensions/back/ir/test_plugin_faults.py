@@ -142,6 +142,8 @@ ON_CODES = {
     "normalization": "t = InstanceNormalization<epsilon=0.25>(d, row, row)",
     "norm": "p = Pow(d, two)  s = ReduceSum(p, second)  e = Add(s, one)  r = Sqrt(e)  t = Div(d, r)",
     "shift and convolution": "f = Constant<value_float=0.25>()  s = Add(d, f)  t = Conv<pads=[1,1,1,1]>(s, k)",
+    "difference and convolution": "f = Constant<value_float=0.25>()  s = Sub(d, f)  t = Conv<pads=[1,1,1,1]>(s, k)",
+    "pool and convolution": "p = AveragePool<kernel_shape=[2,2]>(d)  t = Conv(p, k)",
     "floor": "t = Floor(d)",
 }
 
@@ -254,3 +256,135 @@ def test_a_slice_may_be_empty_on_short_and_long_axes_only(start, end, step):
     bounds = {"start": np.array([start]), "end": np.array([end]), "step": np.array([step])}
     source = model("float[n] x", "y = Slice(x, start, end, first, step)", **bounds)
     check_ir(source, *(feed_for(source, n=n) for n in (0, 1, 2, 3, 4, 9)))
+
+
+def ints(**lists):
+    return {name: np.array(value) for name, value in lists.items()}
+
+
+def rotation(inputs, half=4):
+    body = """low = Slice(x, first, half, last)  high = Slice(x, half, end, last)  negated = Neg(high)
+        turned = Concat<axis=-1>(negated, low)  a = Mul(x, cosine)  b = Mul(sine, turned)  y = Add(b, a)"""
+    return model(inputs, body, **ints(half=[half], last=[3], end=[2**63 - 1]))
+
+
+@pytest.mark.parametrize(
+    ("size", "table", "half", "fences"), [("d", 1, 4, 1), ("d", 8, 3, 1), (8, 1, 4, 1), (8, 8, 3, 1), (8, 8, 4, 0)]
+)
+def test_only_a_true_rotary_embedding_is_left_to_fuse(size, table, half, fences):
+    source = rotation(f"float[n,2,4,{size}] x, float[1,1,4,{table}] cosine, float[1,1,4,{table}] sine", half)
+    assert check_ir(source, feed_for(source, d=8))["Maximum"] == fences
+
+
+@pytest.mark.parametrize(
+    ("shape", "slope", "fences"), [("n", "column", 1), ("2,3,3", "row", 1), ("2,3,3", "column", 0)]
+)
+def test_a_slope_broadcasts_as_written(shape, slope, fences):
+    body = f"m = Neg(x)  r = Relu(m)  b = Neg(r)  s = Mul(b, {slope})  p = Relu(x)  y = Add(p, s)"
+    assert check_ir(model(f"float[{shape}] x", body))["Maximum"] == fences
+
+
+@pytest.mark.parametrize("direction", ["forward", "bidirectional"])
+def test_a_constant_state_may_meet_an_open_batch(direction):
+    ways = 1 + (direction == "bidirectional")
+    body = f'y = GRU<hidden_size=3, direction="{direction}">(x, k, k, "", "", h)'
+    source = model("float[s,n,3] x", body, k=normal(ways, 9, 3), h=normal(ways, 2, 3))
+    check_ir(source, feed_for(source, n=2))
+
+
+@pytest.mark.parametrize("other", ["t = RNN<hidden_size=3>(x, k, k)", "t = Transpose<perm=[1,0,2]>(x)"])
+def test_a_sequence_may_have_other_readers(other):
+    body = f"y = GRU<hidden_size=3>(x, gates, gates)  {other}"
+    check_ir(model("float[s,2,3] x", body, "float y, float t", gates=normal(1, 9, 3), k=normal(1, 3, 3)))
+
+
+def test_a_normalization_may_have_open_channels():
+    check_ir(model("float[8,n,6,2] x", "y = LRN<size=5, alpha=0.5>(x)"))
+
+
+def test_a_gather_of_everything_may_add_an_axis():
+    body = "r = Relu(x)  g = Gather<axis=1>(r, all)  y = Mul(g, g)"
+    check_ir(model("float[n,3] x", body, **ints(all=[[0], [1], [2]])))
+
+
+def test_several_computed_sizes_may_copy():
+    body = "n = Shape<end=1>(x)  r = Reshape(x, same)  t = Concat<axis=0>(eight, n, n)  y = Reshape(r, t)"
+    source = model("float[n,8,m] x", body, **ints(same=[0, 8, 0], eight=[8]))
+    check_ir(source, feed_for(source), feed_for(source, n=0, m=0))
+
+
+def test_an_empty_batch_stays_empty_behind_a_fed_bias():
+    source = model("float[n,3,2,2] x, float[3] b", "y = Conv(x, w, b)")
+    check_ir(source, feed_for(source), feed_for(source, n=0))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "body"),
+    [("float[2,0,1,n] x", "y = Squeeze(x, third)"), ("float[n,m] x", "y = Gather<axis=1>(x, none)")],
+)
+def test_an_open_size_survives_beside_a_fixed_0(inputs, body):
+    source = model(inputs, body, none=np.zeros((0, 2), np.int64))
+    check_ir(source, feed_for(source), feed_for(source, n=1, m=1))
+
+
+def test_a_product_is_rounded_before_a_sum_that_reaches_a_step():
+    x = np.arange(1, 65, dtype=np.float32)
+    source = model("float[64] x, float[64] b", "p = Mul(x, tenth)  s = Add(p, b)  y = Sign(s)")
+    check_ir(source, {"x": x, "b": -x * np.float32(0.1)})
+
+
+def test_a_quotient_of_inputs_keeps_its_ties_for_a_quantizer():
+    source = model("float[400] x", f"t = Div(x, five)  {quantized('y', 't')}")
+    check_ir(source, {"x": np.arange(-200, 200, dtype=np.float32) / 4})
+
+
+def beside_integer_product(inputs, body, outputs="float y", **weights):
+    """OpenVINO then looks for dequantizations in the whole model."""
+    product = f"{quantized('d', 'image')}  {WEIGHTS}  c = Conv(d, k)"
+    return model(f"float[1,3,2,2] image, {inputs}", f"{product}  {body}", f"float c, {outputs}", codes=CODES, **weights)
+
+
+def test_a_spelled_normalization_keeps_its_epsilon_behind_a_scale():
+    body = """s = Mul(x, tenth)  m = ReduceMean(s, second)  e = Sub(s, m)  q = Mul(e, e)  v = ReduceMean(q, second)
+        a = Add(v, one)  r = Sqrt(a)  t = Reciprocal(r)  y = Mul(t, e)"""
+    check_ir(beside_integer_product("float[2,4] x", body, "float y, float t"))
+
+
+def test_scales_of_channels_may_precede_a_merged_batch():
+    body = "r = Round(x)  s = Mul(r, column)  f = Reshape(s, rows)  y = MatMul(f, m)"
+    check_ir(beside_integer_product("float[n,3,16] x, float[16,2] m", body, **ints(rows=[-1, 16])))
+
+
+def test_doubles_may_be_shifted_and_scaled_in_a_quantized_model():
+    weights = {"shift": np.array([1, 2, -3.0]), "scale": np.array([0.5, 2, 4])}
+    source = beside_integer_product("double[n,3] x", "a = Add(shift, x)  y = Mul(scale, a)", "double y", **weights)
+    check_ir(source, allow_32_bits=True)
+
+
+@pytest.mark.parametrize(("largest", "width", "fences"), [(127, 8, 2), (64, 8, 0), (127, 2**15, 0)])
+def test_a_small_product_does_not_saturate(largest, width, fences):
+    body = f"{quantized('d', 'x')}  {WEIGHTS}  y = MatMul(d, k)"
+    source = model("float[8,16] x", body, codes=np.full((16, width), largest, np.int8))
+    x = np.full((8, 16), 12 if width == 8 else -12, np.float32)  # The large one is right only on small codes.
+    assert check_ir(source, {"x": x})["Maximum"] == fences
+
+
+def test_a_quantizer_before_float_weights_needs_no_fake_quantize():
+    assert "FakeQuantize" not in check_ir(model("float[2,3,2,2] x", f"{quantized('d', 'x')}  y = Conv(d, w)"))
+
+
+def test_the_first_quantizer_is_exact_beside_a_tie():
+    source = model("float[1,3,40,1] x", f"{quantized('d', 'x')}  {WEIGHTS}  y = Conv(d, k)", codes=CODES)
+    layers = check_ir(source, {"x": (np.arange(120) / 10 + 0.05).astype(np.float32).reshape(1, 3, 40, 1)})
+    assert layers["FakeQuantize"] == 1
+
+
+def test_arithmetic_may_follow_an_empty_result():
+    check_ir(model("float[n,0,4] x, float[m,0,1] k", "r = Relu(x)  y = Div(r, k)"))
+
+
+def test_a_tie_behind_a_scale_and_a_pool_is_kept_in_a_quantized_model():
+    body = """r = Round(x)  s = Mul(r, fine)  p = MaxPool<kernel_shape=[2], strides=[2]>(s)
+        y = QuantizeLinear(p, tenth)"""
+    source = beside_integer_product("float[1,2,200] x", body, "uint8 y", fine=np.float32(0.05))
+    check_ir(source, feed_for(source) | {"x": np.arange(400, dtype=np.float32).reshape(1, 2, 200)})

@@ -6,23 +6,28 @@ from typing import Any
 
 import numpy as np
 
+from extensions.back.ir.fences import behind_fence, only_reshapes, upstream
 from extensions.common.control_flow import Body, build_owner, inline_body
 from extensions.common.sizes import as_scalar
 from extensions.ops.bodies import formal_inputs, own_inputs, stepper
 from extensions.ops.control_flow import If, Loop, infer_loop, is_true, never_breaks, run_loop, trip_count
 from extensions.ops.elementwise import Add, And, Less, Max, Select
-from extensions.ops.indexing import Gather
-from extensions.ops.movement import Concat, Slice
+from extensions.ops.indexing import Gather, ScatterElements, ScatterND
+from extensions.ops.movement import Concat, Slice, Transpose
+from extensions.ops.normalization import MVN, GroupNormalization
 from extensions.ops.shapes import Unsqueeze
+from extensions.ops.softmax import Softmax
+from extensions.ops.split import Split, VariadicSplit
 from mo.graph import dims
 from mo.graph.base import BaseGraph
 from mo.graph.facts import Facts
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import lowering, rule
 from mo.ops.op import Op
 
+_VIEWS = Split, VariadicSplit, Slice, Gather, Transpose  # Their results may lie in their input's memory.
 _NO_LIMIT = -1
 _FAR = 2**31 - 2**7  # An end that is still an int32 if the plugin takes it through float32.
 
@@ -86,6 +91,14 @@ def loop_to_joining_loop(build: Build, node: Node, body: BaseGraph) -> list[Tens
         end = build(Select, starts, [_FAR], [0])
         outputs[len(states) :] = [build(Slice, stack, [0], end) for stack in outputs[len(states) :]]
     return outputs
+
+
+@rule(Softmax, MVN, GroupNormalization, ScatterElements, ScatterND, group="tune")
+def copy_outer_tensor_before_overwriting(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """These layers work in place, even on an outer tensor that a Loop's next iteration reads again."""
+    viewed = upstream(inputs[0], lambda step: only_reshapes(step) or step.definition in _VIEWS)
+    is_outer = any(x.node.op == "Parameter" and x.node.attributes["capture"] is not None for x in viewed)
+    return behind_fence(build, node, inputs[0]) if is_outer else None
 
 
 class FencedIf(If):

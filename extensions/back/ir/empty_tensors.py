@@ -15,7 +15,7 @@ from extensions.common.queries import has_one_consumer
 from extensions.common.sizes import dimension, dimensions, vector
 from extensions.common.tensors import zeros
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
-from extensions.ops.elementwise import Add, Div, Max, Min, Mod, Mul, Pow, Sub
+from extensions.ops.elementwise import Add, Div, Equal, Max, Min, Mod, Mul, Pow, Sub
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast, Concat, Slice, Transpose
@@ -74,15 +74,15 @@ def reshape_to_move_single_axes(build: Build, node: Node, data: Tensor) -> Tenso
 @rule(Reshape.of(special_zero=True), group="tune")
 def spell_out_size_that_may_copy(build: Build, node: Node, data: Tensor, target: Tensor) -> Tensor | None:
     """OpenVINO takes a computed size of the target for that of the result, though it copies the input's if it is 0."""
-    if target.is_constant:
+    if target.is_constant or target.node.op == "Parameter":
         return None
-    sizes, results = target.elements(), node.outputs[0].shape
-    copying = [axis for axis, size in enumerate(sizes) if dims.kind_of(results[axis]) == "unless_zero" and size != 0]
-    if -1 in sizes or all(results[axis] == sizes[axis] for axis in copying):
+    sizes = target.elements()
+    pairs = list(zip(sizes, node.outputs[0].shape, strict=True))[: data.rank]
+    if -1 in sizes or all(size in (0, result) or dims.differ(size, 0) for size, result in pairs):
         return None
     own = dimensions(build, data, [min(axis, data.rank - 1) for axis in range(len(sizes))])
     stated = cast(build, target, INT64)
-    return build(Reshape, data, stated + own * (1 - build(Min, stated, 1)), special_zero=False)
+    return build(Reshape, data, stated + own * cast(build, build(Equal, stated, 0), INT64), special_zero=False)
 
 
 @rule(group="tune", priority=Priority.EARLY)

@@ -58,11 +58,13 @@ def is_product(node: Node) -> bool:
 
 
 def is_integer_product(node: Node) -> bool:
-    """Whether both its operands are quantized."""
+    """Whether both its operands are quantized. A product with one number becomes a Mul."""
+    if not is_product(node) or any(x and x.is_constant and x.shape == (1, 1) for x in node.inputs):
+        return False
     if node.definition in _INTEGER_PRODUCTS:
         return True
     sources = (upstream(x, keeps_codes) for x in node.inputs[:2] if x)
-    return is_product(node) and all(any(y.node.definition in _DECODERS for y in each) for each in sources)
+    return all(any(y.node.definition in _DECODERS for y in each) for each in sources)
 
 
 def keeps_codes(node: Node) -> bool:
@@ -175,6 +177,8 @@ def fence_filters_scaled_within(build: Build, node: Node, x: Tensor, w: Tensor) 
     """OpenVINO takes the scales of quantized filters for those of the output's channels, whatever their axis."""
     incoming = 1 - x.rank if node.definition in (Conv, GroupConvolution) else -x.rank
     is_mixed = any(_is_scaled_along(w, axis) for axis in (incoming, *range(2 - x.rank, 0)))
+    if is_mixed and w.node.definition is Reshape and (flat := w.node.input(0)):  # It would reshape the scales too.
+        return build.like(node, x, *behind_fence(build, w.node, flat))
     return behind_fence(build, node, w) if is_mixed else None
 
 
@@ -191,14 +195,23 @@ def fence_shifted_codes_from_product(build: Build, node: Node, inputs: list[Tens
     return behind_fence(build, node, inputs[0]) if _is_quantized(build) and any(map(_may_be_codes, shifted)) else None
 
 
+def _has_several_scales(x: Tensor) -> bool:
+    steps = (y.node for y in upstream(x, keeps_codes) if y.node.definition in (Mul, Div))
+    return any(y and y.size != 1 and is_from_constants(y) for step in steps for y in step.inputs)
+
+
 @rule(Reshape, group="tune")
 def fence_scales_from_open_reshape(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
     """OpenVINO moves a scale for each channel behind a Reshape as if an open batch were 1."""
     if not _is_quantized(build) or dims.is_static(data.shape) or data.shape[:2] == node.outputs[0].shape[:2]:
         return None
-    steps = (y.node for y in upstream(data, keeps_codes) if y.node.definition in (Mul, Div))
-    is_scaled = any(x and x.size != 1 and is_from_constants(x) for step in steps for x in step.inputs)
-    return behind_fence(build, node, data) if is_scaled else None
+    return behind_fence(build, node, data) if _has_several_scales(data) else None
+
+
+@rule(*_CONVOLUTIONS, group="tune")
+def fence_scales_from_convolution(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """OpenVINO takes several scales of the data for a dequantization, and moves them behind sums that mix them."""
+    return behind_fence(build, node, x) if _is_quantized(build) and _has_several_scales(x) else None
 
 
 @rule(Add, Sub, Mul, Div, group="tune")

@@ -388,3 +388,36 @@ def test_a_tie_behind_a_scale_and_a_pool_is_kept_in_a_quantized_model():
         y = QuantizeLinear(p, tenth)"""
     source = beside_integer_product("float[1,2,200] x", body, "uint8 y", fine=np.float32(0.05))
     check_ir(source, feed_for(source) | {"x": np.arange(400, dtype=np.float32).reshape(1, 2, 200)})
+
+
+@pytest.mark.parametrize(
+    "step", ["Softmax(x)", "InstanceNormalization(x, row, row)", 'ScatterND<reduction="add">(x, place, update)']
+)
+def test_each_iteration_reads_the_same_outer_tensor(step):
+    body = f"""y = Loop(trips, yes, start) <body = b (int64 i, bool c, float[2,3,4] a) => (bool d, float[2,3,4] r)
+        {{ d = Identity(c)  t = {step}  r = Add(t, a) }}>"""
+    constants = ints(trips=3, yes=True, place=[[1]])
+    check_ir(model("float[2,3,4] x, float[2,3,4] start", body, update=normal(1, 3, 4), **constants))
+
+
+def test_scales_along_an_image_stay_before_a_quantized_convolution():
+    body = "r = Round(x)  s = Mul(r, row)  f = DequantizeLinear(filters, tenth)  y = ConvTranspose(s, f)"
+    check_ir(beside_integer_product("float[2,3,4,3] x", body, filters=(normal(3, 8, 3, 2) * 20).astype(np.int8)))
+
+
+def test_grouped_filters_may_be_scaled_by_incoming_channel():
+    body = "f = DequantizeLinear<axis=1>(filters, scales)  y = Conv<group=2>(x, f)"
+    weights = {"filters": (normal(4, 4, 1, 1) * 20).astype(np.int8), "scales": np.float32([0.1, 0.2, 0.3, 0.4])}
+    check_ir(beside_integer_product("float[2,8,2,2] x", body, **weights))
+
+
+def test_a_size_that_went_through_int32_may_copy():
+    body = """n = Shape<start=2, end=3>(x)  h = Cast<to=6>(n)  m = Cast<to=7>(h)
+        t = Concat<axis=0>(front, m)  y = Reshape(x, t)"""
+    source = model("float[6,2,n,1,k] x", body, **ints(front=[6, 0, 0]))
+    check_ir(source, feed_for(source, n=1, k=1), feed_for(source, n=0, k=0))
+
+
+def test_a_product_of_codes_with_one_weight_keeps_its_zeros():
+    body = "q = QuantizeLinear(x, two, z)  p = MatMulInteger(q, k, z)  f = Cast<to=1>(p)  y = Mul(f, tenth)"
+    check_ir(model("float[n,1] x", body, k=np.int8([[41]])), {"x": np.zeros((3, 1), np.float32)})

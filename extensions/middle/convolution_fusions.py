@@ -10,10 +10,11 @@ import numpy as np
 from extensions.common.queries import is_own_constant
 from extensions.common.sensitivity import tolerate_rounding
 from extensions.middle.affine import AFFINE_OPS, Affine, narrowed, with_constant
-from extensions.ops.activations import ReLU
+from extensions.ops.activations import Gelu, ReLU, Sigmoid
 from extensions.ops.convolution import Conv, ConvTranspose
 from extensions.ops.elementwise import Add, Div, Mul, Sub
 from extensions.ops.pooling import AveragePool, LpPool, MaxPool
+from extensions.ops.shapes import Squeeze
 from extensions.ops.window import Window
 from mo.graph import dims
 from mo.graph.arrays import Constant, is_stored_narrower, stored_bytes
@@ -153,3 +154,19 @@ def fuse_pad_into_pool(
             return None  # Whether the rest of such a window counts depends on the opset.
         changes["count_include_pad"] = True
     return build.like(node, source, **changes) if value == 0 else None
+
+
+_SQUEEZED = Squeeze.of(Conv.of().named("conv"), constant("axes")).named("squeeze")
+
+
+@rule(Add.of(_SQUEEZED, constant("bias")), *(op.of(_SQUEEZED) for op in (Gelu, ReLU, Sigmoid)), group="fuse")
+def squeeze_last(build: Build, node: Node, conv: Node, squeeze: Node, axes: Array, bias: Array | None) -> Tensor | None:
+    """A 1-D convolution is often spelled as a 2-D one and a Squeeze, which keeps its bias and activation apart."""
+    y, shape = conv.outputs[0], squeeze.outputs[0].shape
+    if node.outputs[0].shape != shape or not axes.size:
+        return None
+    if bias is not None:
+        bias = np.expand_dims(bias.reshape([1] * (len(shape) - bias.ndim) + [*bias.shape]), tuple(axes.flat))
+        if bias.size != bias.shape[1]:
+            return None
+    return build(Squeeze, build.like(node, y, *([] if bias is None else [bias]))[0], axes)

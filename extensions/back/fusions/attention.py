@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from extensions.back.attention import SWAP_HEADS
-from extensions.common.axes import swap_last_axes
+from extensions.common.axes import order_of, swap_last_axes
 from extensions.common.queries import has_one_consumer
 from extensions.common.ranges import value_range
 from extensions.common.sizes import dimensions, vector
@@ -138,8 +138,28 @@ def _with_batch_of(build: Build, x: Tensor, other: Tensor) -> Tensor:
         return x
     if any(size == 1 != full for size, full in zip(own, common, strict=True)):
         raise Unknown  # It would be copied in every run.
+    if len(own) == len(others) and common[1:] == own[1:]:
+        return _broadcast_early(build, x, dimensions(build, other, [0]))
     target = vector(build, dimensions(build, other, range(len(others))), 1, 1)
     return build(Broadcast, x, target, mode="bidirectional")
+
+
+def _broadcast_early(build: Build, x: Tensor, batch: Tensor) -> Tensor:
+    """Before the projections one Broadcast serves all three, and keeps no Transpose from being fused."""
+    node, op = x.node, x.node.definition
+    computed = [source for source in node.inputs if source and not source.is_constant]
+    if len(computed) == 1 and has_one_consumer(x) and (source := computed[0]).shape[:1] == x.shape[:1]:
+        if op is Reshape:
+            keeps_batch = node.attributes["special_zero"] and node.inputs[1] and node.inputs[1].ints()[0] == 0
+        elif op is Transpose:
+            keeps_batch = order_of(node)[0] == 0
+        else:
+            constants = (each for each in node.inputs if each and each is not source)
+            keeps_batch = op in (Add, Mul, MatMul) and source.rank == x.rank > 2 and all(c.rank < 3 for c in constants)
+        if keeps_batch:
+            early = _broadcast_early(build, source, batch)
+            return build.like(node, *(early if each is source else each for each in node.inputs))[0]
+    return build(Broadcast, x, vector(build, batch, *[1] * (x.rank - 1)), mode="bidirectional")
 
 
 def _guarded(build: Build, y: Tensor, value: Tensor) -> Tensor:
@@ -168,9 +188,8 @@ def fuse_attention(build: Build, logits: Tensor, softmax: Node, guard: Node | No
     if mask and mask.dtype.itemsize < 4 and _bounds(mask)[0] <= float(np.finfo(mask.dtype).min) / 2:
         if guard:  # Whether a score plus this mask overflows depends on the type that the runtime adds them in.
             return None
-    for other in filter(None, (key, value, mask)):
-        query = _with_batch_of(build, query, other)
-    key, value = (_with_batch_of(build, x, query) for x in (key, value))
+    for other in filter(None, (query, key, value, mask)):
+        query, key, value = (_with_batch_of(build, x, other) for x in (query, key, value))
     if build.target.has(ScaledDotProductAttention):
         mask = build(Reshape, mask, [1, -1]) if mask and mask.rank < 2 else mask
         y = build(ScaledDotProductAttention, query, key, value, mask, scale)

@@ -7,7 +7,7 @@ import pytest
 
 from extensions.back.fusions import attention as rules
 from mo.utils.unittest.rewrites import assert_rewrites
-from unittests.conversion import check_both, check_ir, check_onnx, feed_for, op_counts
+from unittests.conversion import check_both, check_ir, check_onnx, feed_for, op_counts, run_onnxruntime
 from unittests.extensions.back.fusions.test_normalization import pytorch
 from unittests.extensions.back.spellings import LOWEST, model_of, random
 
@@ -171,6 +171,13 @@ def test_projections_take_the_scale_and_lose_two_biases():
     fused = op_counts(check_onnx(model, feed, opset=23, input_shape="[2,1..,8],[2,1..]"))
     assert (fused["Attention"], fused["Transpose"], fused["Reshape"], fused["Expand"]) == (2, 0, 0, 1)
     assert check_ir(model, feed)["ScaledDotProductAttention"] == 2
+
+
+def test_a_mask_may_have_the_larger_batch():
+    model, feed = encoder_model()
+    wanted = run_onnxruntime(model, feed | {"x0": feed["x0"][[0, 0]]})
+    layers = check_ir(model, feed | {"x0": feed["x0"][:1]}, wanted=wanted)
+    assert (layers["ScaledDotProductAttention"], layers["Broadcast"]) == (2, 1)
 
 
 def test_biases_stay_if_the_softmax_is_over_the_queries():

@@ -34,37 +34,56 @@ def _is_known_edit(node: Node) -> bool:
     return position is None or position.is_constant
 
 
-@rule(SequenceInsert, SequenceErase, group="clean")
-def apply_sequence_edits(build: Build, node: Node) -> Tensor | None:
-    """Insertions and erasures at known positions are made on the list of the elements."""
-    if len(consumers := node.consumers()) == 1 and _is_known_edit(consumers[0]):
-        return None  # The last of a chain does it for all.
-    edits: list[Any] = []
-    sequence = node.outputs[0]
-    while _is_known_edit(sequence.node):
-        edits.append(sequence.node)
-        sequence = edits[-1].inputs[0]
-    elements = listed_elements(sequence)
+def _sees_through_edits(node: Node) -> bool:
+    position = node.input(1) if node.definition is SequenceAt else None
+    return _is_known_edit(node) or node.definition is SequenceLength or bool(position and position.is_constant)
+
+
+def _places(sequence: Tensor) -> list[tuple[Node, int]]:
+    """Where each element was put in. The last answer is kept, as a chain that is read at each step goes on from it."""
+    memo, edits, start = sequence.node.graph.context.memo, [], sequence
+    places: list[tuple[Node, int]]
+    last, places = memo.pop(_places, (None, []))
+    while start is not last and _is_known_edit(start.node):
+        edits.append(start.node)
+        start = start.node.inputs[0] or start
+    if start is not last:
+        places = [(start.node, port) for port in range(len(listed_elements(start)))]
     for edit in reversed(edits):
         inserting = edit.definition is SequenceInsert
         given = edit.input(1 + inserting)
-        position = given.item() if given else len(elements) if inserting else -1
-        idx = checked_position(position, len(elements), inserting)
-        elements[idx : idx + (not inserting)] = [edit.inputs[1]] if inserting else []
-    return build_sequence(build, elements, sequence)
+        position = given.item() if given else len(places) if inserting else -1
+        idx = checked_position(position, len(places), inserting)
+        places[idx : idx + (not inserting)] = [(edit, 1)] if inserting else []
+    memo[_places] = sequence, places
+    return places
+
+
+def _elements(sequence: Tensor, chosen: slice) -> list[Any]:
+    if not all(node.alive for node, _ in _places(sequence)[chosen]):  # A rule has replaced one since.
+        del sequence.node.graph.context.memo[_places]
+    return [node.inputs[port] for node, port in _places(sequence)[chosen]]
+
+
+@rule(SequenceInsert, SequenceErase, group="clean")
+def apply_sequence_edits(build: Build, node: Node) -> Tensor | None:
+    """Insertions and erasures at known positions are made on the list of the elements."""
+    if all(map(_sees_through_edits, node.consumers())):
+        return None
+    return build_sequence(build, _elements(node.outputs[0], slice(None)), node.outputs[0])
 
 
 @rule(SequenceAt, group="clean")
 def pick_listed_element(sequence: Tensor, position: Tensor) -> Any:
     """An element at a known position is the tensor that was put there."""
-    elements = listed_elements(sequence)
-    return elements[checked_position(position.item(), len(elements))]
+    idx = checked_position(position.item(), len(_places(sequence)))
+    return _elements(sequence, slice(idx, idx + 1))[0]
 
 
 @rule(SequenceLength, group="clean")
 def count_elements(sequence: Tensor) -> Any:
     """The length of a sequence is a constant, where it is made from a list or cut into known parts."""
-    parts = part_lengths(sequence.node) if sequence.node.definition is SplitToSequence else listed_elements(sequence)
+    parts = part_lengths(sequence.node) if sequence.node.definition is SplitToSequence else _places(sequence)
     return np.array(len(parts), np.int64)
 
 

@@ -1,8 +1,11 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
 import mo
+from extensions.ops.sequences import SequenceConstruct
 from mo.builder import Builder
 from mo.utils.error import Error
 from unittests.conversion import check_ir, check_onnx, convert, op_counts, run_onnxruntime
@@ -107,3 +110,16 @@ def test_containers_in_the_interface(tmp_path):
     assert ([x.tolist() for x in answer["longer"]], answer["has"]) == ([[2, 3], [1]], False)
     with pytest.raises(Error, match="IR cannot hold a tensor of type sequence"):
         mo.save_model(convert(model), tmp_path / "model.xml")
+
+
+def test_a_sequence_that_is_read_at_each_step_is_not_rebuilt_at_each():
+    b = Builder(opset=17)
+    x, sequence, reads = b.input("x", np.float32, [2]), b.SequenceEmpty(), []
+    for step in range(40):
+        x = b.Tanh(x)
+        sequence = b.SequenceInsert(sequence, x, *([0] if step % 3 else []))
+        reads.append(b.SequenceAt(sequence, step // 2))
+    model, lists = b.model(y=b.Sum(*reads)), []
+    with patch.object(SequenceConstruct, "prepare", lists.append):
+        assert set(op_counts(check_onnx(model))) == {"Tanh", "Sum"}
+    assert not lists

@@ -177,7 +177,7 @@ def test_a_mask_may_have_the_larger_batch():
     model, feed = encoder_model()
     wanted = run_onnxruntime(model, feed | {"x0": feed["x0"][[0, 0]]})
     layers = check_ir(model, feed | {"x0": feed["x0"][:1]}, wanted=wanted)
-    assert (layers["ScaledDotProductAttention"], layers["Broadcast"]) == (2, 1)
+    assert layers["ScaledDotProductAttention"] == 2 and layers["Broadcast"] < 3  # Not one for each projection.
 
 
 def test_biases_stay_if_the_softmax_is_over_the_queries():

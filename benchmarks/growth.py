@@ -40,5 +40,5 @@ def measure_growth(runs: int, sizes: Sequence[int] = SIZES) -> dict[int, dict[st
             onnx.save(chain(size), models[size])
         for converter in converters * runs:
             for size in sizes:
-                found[size][converter.name].append(convert(converter, models[size], count=False))
+                found[size][converter.name].append(convert(converter, models[size], Path(folder, "out")))
     return {size: {name: sorted(each)[runs // 2] for name, each in row.items()} for size, row in found.items()}

@@ -1,16 +1,20 @@
 """The converters, and how one conversion is measured."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
 import onnx
 
+from benchmarks.latency import best_times
+
+Step = Callable[[], object]
 _HERE = Path(__file__).resolve().parent
 _COPY_MODEL = """
 import numpy, onnx, networkx, pathlib, shutil, sys
@@ -45,6 +49,8 @@ class Measurement(NamedTuple):
     seconds: float
     mebibytes: float
     ops: int | None = None
+    milliseconds: float | None = None
+    """Of one run of the result."""
 
 
 class ConversionFailed(Exception):
@@ -75,33 +81,48 @@ def run_python(arguments: Sequence[str]) -> Measurement:
     return Measurement(float(seconds), int(peak) / 2**20)
 
 
-def convert(converter: Converter, model: Path, *, count: bool) -> Measurement:
-    with tempfile.TemporaryDirectory() as out:
-        measurement = run_python([text.format(model=model.resolve(), out=out) for text in converter.arguments])
-        if converter.result is None:
-            return measurement
-        written = Path(out, converter.result)
-        if not written.exists():
-            raise ConversionFailed(f"{written.name} was not written")
-        return measurement._replace(ops=count_ops(written) if count else None)
+def convert(converter: Converter, model: Path, out: Path) -> Measurement:
+    shutil.rmtree(out, ignore_errors=True)
+    out.mkdir()
+    measurement = run_python([text.format(model=model.resolve(), out=out) for text in converter.arguments])
+    if converter.result is not None and not (out / converter.result).exists():
+        raise ConversionFailed(f"{converter.result} was not written")
+    return measurement
 
 
-def compare(converters: Sequence[Converter], model: Path, runs: int) -> dict[str, Measurement | None]:
-    """Each converter's best of `runs`, or None if it failed. They take turns, so that a busy spell slows them all."""
-    best: dict[str, Measurement | None] = {}
-    for run in range(runs):
-        for converter in converters:
-            previous = best.get(converter.name)
-            if run and previous is None:
-                continue
+def compare(
+    converters: Sequence[Converter], model: Path, runs: int, step_of: Callable[[Path], Step] | None = None
+) -> dict[str, Measurement | None]:
+    """Each converter's best of `runs`, or None if it failed. They take turns, so that a busy spell slows them all.
+
+    `step_of` loads a result, and gives the function to time.
+    """
+    found: dict[str, list[Measurement]] = {converter.name: [] for converter in converters}
+    with tempfile.TemporaryDirectory() as folder:
+        outs = {converter: Path(folder, str(idx)) for idx, converter in enumerate(converters)}
+        for converter in [*converters] * runs:
             try:
-                new = convert(converter, model, count=run == 0)
+                if converter in outs:
+                    found[converter.name].append(convert(converter, model, outs[converter]))
             except ConversionFailed as error:
                 print(f"{converter.name} failed on {model}: {error}", file=sys.stderr)
-                best[converter.name] = None
-                continue
-            old = previous or new
-            best[converter.name] = Measurement(
-                min(old.seconds, new.seconds), min(old.mebibytes, new.mebibytes), old.ops
-            )
-    return best
+                del outs[converter], found[converter.name]
+        written = {converter.name: out / converter.result for converter, out in outs.items() if converter.result}
+        ops = {name: count_ops(path) for name, path in written.items()}
+        times = best_times(_steps(written, step_of)) if step_of else {}
+    best = {
+        name: Measurement(min(x.seconds for x in each), min(x.mebibytes for x in each), ops.get(name), times.get(name))
+        for name, each in found.items()
+    }
+    return {converter.name: best.get(converter.name) for converter in converters}
+
+
+def _steps(written: dict[str, Path], step_of: Callable[[Path], Step]) -> dict[str, Step]:
+    steps = {}
+    for name, path in written.items():
+        try:
+            (step := step_of(path))()
+            steps[name] = step
+        except Exception as error:  # Each runtime has exception types of its own.
+            print(f"the result of {name} does not run: {str(error).strip()[-300:]}", file=sys.stderr)
+    return steps

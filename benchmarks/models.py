@@ -75,6 +75,33 @@ class Export(NamedTuple):
         )
 
 
+class Built(NamedTuple):
+    """A language model, as ONNX Runtime's builder exports it."""
+
+    repository: str
+    precision: str
+    needs = ("onnxruntime_genai", "onnx_ir", "torch", "transformers")
+
+    def write(self, target: Path) -> None:
+        from huggingface_hub import snapshot_download
+
+        checkpoint = snapshot_download(self.repository, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+            builder = sys.executable, "-m", "onnxruntime_genai.models.builder", "-e", "cpu", "-p", self.precision
+            places = "-i", checkpoint, "-o", folder, "-c", folder
+            subprocess.run([*builder, *places, "--extra_options", "hf_token=false"], check=True, stdout=sys.stderr)
+            Path(folder, "model.onnx.data").replace(target.with_name("model.onnx.data"))
+            Path(folder, "model.onnx").replace(target)
+
+
+LANGUAGE_MODELS = {f"smollm2-{x}": Built("HuggingFaceTB/SmolLM2-135M-Instruct", x) for x in ("fp32", "int4")}
+
+# The inputs for which ones will not do.
+INPUTS = {
+    "piper-vits": {"input": [range(1, 33)], "input_lengths": [32], "scales": [0, 1, 0]},
+    "silero-vad": {"input": [[0.1] * 576] * 2, "state": [[[0] * 128] * 2] * 2, "sr": 16000},
+}
+
 MODELS: dict[str, Hub | Wheel | Export] = {
     "distilgpt2": Export("distilbert/distilgpt2", (2, 16)),
     "magika": Wheel("magika==1.0.3", "model.onnx"),
@@ -92,7 +119,7 @@ MODELS: dict[str, Hub | Wheel | Export] = {
 
 def fetch(name: str, cache: Path) -> Path | None:
     """The model's file, made on first use. None if that takes a package that is not installed."""
-    source, target = MODELS[name], cache / name / "model.onnx"
+    source, target = (MODELS | LANGUAGE_MODELS)[name], cache / name / "model.onnx"
     if not target.exists():
         if missing := [package for package in source.needs if find_spec(package) is None]:
             print(f"{name} is left out; it needs: pip install {' '.join(missing)}", file=sys.stderr)

@@ -10,6 +10,7 @@ Results = Mapping[str, Mapping[str, Measurement | None]]
 
 _RATIOS = (
     ("mo to IR", "ovc"),
+    ("mo --stateful", "ovc"),
     ("mo to IR", "limit"),
     ("mo to ONNX", "onnxslim"),
     ("mo to ONNX", "onnxsim"),
@@ -26,7 +27,8 @@ def _cell(measurement: Measurement | None) -> str:
     if measurement is None:
         return "fails"
     ops = "" if measurement.ops is None else f", {measurement.ops:,} ops"
-    return f"{measurement.seconds:.2f} s, {measurement.mebibytes:,.0f} MiB{ops}"
+    latency = "" if measurement.milliseconds is None else f", {measurement.milliseconds:.4g} ms"
+    return f"{measurement.seconds:.2f} s, {measurement.mebibytes:,.0f} MiB{ops}{latency}"
 
 
 def measurements_table(results: Results, source_ops: Mapping[str, int]) -> str:
@@ -50,7 +52,7 @@ def ratios_table(results: Results) -> str:
             ratios = [one / other for one, other in figures if one and other]
             row.append(f"{geometric_mean(ratios):.2f}" if ratios else "")
         rows.append(row)
-    return _table(["Geometric mean", "Models", "Time", "Peak memory", "Ops"], rows)
+    return _table(["Geometric mean", "Models", "Time", "Peak memory", "Ops", "Latency"], rows)
 
 
 def growth_table(results: Mapping[int, Mapping[str, Measurement]]) -> str:

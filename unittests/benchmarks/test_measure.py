@@ -39,13 +39,23 @@ def test_a_converter_that_fails_or_writes_nothing_gets_no_figures(model):
     assert (best["copies"].ops, best["fails"], best["idles"]) == (3, None, None)
 
 
+def test_only_a_result_that_runs_gets_a_latency(model, monkeypatch):
+    def step_of(path):
+        return lambda: 1 / (path.parent.name == "0")
+
+    monkeypatch.setattr("benchmarks.latency._SECONDS", 0)
+    copy = ("-c", "import shutil, sys; shutil.copy(*sys.argv[1:])", "{model}", "{out}")
+    best = compare([Converter(name, "", copy, "model.onnx") for name in ("runs", "breaks")], model, 1, step_of)
+    assert best["runs"].milliseconds > 0 and best["breaks"].milliseconds is None
+
+
 def test_ratios_are_geometric_means_over_the_models_that_both_convert():
     results = {
-        "a": {"mo to IR": Measurement(1, 10, 5), "ovc": Measurement(2, 100, 5)},
+        "a": {"mo to IR": Measurement(1, 10, 5, 3), "ovc": Measurement(2, 100, 5, 4)},
         "b": {"mo to IR": Measurement(1, 10, 20), "ovc": Measurement(8, 100, 5)},
         "c": {"mo to IR": Measurement(9, 99, 9), "ovc": None},
     }
-    assert ratios_table(results).splitlines()[2:] == ["| mo to IR / ovc | 2 | 0.25 | 0.10 | 2.00 |"]
+    assert ratios_table(results).splitlines()[2:] == ["| mo to IR / ovc | 2 | 0.25 | 0.10 | 2.00 | 0.75 |"]
     assert measurements_table(results, dict.fromkeys(results, 7)).endswith("| c | 7 | 9.00 s, 99 MiB, 9 ops | fails |")
 
 

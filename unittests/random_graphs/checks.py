@@ -94,8 +94,8 @@ class Checker(Observer):
         pipeline.optimize(graph)
         return graph
 
-    def _written(self, graph, opset):
-        options = make_options(output_format="onnx", target_opset=opset)
+    def _written(self, graph, opset, standard_ops=False):
+        options = make_options(output_format="onnx", target_opset=opset, standard_ops=standard_ops)
         context = new_context(options, graph.context)
         context.observers.append(self)
         for part in graph.with_bodies():
@@ -107,13 +107,14 @@ class Checker(Observer):
         graph, opset = self.optimized(), self.case.target_opset
         self._check_written(self._written(graph.clone(), None), "at its own opset")
         try:
-            written = self._written(graph, opset)
+            written = self._written(graph, opset, standard_ops=True)
         except mo.Error as error:
             lowest = re.search(r"--target_opset (\d+)", str(error))
             if not lowest or not opset < int(lowest[1]) <= self.case.model.opset_import[0].version:
                 raise
             self.counts["refused at an older opset"] += 1
         else:
+            assert [entry.domain for entry in written.opset_import] == [""]
             self._check_written(written, f"at opset {opset}")
 
     def _check_written(self, written, where):

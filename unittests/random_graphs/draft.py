@@ -222,7 +222,7 @@ class Draft:
         attributes = {key: value for key, value in options.items() if value is not None}
         need(_runs(op, self.opset, tuple(x and x.dtype for x in inputs), tuple(attributes)))
         need(not any(isinstance(value, Value) or value == [] for value in attributes.values()))
-        results = [self._result(like, tuple(shape)) for shape in shapes or [like.shape]]
+        results = [self.result(like, tuple(shape)) for shape in shapes or [like.shape]]
         # ONNX Runtime computes float16 as float32, and does not round between such ops.
         need(like.dtype != F16 or results[0].unit or op == "Cast")
         self.add(op, inputs, [result.name for result in results], **attributes)
@@ -244,7 +244,7 @@ class Draft:
             inputs.pop()
         return inputs
 
-    def _result(self, like, shape):
+    def result(self, like, shape):
         need(len(shape) <= MAX_RANK and most(math.prod(shape)) <= MAX_ELEMENTS and min(map(least, (0, *shape))) == 0)
         bound, unit = like.bound, like.unit
         if like.dtype == BOOL:

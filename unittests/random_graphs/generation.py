@@ -6,13 +6,23 @@ import onnx
 from onnx import helper
 
 from unittests.conversion import op_counts
-from unittests.random_graphs import arithmetic, control, extremes, idioms, indices, layers, movement, quantized
+from unittests.random_graphs import (
+    arithmetic,
+    control,
+    extremes,
+    idioms,
+    indices,
+    layers,
+    microsoft,
+    movement,
+    quantized,
+)
 from unittests.random_graphs.draft import BOOL, F16, F32, F64, I32, I64, Draft, declared
 from unittests.random_graphs.sizes import RUNS
 
 NEWEST_OPSET = 28  # That ONNX Runtime runs.
 STEPS = [*arithmetic.STEPS, *movement.STEPS * 2, *indices.STEPS * 2, *layers.STEPS * 2, *control.STEPS]
-STEPS += [*idioms.STEPS, *extremes.STEPS, *quantized.STEPS]
+STEPS += [*idioms.STEPS, *extremes.STEPS, *quantized.STEPS, *microsoft.STEPS]
 
 
 class Case(NamedTuple):
@@ -53,6 +63,7 @@ def _finished(g, last):
     graph = helper.make_graph(g.nodes, "random", [info for info, _ in g.inputs], map(declared, outputs), g.initializers)
     imports = [helper.make_opsetid("", g.opset)]
     model = helper.make_model(graph, opset_imports=imports, ir_version=max(4, helper.find_min_ir_version_for(imports)))
+    model.opset_import.add(domain=microsoft.DOMAIN, version=1)
     feeds = [{info.name: arrays[run] for info, arrays in g.inputs} for run in range(RUNS)]
     # ONNX Runtime cannot quantize at the newest opset.
     highest = NEWEST_OPSET - any("uantizeLinear" in op for op in op_counts(model))

@@ -40,7 +40,9 @@ _DETERMINED = {
     *("Gather", "GatherElements", "GatherND", "Pad", "Expand", "Tile", "Trilu", "DepthToSpace", "SpaceToDepth"),
     *("Cast", "CastLike", "DequantizeLinear", "ReduceMax", "ReduceMin", "MaxPool", "GlobalMaxPool", "Constant"),
 }
-_OUTPUT_SCALES = {"QLinearMatMul": 6, "QLinearConv": 6}  # They round sums that are not tensors of the graph.
+# They round results that are not tensors of the graph.
+_OUTPUT_SCALES = dict.fromkeys(["QLinearMatMul", "QLinearConv", "QLinearAdd", "QLinearMul"], 6)
+_OUTPUT_SCALES |= dict.fromkeys(["QLinearSigmoid", "QLinearLeakyRelu"], 3)
 
 
 def allowance(right):

@@ -16,6 +16,7 @@ from extensions.ops import elementwise as ops
 from extensions.ops.cast import Cast, holds_exactly, largest_finite
 from extensions.ops.creation import Range
 from extensions.ops.elementwise import Abs, Less, Select
+from extensions.ops.microsoft.composite import Composite
 from extensions.ops.quantization import DequantizeLinear
 from extensions.ops.reduce import ReduceMax, ReduceMin
 from mo.graph.dtypes import FLOAT16, FLOAT32, INT64, is_float
@@ -74,7 +75,9 @@ def _round_to_half(build: Build, node: Node) -> Tensor | None:
     (x,), (result,) = filter(None, node.inputs), node.outputs
     if not is_float(result.dtype) or result.dtype.itemsize != 2 or holds_exactly(result.dtype, x.dtype):
         return None
-    if x.is_constant or not (_is_widened_again(result) or is_delicate(result)):
+    # Where an op only returns to the model's type, it is like any other that the plugin leaves unrounded.
+    is_asked_for = not issubclass(node.origin_or_self.definition or Op, Composite)
+    if x.is_constant or not ((is_asked_for and _is_widened_again(result)) or is_delicate(result)):
         return None
     x = cast(build, x, FLOAT32)
     size = build(Abs, x)

@@ -7,6 +7,7 @@ from typing import ClassVar
 from extensions.ops.convolution import Conv
 from extensions.ops.linear import Gemm, MatMul
 from extensions.ops.microsoft.composite import Composite
+from mo.graph import dims
 from mo.graph.dims import Shape
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, broadcast_lanes, first_axis_of, lanes_besides
@@ -19,8 +20,8 @@ class Pointwise(Composite):
     inputs: ClassVar[tuple[str, ...]] = ("x",)
 
     @staticmethod
-    def shape(x: Tensor) -> Shape:
-        return x.shape
+    def shape(inputs: list[Tensor | None]) -> Shape:
+        return dims.broadcast(*(operand.shape for operand in inputs if operand))
 
     @staticmethod
     def lanes(inputs: list[Tensor | None]) -> list[Lane]:

@@ -6,10 +6,12 @@ from typing import Any, ClassVar
 
 from extensions.ops.microsoft.composite import Composite
 from extensions.ops.normalization import LayerNormalization
+from mo.graph import dims
 from mo.graph.dims import Dim
 from mo.graph.dtypes import FLOAT32, INT32, DType
 from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, broadcast_lanes, first_axis_of
+from mo.utils.error import ModelError
 
 
 class EarlyLayerNormalization(Composite):
@@ -45,7 +47,12 @@ class SkipLayerNormalization(Composite):
         return [x.dtype, FLOAT32, FLOAT32, x.dtype]
 
     @staticmethod
-    def shape(x: Tensor) -> list[Any]:
+    def shape(x: Tensor, inputs: list[Tensor | None]) -> list[Any]:
+        if (
+            len(dims.broadcast(x.shape, *(other.facts.shape or () for other in inputs if other))) != x.rank
+            or not x.rank
+        ):
+            raise ModelError("its input needs an axis, and at least as many as the others")
         statistics = *x.shape[:-1], 1
         return [x.shape, statistics, statistics, x.shape]
 

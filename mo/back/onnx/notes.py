@@ -35,6 +35,10 @@ class NotesInScope:
             dim.ClearField("value")
         return info
 
+    def declared_type(self, names: Iterable[str]) -> TypeProto | None:
+        stated = _first(self._values, names)
+        return stated.type if stated is not None and stated.type.tensor_type.HasField("shape") else None
+
     def tensor(self, names: Iterable[str]) -> TensorProto | None:
         return _first(self._tensors, names)  # type: ignore[no-any-return]
 

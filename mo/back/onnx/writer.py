@@ -23,6 +23,7 @@ from mo.graph.facts import Facts
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.parameter import interface_name
+from mo.options import has_edits
 from mo.utils.error import Refusal
 
 # The first opset of each IR version. Before version 4, initializers had to be inputs.
@@ -42,6 +43,7 @@ class ModelWriter:
         self._tensor_names, self._node_names = Names(), Names()
         self._types: dict[Any, TypeProto] = {}
         self._inner_dim_name = (lambda dim: None) if graph.notes.unnamed_inner_dims else _sole_name
+        self._is_edited = graph.notes.edited_by_caller or has_edits(graph.context.options)
         self._domains: dict[str, int] = {}
         self._write_header(graph, header := graph.notes.onnx_header)
         self._name_interface(graph)
@@ -128,7 +130,8 @@ class ModelWriter:
                     facts = tensor.facts
                     if facts.dtype is not None and tensor in self._names and tensor not in results:
                         if "map" not in facts.container:
-                            info = proto.value_info.add(name=self._names[tensor], type=self._type(facts))
+                            kind = (self._trusts(node) and self._notes.declared_type(tensor.names)) or self._type(facts)
+                            info = proto.value_info.add(name=self._names[tensor], type=kind)
                             self._notes.restore_value(info, tensor.names)
         written: set[str] = set()
         for result in graph.outputs:
@@ -142,8 +145,12 @@ class ModelWriter:
                 proto.node.add(op_type="Identity", name=self._node_names.claim(name), input=[inner], output=[name])
             written.add(name)
             # Nothing infers the shapes of an unknown op's bodies, and its kernel may go by those that they declare.
-            is_interface = owner is None or bool(owner.notes.is_foreign)
+            is_interface = owner is None or bool(owner.notes.is_foreign) or self._trusts(source.node)
             self._describe_output(proto.output.add(name=name), result, is_interface)
+
+    def _trusts(self, node: Node) -> bool:
+        """Whether the sizes that the source declares for a node's outputs are all there is, and still hold."""
+        return node.notes.is_foreign and not self._is_edited
 
     def _write_node(self, node: Node, graph: GraphProto) -> None:
         form, pb = self.target.final_forms[node], node.notes.pb

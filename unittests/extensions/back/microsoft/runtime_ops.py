@@ -54,7 +54,7 @@ class Case:
         return self.op
 
     def built(self, dtype=np.float32):
-        """The model and its feed, with floats of this type."""
+        """The model and its feed, with floats of this type if there is one."""
         names = ["" if x is None else f"x{idx}" for idx, x in enumerate(self.inputs)]
         results = [name.strip(".") for name in self.outputs]
         node = helper.make_node(self.op, names, results, "node", domain=self.domain, **self.attributes)
@@ -65,7 +65,7 @@ class Case:
         for name, given in zip(names, self.inputs, strict=True):
             if given is not None:
                 value = np.asarray(given.value if isinstance(given, Fed) else given)
-                value = value.astype(dtype) if value.dtype.kind == "f" else value
+                value = value.astype(dtype) if value.dtype.kind == "f" and dtype else value
                 if isinstance(given, Fed):
                     shape = [x.strip(".") or n for x, n in zip(given.axes.ljust(9, "."), value.shape, strict=False)]
                     kind, feed[name] = helper.np_dtype_to_tensor_dtype(value.dtype), value

@@ -1,8 +1,11 @@
 """ONNX Runtime's ops on floats, against its own kernels."""
 
 import numpy as np
+import onnx
 import pytest
 
+import mo
+from unittests.conversion import assert_close, check_ir, convert, run_onnxruntime
 from unittests.extensions.back.microsoft.runtime_ops import Case, Fed, check, fed, floats, ints
 
 X, IMAGE, ROW = fed(2, 3, 8, axes="bs"), fed(2, 3, 5, 6, axes="b.hw"), floats(8)
@@ -133,3 +136,129 @@ def test_float32(case):
 @pytest.mark.parametrize("case", [*FUSED[:8], *NORMALIZATIONS, *ATTENTION[1:3], *ATTENTION[9::4]], ids=str)
 def test_float16(case):
     check(case, np.float16, opsets=[None], tolerance=4e-3)
+
+
+def _standard(text, **values):
+    """What a text of standard operators gives for `y`."""
+    graph = onnx.parser.parse_graph(f"g () => (float y) {{{text}}}")
+    graph.output[0].ClearField("type")
+    graph.initializer.extend(onnx.numpy_helper.from_array(getattr(x, "value", x), name) for name, x in values.items())
+    return run_onnxruntime(
+        onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 21)], ir_version=10), {}
+    )
+
+
+def _without_a_cpu_kernel():
+    x, w, skip, other = fed(2, 3, 5, 8), floats(8, 1, 1, 8), floats(2, 8), floats(8)
+    first, last = "f = Transpose <perm = [0, 3, 1, 2]> (x)", "y = Transpose <perm = [0, 2, 3, 1]> (n)"
+    norm = "GroupNormalization <num_groups = 2> (f, g, b)"
+    values = {"x": x, "w": w, "g": ROW, "b": other, "s": skip[:, None, None], "m": w[:, 0, 0]}
+    for case, text in [
+        (
+            Case("GroupNorm", x, ROW, other, groups=2, activation=1),
+            f"{first} o = {norm} p = Sigmoid(o) n = Mul(o, p) {last}",
+        ),
+        (
+            Case("SkipGroupNorm", x, ROW, other, skip, ROW, groups=2, activation=0),
+            f"t = Sum(x, s, g) {first.replace('(x)', '(t)')} n = {norm} {last}",
+        ),
+        (Case("NhwcConv", x, w, other), "t = Transpose(m) p = MatMul(x, t) y = Add(p, b)"),
+        (Case("BiasAdd", x, ROW, x), "y = Sum(x, g, x)"),
+        (
+            Case("BiasSplitGelu", x, ROW),
+            "t = Add(x, g) l, r = Split <axis = -1, num_outputs = 2> (t) e = Gelu(r) y = Mul(l, e)",
+        ),
+        (
+            Case("GemmFastGelu", x, w[:, 0, 0], ROW),
+            'p = MatMul(x, m) t = Add(p, g) y = Gelu <approximate = "tanh"> (t)',
+        ),
+    ]:
+        yield pytest.param(case, text, values, id=case.op)
+
+
+@pytest.mark.parametrize(("case", "text", "values"), [*_without_a_cpu_kernel()])
+def test_ops_without_a_cpu_kernel_follow_their_formulas(case, text, values):
+    check(case, wanted=_standard(text, **values))
+
+
+def test_a_flat_scale_as_older_releases_take_it():
+    x, scale = fed(2, 3, 8), floats(3, 8)
+    wanted = _standard("y = LayerNormalization <axis = 1> (x, scale)", x=x, scale=scale)
+    check(Case("LayerNormalization", x, scale.ravel(), domain="", at=9, axis=-2), wanted=wanted)
+
+
+@pytest.mark.parametrize("op", ["LayerNormalization", "SimplifiedLayerNormalization"])
+@pytest.mark.parametrize("types", [(np.float16, np.float32), (np.float32, np.float16)])
+def test_a_scale_of_another_type_than_the_input(op, types):
+    x, scale = floats(2, 8, dtype=types[0]), floats(8, dtype=types[1])
+    wanted = run_onnxruntime(*Case(op, Fed(x), scale, domain="", at=13).built())["y"].astype(scale.dtype)
+    check(Case(op, Fed(x), scale, domain="", at=13), None, {"y": wanted})
+
+
+@pytest.mark.parametrize(
+    ("case", "cause"),
+    [
+        (Case("BiasGelu", X, ROW, novelty=1), "attribute 'novelty'"),
+        (Case("Gelu", X, ROW), "input 'x1'"),
+        (Case("FusedGemm", fed(2, 8), floats(8, 8), activation="Mystery"), "activation 'Mystery'"),
+        (attention(do_rotary=1), "do_rotary"),
+        (attention(ints(np.ones((2, 1, 3, 3)))), "mask of rank 4"),
+        (multi_head(None, None, None, *PAST, ints([1]), outputs="ykv"), "past_sequence_length"),
+        (Case("MultiHeadAttention", fed(2, 3, 2, 3, 4), num_heads=2), "packed"),
+    ],
+    ids=str,
+)
+def test_what_mo_does_not_handle_only_passes_through(case, cause, tmp_path):
+    model = case.built()[0]
+    for output in model.graph.output:
+        output.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    graph = convert(model)
+    assert mo.to_onnx(graph).graph.node == model.graph.node
+    for name, options in ("m.xml", {}), ("m.onnx", {"standard_ops": True}):
+        with pytest.raises(mo.Refusal, match=f"'node'.*{cause}"):
+            mo.save_model(graph, tmp_path / name, **options)
+
+
+@pytest.mark.parametrize(
+    ("case", "cause"),
+    [
+        (Case("Attention", X, floats(8, 24)), "required attribute 'num_heads'"),
+        (Case("Attention", X, floats(8, 24), num_heads=3), "8 features do not make 3 heads"),
+        (Case("FusedMatMul", X, floats(4, 4)), "8 and 4"),
+        (Case("BiasGelu", X, floats(5)), "broadcast"),
+        (Case("SkipLayerNormalization", X, X, floats(5)), "broadcast"),
+        (Case("FusedConv", IMAGE, floats(4, 3, 1, 1), activation="Clip"), "2 activation_params"),
+    ],
+    ids=str,
+)
+def test_an_invalid_node_is_named(case, cause):
+    with pytest.raises(mo.ModelError, match=f"'node'.*{cause}"):
+        convert(case.built()[0])
+
+
+@pytest.mark.parametrize(
+    "case", [FUSED[1], FUSED[6], NORMALIZATIONS[9], ATTENTION[1], ATTENTION[4], ATTENTION[9]], ids=str
+)
+def test_a_new_batch_passes_through(case):
+    model, feed = case.built()
+    for dim in (dim for info in model.graph.input for dim in info.type.tensor_type.shape.dim if dim.dim_param == "b"):
+        dim.dim_value = 1
+    shapes = ",".join(str(list(value.shape)) for value in feed.values())
+    assert_close(
+        run_onnxruntime(mo.to_onnx(convert(model, input_shape=shapes)), feed), run_onnxruntime(case.built()[0], feed)
+    )
+
+
+@pytest.mark.parametrize("flags", [[], ["--output_format", "onnx"], ["--standard_ops"]])
+def test_verification(command, flags):
+    outcome = command(attention(MASK).built()[0], "--verify", *flags)
+    assert outcome.status == 0, outcome.err
+
+
+def test_half_precision_between_two_ops_costs_no_rounding_in_ir():
+    model = Case("SkipLayerNormalization", X, X, ROW).built(np.float16)[0]
+    model.graph.node.append(
+        onnx.helper.make_node("SkipLayerNormalization", ["y", "x1", "x2"], ["z"], domain="com.microsoft")
+    )
+    model.graph.output[0].name = "z"
+    assert "Round" not in check_ir(model)

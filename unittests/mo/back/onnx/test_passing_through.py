@@ -164,3 +164,17 @@ def test_standard_ops_refuses_an_unknown_op_by_name(command, operator):
 def test_standard_ops_rewrites_a_runtimes_op_in_the_default_domain():
     source = model("y = SimplifiedLayerNormalization(x, scale)", scale=TABLE[:4])
     onnx.checker.check_model(rewritten(source, standard_ops=True), full_check=True)
+
+
+def test_an_unknown_op_keeps_its_declared_shape_until_the_inputs_change():
+    source = model("a = acme.Warp(x)  y = Relu(a)")
+    source.graph.value_info.append(helper.make_tensor_value_info("a", onnx.TensorProto.FLOAT, [2, 4]))
+    written = mo.to_onnx(convert(source)).graph
+    assert (written.value_info, written.output) == (source.graph.value_info, source.graph.output)
+    (info,) = mo.to_onnx(convert(source, input_shape="[3,4]")).graph.value_info
+    assert info == helper.make_tensor_value_info("a", onnx.TensorProto.FLOAT, [None, None])
+
+
+def test_the_readers_of_an_unknown_op_are_not_blamed(command):
+    error = command(model("a = acme.Warp(x)  b = Reshape(a, sizes)  y = Relu(b)", sizes=np.array([2, 4]))).err
+    assert "acme::Warp" in error and "Reshape" not in error and "Relu" not in error.title()

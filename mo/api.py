@@ -67,7 +67,7 @@ def _copy_for(graph: Graph, output_format: str, options: dict[str, Any]) -> Grap
     if given.output_format not in (None, output_format):
         raise UsageError(f"output_format is {given.output_format}, but this call writes {output_format}. Leave it out.")
     options["output_format"] = output_format
-    if has_edits(given) or options.get("extensions"):
+    if has_edits(given) or given.stateful or options.get("extensions"):
         raise UsageError(
             "extensions and options that edit the model are for convert_model, as they apply from the start"
         )

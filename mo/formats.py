@@ -40,6 +40,7 @@ FORMATS = {
             target="mo.back.ir.target:IRTarget",
             writer="mo.back.ir.writer:write_ir",
             runtime="mo.verify.runtimes:OPENVINO",
+            options=("stateful",),
         ),
         Format(
             "onnx",

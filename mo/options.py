@@ -102,6 +102,30 @@ def refused(instead: str) -> Callable[[Any], Any]:
     return parse
 
 
+def state_pairs(value: Any) -> bool | dict[str, str]:
+    """A switch, or the names of inputs with those of the outputs that feed them in the next run."""
+    if isinstance(value, bool) or str(value).lower() in SWITCH_WORDS:
+        return switch(value)
+    pairs = list(value.items()) if isinstance(value, dict) else [str(x).partition("=")[::2] for x in comma_list(value)]
+    if not pairs or not all(isinstance(name, str) and name for pair in pairs for name in pair):
+        raise ValueError("it must be pairs of an input and an output, as in state=next_state")
+    if any(len(set(names)) < len(pairs) for names in zip(*pairs, strict=True)):
+        raise ValueError("each name may be in one pair only")
+    return dict(pairs)
+
+
+def make_stateful(value: Any) -> Any:
+    """Of Model Optimizer's transformations there is only this one."""
+    import ast
+
+    if not (found := re.fullmatch(r"\s*MakeStateful\[\s*param_res_names\s*=\s*(\{.*\})\s*\]\s*", str(value))):
+        return refused("use --stateful for state, or apply openvino's own passes to the written model")(value)
+    try:
+        return state_pairs(ast.literal_eval(found[1]))
+    except SyntaxError:
+        raise ValueError("param_res_names must look like {'input':'output'}") from None
+
+
 def file_stem(value: Any) -> str:
     name = path(value)
     if not name or os.path.basename(name) != name:
@@ -165,6 +189,9 @@ FLAGS: dict[str, list[Flag]] = {
         Flag("external_data", "put ONNX weights in NAME.onnx.data, even under 2 GB", default=False),
         Flag("max_shard_size", "split that into files of at most this size, such as 2GB", byte_count, None, "SIZE"),
         Flag("compress_to_fp16", "store float32 weights as float16", default=False),
+        Flag(
+            "stateful", "keep a decoder's cache inside the IR; IN=OUT,... pairs any", state_pairs, False, "IN=OUT,..."
+        ),
         Flag("allow_32_bits", "write IR even where OpenVINO's 32 bits may change 64-bit values", default=False),
     ],
     _EDITING: [
@@ -198,7 +225,7 @@ FLAGS: dict[str, list[Flag]] = {
         Flag("static_shape", "note any input that is not static; known shapes are always folded", default=False),
         *(Flag(name, None) for name in _WITHOUT_EFFECT),
         Flag("finegrain_fusing", None, refused("use --disable_fusing, or name rules in --disable_passes")),
-        Flag("transform", None, refused("apply openvino's own passes to the written model")),
+        Flag("transform", None, make_stateful),
         Flag("transformations_config", None, refused("write the replacement as a pass, and load it with --extensions")),
     ],
     "Passes and extensions": [
@@ -251,6 +278,10 @@ def make_options(base: Options | None = None, /, **given: Any) -> Options:
                 raise UsageError(f"--{name} cannot be {value!r}: {error}") from None
     if any(value is not None for name, value in given.items() if name.startswith("verify_")):
         options.verify = given.get("verify") is None or options.verify
+    if given.get("transform"):
+        if given.get("stateful"):
+            raise UsageError("--transform cannot go with --stateful. Choose one.")
+        options.stateful = options.transform
     for first, second in _EXCLUSIVE:
         if getattr(options, first) is not None and getattr(options, second) is not None:
             raise UsageError(f"--{first} cannot go with --{second}. Choose one.")

@@ -6,17 +6,19 @@ from functools import reduce
 
 import numpy as np
 
-from extensions.common.casts import as_wide_float, cast
-from extensions.common.queries import is_all
-from extensions.common.sizes import dimension, positions
+from extensions.back.cached_attention import attend_to_cache, zero_masked_rows
+from extensions.common.caches import is_extended_state, unrepeated
+from extensions.common.casts import cast
+from extensions.common.sizes import dimension, extents, positions, quotient, vector
+from extensions.common.tensors import sliced
 from extensions.ops.attention import Attention, RotaryEmbedding, ScaledDotProductAttention, shape_by_head, window_of
 from extensions.ops.elementwise import And, Greater, Less, Select, Sqrt, Tanh
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
-from extensions.ops.movement import Broadcast, Concat, Slice, Transpose
-from extensions.ops.reduce import ReduceMin
+from extensions.ops.movement import Broadcast, Concat, Transpose
 from extensions.ops.shapes import Reshape, Unsqueeze
 from extensions.ops.softmax import Softmax
+from extensions.ops.split import VariadicSplit
 from mo.graph import dims
 from mo.graph.dtypes import BOOL, FLOAT32, DType
 from mo.graph.node import Node
@@ -127,13 +129,9 @@ def _allowed(
     return reduce(lambda a, b: build(And, a, b), conditions) if conditions else None
 
 
-def zero_masked_rows(build: Build, x: Tensor, bias: Tensor) -> Tensor:
-    """Zeros in place of the rows in which the bias is -inf throughout."""
-    bias = as_wide_float(build, bias)
-    is_masked = build(Less, bias, np.finfo(bias.dtype).min)
-    if bias.rank:
-        is_masked = build(Greater, build(ReduceMin, cast(build, is_masked, FLOAT32), [-1]), 0)
-    return x if is_all(is_masked, False) else build(Select, is_masked, 0, x)
+def _may_be_infinite(bias: Tensor) -> bool:
+    choices = bias.node.inputs[1:] if bias.node.definition is Select else [bias]
+    return not all(x and x.is_constant and np.isfinite(x.value).all() for x in choices)
 
 
 def _share_heads(build: Build, x: Tensor, query: Tensor) -> Tensor:
@@ -165,11 +163,16 @@ def spell_out_attention(
     k, v = by_head(build, k, node.attributes["kv_num_heads"]), by_head(build, v, node.attributes["kv_num_heads"])
     if past_key is not None:
         k, v = build(Concat, past_key, k, axis=2), build(Concat, past_value, v, axis=2)
-    key, value = _share_heads(build, k, query), cast(build, _share_heads(build, v, query), q.dtype)
-    bias = attn_mask and _padded(
-        build, _additive(build, attn_mask, q.dtype), dimension(build, k, 2), node.attributes["pad_mask"]
+    grouped = unrepeated(k), unrepeated(v)
+    is_cached = (
+        all(map(is_extended_state, grouped)) and grouped[0].shape[1] == grouped[1].shape[1] and v.dtype == q.dtype
     )
-    if allowed := _allowed(build, node, query, key, past_key, nonpad_kv_seqlen):
+    key, value = _share_heads(build, k, query), cast(build, _share_heads(build, v, query), q.dtype)
+    keys = grouped[0] if is_cached else k  # Another reader of repeated keys would keep a cache from being fused.
+    bias = attn_mask and _padded(
+        build, _additive(build, attn_mask, q.dtype), dimension(build, keys, 2), node.attributes["pad_mask"]
+    )
+    if allowed := _allowed(build, node, query, keys, past_key, nonpad_kv_seqlen):
         bias = build(Select, allowed, bias or np.array(0, q.dtype), np.array(-np.inf, q.dtype))
     # Without these, every query sees the first key at least.
     may_mask_rows = attn_mask or nonpad_kv_seqlen or node.attributes["left_window_size"] >= 0
@@ -185,6 +188,10 @@ def spell_out_attention(
             build(MatMul, weights, value),
             (raw, capped, masked, weights)[node.attributes["qk_matmul_output_mode"]],
         )
+    elif is_cached:
+        y = attend_to_cache(
+            build, query, *grouped, bias, scale, bool(may_mask_rows and bias and _may_be_infinite(bias))
+        )
     else:
         mask = build(Reshape, bias, [1, -1]) if bias and bias.rank < 2 else bias
         y = build(ScaledDotProductAttention, query, key, value, mask, scale)
@@ -196,23 +203,22 @@ def spell_out_attention(
 def spell_out_rotary_embedding(
     build: Build, node: Node, x: Tensor, cos_cache: Tensor, sin_cache: Tensor, position_ids: Tensor | None
 ) -> Tensor:
-    """A RotaryEmbedding becomes slices and arithmetic."""
+    """A RotaryEmbedding becomes arithmetic, in the spellings that runtimes have a kernel for."""
     heads = x if x.rank == 4 else _split_heads(build, x, node.attributes["num_heads"])
     cos, sin = (
         build(Unsqueeze, build(Gather, cache, position_ids, 0) if position_ids else cache, [1 if x.rank == 4 else 2])
         for cache in (cos_cache, sin_cache)
     )
-    count = node.attributes["rotary_embedding_dim"]
-    end = build.constant([count]) if count else build(Unsqueeze, dimension(build, heads, 3), [0])
+    count = node.attributes["rotary_embedding_dim"] or extents(build, heads)[3]
+    is_partial = node.attributes["rotary_embedding_dim"] not in (0, heads.shape[3])
+    rotated, half = sliced(build, heads, 3, 0, count) if is_partial else heads, quotient(count, 2)
+    if node.attributes["interleaved"]:  # OpenVINO's kernel for neighbouring pairs writes out of bounds.
+        places = positions(build, count)
+        rotated = build(Gather, rotated, places * 2 - places / half * (count - 1), 3)
+    real, imaginary = build.all(VariadicSplit, rotated, 3, vector(build, half, half))
+    cos, sin = (build(Concat, table, table, axis=-1) for table in (cos, sin))
+    y = rotated * cos + build(Concat, -imaginary, real, axis=-1) * sin
     if node.attributes["interleaved"]:
-        real, imaginary = (build(Slice, heads, [start], end, [3], [2]) for start in (0, 1))
-    else:
-        real, imaginary = build(Slice, heads, [0], end / 2, [3]), build(Slice, heads, end / 2, end, [3])
-    parts = [real * cos - imaginary * sin, real * sin + imaginary * cos]
-    if node.attributes["interleaved"]:
-        pairs = build(Concat, *(build(Unsqueeze, part, [4]) for part in parts), axis=4)
-        parts = [build(Reshape, pairs, build(Concat, [0, 0, 0], end, axis=0))]
-    if count and count != heads.shape[3]:
-        parts.append(build(Slice, heads, end, [dims.END], [3]))
-    y = build(Concat, *parts, axis=3) if len(parts) > 1 else parts[0]
+        y = build(Gather, y, places / 2 + (places - places / 2 * 2) * half, 3)
+    y = build(Concat, y, sliced(build, heads, 3, count), axis=3) if is_partial else y
     return y if x.rank == 4 else join_heads(build, y)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from extensions.common.shape_rebuilding import rebuild_shape_arithmetic
 from extensions.middle.stages import Fuse
+from extensions.ops.state import ReadValue
+from mo.graph.base import BaseGraph
 from mo.middle.rules import RulePass
-from mo.passes import BackFinish, BackStart, placed
+from mo.passes import BackFinish, BackStart, Pass, placed
 
 
 @placed(before=[BackStart])
@@ -33,3 +36,14 @@ class Tune(RulePass):
     """Improves the lowered graph for the target's runtime."""
 
     stage, groups = "back", (*Lower.groups, "tune")
+
+
+@placed(after=[Lower], before=[Tune])
+class ShareShapesOfCaches(Pass):
+    """Reads the length of all caches from the first, so that layers share their masks and keep their caches fused."""
+
+    stage = "back"
+
+    def find_and_replace_pattern(self, graph: BaseGraph) -> None:
+        if graph.nodes_of(ReadValue):
+            rebuild_shape_arithmetic(graph)

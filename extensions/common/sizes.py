@@ -41,6 +41,14 @@ def dimensions(build: Build, x: Tensor, axes: Iterable[int]) -> Tensor:
     return build(Gather, build(Shape, x), chosen, 0)
 
 
+def shared_dimension(build: Build, x: Tensor, axis: int) -> Tensor:
+    """As a list. It is read from an input if it can be, so that all layers share it and `x` can be fused."""
+    size, holders = x.shape[axis], (parameter.outputs[0] for parameter in build.graph.inputs)
+    x = next((entry for entry in holders if not entry.facts.container and size in (entry.facts.shape or ())), x)
+    axis = x.shape.index(size)
+    return build(Shape, x, start=axis, end=axis + 1)
+
+
 def extents(build: Build, x: Tensor) -> list[Extent]:
     return [size if isinstance(size, int) else build(Gather, build(Shape, x), i, 0) for i, size in enumerate(x.shape)]
 

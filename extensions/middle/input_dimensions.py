@@ -61,6 +61,9 @@ class _Lessons:
         if b == 1 and 1 in (pair := dims.arguments_of(a, "min")):
             self.not_empty.update(self._factors(pair[0] if pair[1] == 1 else pair[1]))
             return
+        for size, other in (a, b), (b, a):
+            if isinstance(other, int) and other > 0:
+                self.not_empty.update(self._factors(size))
         a, b = _cancelled(a, b)
         if self._is_free(a) and self._is_free(b):
             if (a := self._first(a)) != (b := self._first(b)):

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from mo import __version__
-from mo.options import FLAGS, SWITCH_WORDS, all_flags, make_options, switch
+from mo.options import FLAGS, SWITCH_WORDS, all_flags, make_options, state_pairs, switch
 from mo.utils.error import Error, UsageError, crash
 
 _EXAMPLES = """\
@@ -70,6 +70,12 @@ def _parse(argv: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
         f"{word}=True" if word in switches and following.lower() not in SWITCH_WORDS else word
         for word, following in zip(argv, [*argv[1:], ""], strict=False)
     ]
+    # One that may be given pairs is a switch without them.
+    pairing = {f"--{name}" for name, flag in flags.items() if flag.parse is state_pairs}
+    for idx, following in enumerate([*argv[1:], ""][: len(argv)]):
+        takes_next = following.lower() in SWITCH_WORDS or ("=" in following and not following.startswith("-"))
+        if words[idx] in pairing and not takes_next:
+            words[idx] += "=True"
     given = vars(_parser().parse_intermixed_args(words))
     models = [*(given.pop("input_model") or ()), *given.pop("models")]
     for name, values in given.items():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import BinaryIO, TypeAlias
 
 import numpy as np
@@ -84,6 +84,13 @@ class FileArray(LazyArray):
     def head(self, count: int) -> Array:
         with self.source.open(self.offset) as file:
             return self._read(file, min(count, self.size))
+
+    def spans(self, starts: Iterable[int], count: int) -> Iterator[Array]:
+        """So many elements from each of these places on. For types of whole bytes."""
+        with self.source.open(self.offset) as file:
+            for start in starts:
+                file.seek(self.offset + start * self.dtype.itemsize)
+                yield self._read(file, count)
 
     def blocks(self) -> Iterator[Array]:
         step = _BLOCK_BYTES // self.dtype.itemsize
@@ -230,6 +237,16 @@ def reinterpreted(data: Constant, dtype: DType, shape: Sequence[int]) -> Constan
         return unpack(_flat(array), dtype, math.prod(shape)).reshape(shape)
 
     return ComputedArray(dtype, shape, elements, [data]) if isinstance(data, LazyArray) else elements(data)
+
+
+def tile(matrix: Array | FileArray, rows: range, columns: range) -> Array:
+    """A part of a matrix, without reading the rest."""
+    if isinstance(matrix, np.ndarray):
+        return matrix[rows.start : rows.stop, columns.start : columns.stop]
+    width = matrix.shape[1]
+    if len(columns) == width:
+        return next(matrix.spans([rows.start * width], len(rows) * width)).reshape(len(rows), width)
+    return np.stack(list(matrix.spans((row * width + columns.start for row in rows), len(columns))))
 
 
 class ConstantPool:

@@ -419,8 +419,8 @@ def _gives_way(dim: Dim, others: Sequence[Dim]) -> bool:
         return True
     if size := arguments_of(dim, "one_or"):
         return all(part in others for part in arguments_of(size[0], "broadcast") or size)
-    if pair := arguments_of(dim, "min"):  # min(n, 512) broadcasts with n only where it is n.
-        return any(each in others for each in pair) and any(isinstance(cap, int) and cap > 1 for cap in pair)
+    if pair := arguments_of(dim, "min"):  # min(n, 512) broadcasts with n only where it is n or 1.
+        return any(size in others and bounds(cap)[0] > 0 for size, cap in (pair, pair[::-1]))
     pair = arguments_of(dim, "unless_zero")
     return bool(pair) and pair[0] in others and bounds(pair[1])[0] > 1
 

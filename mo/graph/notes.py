@@ -29,6 +29,15 @@ class Classic(NamedTuple):
     type_infer: Callable[[Node], Any] | None = None
 
 
+class StatePair(NamedTuple):
+    """An input of the source, and the output that is fed to it in the next run."""
+
+    input: str
+    output: str
+    growing_axis: int | None = None  # It starts with a size of 0.
+    beam_axis: int | None = None  # `beam_idx` reorders it.
+
+
 @dataclass(slots=True)
 class NodeNotes:
     classic: Classic = field(default=Classic())
@@ -83,6 +92,8 @@ class GraphNotes:
     fixed_point: tuple[list[Facts], list[Facts], int] | None = None  # A loop's first and widest states, and a count.
 
     edits: Edits | None = None
+    states: Sequence[StatePair] = ()  # What --stateful has paired.
+    runtime_options: Mapping[str, str] = field(default_factory=dict)  # Defaults for the runtime that loads the result.
     converted_version: list[int] | None = None
     edited_by_caller: bool = False
     half_weights: bool = False

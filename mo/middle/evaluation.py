@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,13 +41,37 @@ class Trace:
 _TRACE: ContextVar[Trace | None] = ContextVar("trace", default=None)
 
 
-def evaluate(graph: BaseGraph, inputs: Mapping[str, Any]) -> dict[str, Any]:
-    """Compute a graph's outputs, by name, from its inputs, by name. It may be at any stage."""
+class Variables(NamedTuple):
+    """The state of a model by variable: what the last run left, and what this one leaves."""
+
+    before: Mapping[str, Any]
+    after: dict[str, Any]
+
+
+_VARIABLES: ContextVar[Variables | None] = ContextVar("variables", default=None)
+
+
+def variables() -> Variables:
+    return _VARIABLES.get() or Variables({}, {})
+
+
+def evaluate(graph: BaseGraph, inputs: Mapping[str, Any], state: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Compute a graph's outputs, by name, from its inputs, by name. It may be at any stage.
+
+    A stateful graph keeps its state in `state` from call to call, and starts afresh if that is empty.
+    """
     names = [interface_name(parameter) for parameter in graph.inputs]
     if wrong := [name for name in names if name not in inputs] or [name for name in inputs if name not in names]:
         problem = "is missing" if wrong[0] in names else "is not an input"
         raise Error(f"{wrong[0]!r} {problem}. The graph's inputs are: {', '.join(names)}")
-    results = run_graph(graph, [_as_input(node, inputs[name]) for node, name in zip(graph.inputs, names, strict=True)])
+    given = [_as_input(node, inputs[name]) for node, name in zip(graph.inputs, names, strict=True)]
+    token = _VARIABLES.set(current := Variables(state or {}, {}))
+    try:
+        results = run_graph(graph, given)
+    finally:
+        _VARIABLES.reset(token)
+    if state is not None:
+        state.update(current.after)
     return {interface_name(result): value for result, value in zip(graph.outputs, results, strict=True)}
 
 
@@ -84,8 +108,9 @@ def run_graph(graph: BaseGraph, inputs: Sequence[Any]) -> list[Any]:
 
 
 def _needed(graph: BaseGraph) -> list[Node]:
-    """The nodes that reach a Result, in order. A front pass may leave others behind, half connected."""
+    """The nodes that reach a Result or an effect, in order. A front pass may leave others behind, half connected."""
     needed = dict.fromkeys(graph.outputs)
+    needed.update((node, None) for node in graph.ordered() if (op := node.definition) and op.effect and op.evaluate)
     for node in reversed(graph.ordered()):
         if node in needed:
             needed.update((source.node, None) for source in node.inputs if source)

@@ -12,17 +12,20 @@ from typing import NamedTuple
 import numpy as np
 
 from extensions.back.attention import SWAP_HEADS
-from extensions.common.axes import order_of, swap_last_axes
+from extensions.back.cached_attention import attend_to_cache
+from extensions.common.axes import order_of, transposed
+from extensions.common.caches import is_extended_state, unrepeated
 from extensions.common.queries import has_one_consumer
 from extensions.common.ranges import value_range
-from extensions.common.sizes import dimensions, vector
+from extensions.common.sizes import dimensions, shared_dimension, vector
 from extensions.ops.attention import Attention, ScaledDotProductAttention
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Add, Div, IsNaN, Mul, Select, Sub
+from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast, Concat, Transpose
 from extensions.ops.reduce import ReduceMax, ReduceSum
-from extensions.ops.shapes import Reshape, Shape
+from extensions.ops.shapes import Reshape
 from extensions.ops.softmax import Softmax
 from mo.graph import dims
 from mo.graph.dtypes import Array, is_float
@@ -101,17 +104,9 @@ def _parse(build: Build, logits: Tensor) -> _Scores:
     if len(logits.consumers) > 1 or len(product.consumers) > 1 or logits.shape[-2] != product.shape[-2]:
         raise Unknown
     (query, query_scale), (key, key_scale) = map(_unscaled, filter(None, product.node.inputs))
-    key = key if product.node.attributes["transpose_b"] else swap_last_axes(build, key)
+    if not product.node.attributes["transpose_b"] and key.rank > 1:
+        key = transposed(build, key, [*range(key.rank - 2), key.rank - 1, key.rank - 2])
     return _Scores(query, key, scale * query_scale * key_scale, mask)
-
-
-def _length(build: Build, x: Tensor) -> Tensor:
-    """Of the sequence. It is read from an input if it can be, so that all layers share it and `x` can be fused."""
-    length = x.shape[2]
-    holders = (parameter.outputs[0] for parameter in build.graph.inputs)
-    x = next((entry for entry in holders if not entry.facts.container and length in (entry.facts.shape or ())), x)
-    axis = x.shape.index(length)
-    return build(Shape, x, start=axis, end=axis + 1)
 
 
 def _mask_for_onnx(build: Build, mask: Tensor, query: Tensor, key: Tensor, is_guarded: bool) -> Tensor:
@@ -126,21 +121,23 @@ def _mask_for_onnx(build: Build, mask: Tensor, query: Tensor, key: Tensor, is_gu
     if may_hide_rows and not is_guarded:  # This makes such a row NaN, and adds 0 to the others.
         mask += (build(ReduceMax, mask, [-1]) if mask.rank else mask) * 0
     if mask.rank == 3 or mask.shape[-2:] != (query.shape[2], key.shape[2]):
-        target = build(Concat, [1, 1], _length(build, query), _length(build, key), axis=0)
+        target = build(Concat, [1, 1], shared_dimension(build, query, 2), shared_dimension(build, key, 2), axis=0)
         mask = build(Broadcast, mask, target, mode="bidirectional")
     return mask
 
 
-def _with_batch_of(build: Build, x: Tensor, other: Tensor) -> Tensor:
+def _with_batch_of(build: Build, x: Tensor, other: Tensor, is_grouped: bool) -> Tensor:
     """The products broadcast their leading axes, and the fused op does not. Open sizes may differ at run time."""
     own, others = x.shape[:-2], other.shape[:-2]
+    if is_grouped:  # The heads are matched by the fused op.
+        others = (*others[:-1], 1) if others else ()
     if (common := dims.broadcast(own, others)) == own:
         return x
     if any(size == 1 != full for size, full in zip(own, common, strict=True)):
         raise Unknown  # It would be copied in every run.
     if len(own) == len(others) and common[1:] == own[1:]:
         return _broadcast_early(build, x, dimensions(build, other, [0]))
-    target = vector(build, dimensions(build, other, range(len(others))), 1, 1)
+    target = vector(build, dimensions(build, other, range(len(others) - is_grouped)), *[1] * (2 + is_grouped))
     return build(Broadcast, x, target, mode="bidirectional")
 
 
@@ -162,9 +159,13 @@ def _broadcast_early(build: Build, x: Tensor, batch: Tensor) -> Tensor:
     return build(Broadcast, x, vector(build, batch, *[1] * (x.rank - 1)), mode="bidirectional")
 
 
-def _guarded(build: Build, y: Tensor, value: Tensor) -> Tensor:
+def _guarded(build: Build, y: Tensor, value: Tensor, is_grouped: bool) -> Tensor:
     """What weights of 0 give, in place of NaN. That is NaN again where a value is not finite, as it was before."""
-    return build(Select, build(IsNaN, y), build(ReduceSum, value * 0, [-2]), y)
+    zeros = build(ReduceSum, value * 0, [-2])
+    if is_grouped:
+        heads, groups = int(y.shape[1]), int(value.shape[1])
+        zeros = build(Gather, zeros, np.arange(heads) // (heads // groups), 1)
+    return build(Select, build(IsNaN, y), zeros, y)
 
 
 _WEIGHTS = Softmax.of("logits").named("softmax")
@@ -183,13 +184,26 @@ def fuse_attention(build: Build, logits: Tensor, softmax: Node, guard: Node | No
         or value.dtype.itemsize > 4
     ):
         return None
-    if not query.rank == key.rank == value.rank or key.shape[-2] != value.shape[-2]:
+    if not query.rank == key.rank == value.rank:
         return None
+    grouped = unrepeated(key), unrepeated(value)
+    if all(map(is_extended_state, grouped)) and grouped[0].shape[:3] == grouped[1].shape[:3]:
+        if query.shape[:2] == key.shape[:2] == value.shape[:2] and logits.shape[1] == query.shape[1]:
+            return attend_to_cache(build, query, *grouped, mask, scale, clears_rows=guard is not None)
     if mask and mask.dtype.itemsize < 4 and _bounds(mask)[0] <= float(np.finfo(mask.dtype).min) / 2:
         if guard:  # Whether a score plus this mask overflows depends on the type that the runtime adds them in.
             return None
+    heads = {x.shape[1] for x in (query, key, value, logits)}
+    is_grouped = len(heads) == 1 and grouped[0].shape[1] == grouped[1].shape[1] != key.shape[1]
+    if is_grouped := is_grouped and not build.target.has(ScaledDotProductAttention):
+        key, value = grouped
+    if key.shape[-2] not in (value.shape[-2], logits.shape[-1]):  # The product with the values needs the latter.
+        if not is_grouped:
+            return None
+        # A single key may serve a wider mask. This copy is smaller than that of the repeated heads.
+        key = build(Broadcast, key, vector(build, shared_dimension(build, value, 2), 1), mode="bidirectional")
     for other in filter(None, (query, key, value, mask)):
-        query, key, value = (_with_batch_of(build, x, other) for x in (query, key, value))
+        query, key, value = (_with_batch_of(build, x, other, is_grouped) for x in (query, key, value))
     if build.target.has(ScaledDotProductAttention):
         mask = build(Reshape, mask, [1, -1]) if mask and mask.rank < 2 else mask
         y = build(ScaledDotProductAttention, query, key, value, mask, scale)
@@ -198,7 +212,7 @@ def fuse_attention(build: Build, logits: Tensor, softmax: Node, guard: Node | No
         y = build(Attention, query, key, value, mask, scale=scale, pad_mask=build.target.pads_attention_mask)
     else:
         return None
-    return _guarded(build, y, value) if guard else y
+    return _guarded(build, y, value, is_grouped) if guard else y
 
 
 def _by_head(name: str) -> OpPattern:

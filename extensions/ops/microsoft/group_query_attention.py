@@ -50,6 +50,10 @@ class MsRotaryEmbedding(Op):
         return x.shape
 
     @staticmethod
+    def requires(x: Tensor, position_ids: Tensor) -> list[tuple[Dim, Dim]]:
+        return [*zip(position_ids.shape, (x.shape[0], x.shape[-2]), strict=True)] if position_ids.rank == 2 else []
+
+    @staticmethod
     def evaluate(node: Node, x: Array, position_ids: Array, cos_cache: Array, sin_cache: Array) -> Array:
         count = node.attributes["rotary_embedding_dim"]
         heads = rotary_heads(x.shape, cos_cache.shape, node.attributes["num_heads"], count)

@@ -61,11 +61,15 @@ def _metadata(graph: BaseGraph) -> str:
     if notes := graph.notes.ir_notes:
         return f"{notes.model}\n"
     header = graph.notes.onnx_header
-    entries = "".join(
-        f'<info name="{escape(entry.key)}" value="{escape(entry.value)}"/>\n'
-        for entry in (header.metadata_props if header else ())
-    )
-    return f"<rt_info>\n<framework>\n{entries}</framework>\n</rt_info>\n" if entries else ""
+    sections = {
+        "framework": "".join(
+            f'<info name="{escape(entry.key)}" value="{escape(entry.value)}"/>\n'
+            for entry in (header.metadata_props if header else ())
+        ),
+        "runtime_options": "".join(f'<{key} value="{value}"/>\n' for key, value in graph.notes.runtime_options.items()),
+    }
+    text = "".join(f"<{name}>\n{entries}</{name}>\n" for name, entries in sections.items() if entries)
+    return f"<rt_info>\n{text}</rt_info>\n" if text else ""
 
 
 class _Model:

@@ -39,14 +39,14 @@ def _output_name(net: Net, result: SourceLayer, taken: dict[str, Endpoint]) -> s
     return next((name for name in choices if name not in taken), f"{result.name}/{result.id}")
 
 
-def declared_shape(layer: SourceLayer) -> tuple[Any, Any]:
+def declared_shape(layer: SourceLayer, key: str = "shape") -> tuple[Any, Any]:
     """A Parameter's shape, with None for what is open, and the bounds of its dimensions if any has some."""
-    if layer.data.get("shape", "").strip("[] ") == "...":
+    if layer.data.get(key, "").strip("[] ") == "...":
         return None, None
     try:
-        limits = [_limits(text) for text in attribute(layer, "shape", Words)]
+        limits = [_limits(text) for text in attribute(layer, key, Words)]
     except ValueError:
-        raise ModelError(f"{layer.data['shape']!r} is no shape") from None
+        raise ModelError(f"{layer.data[key]!r} is no shape") from None
     bounds = tuple(None if least == most or (least, most) == (0, None) else (least, most) for least, most in limits)
     return tuple(least if least == most else None for least, most in limits), bounds if any(bounds) else None
 

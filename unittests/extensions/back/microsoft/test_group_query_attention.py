@@ -125,9 +125,9 @@ def test_norms_on_queries_and_keys():
     ("options", "said"),
     [({"kv_num_heads": 3}, "cannot share"), ({"do_rotary": 1}, "needs cos_cache"), ({"novelty": 1}, "'novelty'")],
 )
-def test_refusals(options, said):
+def test_refusals(tmp_path, options, said):
     with pytest.raises(mo.Error, match=said):
-        convert(attention(**options)[0])
+        mo.save_model(convert(attention(**options)[0]), tmp_path / "model.xml")
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,7 @@ def search_from_the_end(build: Build, node: Node, data: Tensor, axis: int, selec
 @lowering(ops.ArgMax, ops.ArgMin)
 def arg_extreme_to_top_k(build: Build, node: Node, data: Tensor, axis: int, keepdims: bool) -> Tensor | None:
     """ArgMax and ArgMin are the position of the top 1."""
-    if build.target.has(ops.ArgMax):
+    if build.target.has(ops.ArgMax) or node.attributes["select_last_index"]:
         return None
     position = build.all(ops.TopK, data, [1], axis=axis, largest=node.definition is ops.ArgMax)[1]
     return position if keepdims else build(Squeeze, position, [axis])

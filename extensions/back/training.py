@@ -31,7 +31,8 @@ def spell_out_dropout(
     share = build(Select, build(Reshape, training_mode, []), share, 0)
     chance = build(RandomUniformLike, data, dtype=FLOAT32, seed=None if seed is None else float(seed))
     mask, wide = build(Not, build(Less, chance, share)), as_wide_float(build, data)
-    return [cast(build, wide * cast(build, cast(build, mask, FLOAT32) / (1 - share), wide.dtype), data.dtype), mask]
+    result = cast(build, wide * cast(build, cast(build, mask, FLOAT32) / (1 - share), wide.dtype), data.dtype)
+    return [result, cast(build, mask, data.dtype) if numeric_mask else mask]
 
 
 @lowering(SoftmaxCrossEntropyLoss, priority=Priority.SPELL_OUT)

@@ -140,9 +140,9 @@ def fuse_scale_into_normalization(
     """A factor after a LayerNormalization or an RMSNormalization goes into its scale."""
     gamma = _as_parameter(build, norm, gamma)
     if shift is None and is_all(scale, 1):
-        return build.like(norm, x, gamma)
+        return build.like(norm, x, gamma)[:1]
     parameters = [entry * gamma for entry in (scale, shift) if entry]
-    return build.like(norm, x, *parameters) if all(entry.is_constant for entry in parameters) else None
+    return build.like(norm, x, *parameters)[:1] if all(entry.is_constant for entry in parameters) else None
 
 
 @rule(Add.of(_LAYER_NORM, "beta"), group="target_fuse")
@@ -153,7 +153,7 @@ def fuse_bias_into_layer_normalization(
     beta = _as_parameter(build, norm, beta)
     if shift is not None and not (beta := beta + shift).is_constant:
         return None
-    return build.like(norm, x, scale, beta)
+    return build.like(norm, x, scale, beta)[:1]
 
 
 _WIDENED = Cast.of("narrow", dst_type=FLOAT32).shared()

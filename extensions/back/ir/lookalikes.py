@@ -36,7 +36,7 @@ def _has_near_miss(around: Iterable[Tensor], numbers: Iterable[float]) -> bool:
 @rule(Tanh, Erf, Clip, Min, group="tune")
 def fence_inexact_activation(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """OpenVINO takes a formula for Gelu or HardSigmoid even if its numbers are off in the third digit."""
-    x = next((x for x in inputs if not x.is_constant), None)
+    x = next((x for x in inputs if x and not x.is_constant), None)
     if x is None or x.dtype.kind != "f" or not is_elementwise(x.node):
         return None
     around = *upstream(x, _is_arithmetic), *downstream(node.outputs[0], _is_arithmetic)

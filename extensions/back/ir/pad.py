@@ -64,10 +64,10 @@ layer(GrowingPad, "opset12", "Pad", pad_mode="mode")
 
 @lowering(Pad, priority=Priority.EARLIEST)
 def select_pad_fill(
-    build: Build, data: Tensor, pads_begin: Tensor, pads_end: Tensor, fill: Tensor | None
+    build: Build, data: Tensor, pads_begin: Tensor, pads_end: Tensor, fill: Tensor | None, mode: str
 ) -> Tensor | None:
     """A fill that OpenVINO's Pad cannot take is selected where a padded mask is false."""
-    if _takes_fill(data, fill):
+    if mode != "constant" or _takes_fill(data, fill):
         return None
     inside = build(Pad, build(Broadcast, np.ones((), BOOL), build(Shape, data)), pads_begin, pads_end)
     return build(Select, inside, build(Pad, data, pads_begin, pads_end), fill)

@@ -24,11 +24,11 @@ def test_the_tutorial(tmp_path, monkeypatch):
     for block in BLOCK.finditer((ROOT / "docs/tutorial.md").read_text()):
         if block["language"] == "sh":
             output += "".join(run(*shlex.split(line), cwd=folder) for line in block["code"].splitlines())
-        else:
+        elif block["language"] == "python":
             (folder / block["file"]).parent.mkdir(parents=True, exist_ok=True)
             (folder / block["file"]).write_text(block["code"])
 
-    assert "3 passed" in output and "my_leaky_relu" in output
+    assert "3 passed" in output and "1 passed" in output and "my_leaky_relu" in output
     assert 'type="Maximum"' in (folder / "before/model.xml").read_text()
     assert 'type="Maximum"' not in (folder / "after/model.xml").read_text()
     assert [node.op_type for node in onnx.load(folder / "after/model.onnx").graph.node] == ["LeakyRelu"]

@@ -3,7 +3,7 @@ import pytest
 from middle.fuse_leaky_relu import max_to_leaky_relu
 
 from mo.builder import Builder
-from mo.utils.unittest import assert_keeps_results, assert_rewrites
+from mo.utils.unittest import assert_keeps_results, assert_rewrites, assert_sound
 
 
 def model(function):
@@ -15,6 +15,10 @@ def test_fuses():
     source = model(lambda b, x: b.Max(x, b.Mul(0.25, x)))
     assert_rewrites(max_to_leaky_relu, source, model(lambda b, x: b.LeakyRelu(x, alpha=0.25)))
     assert_keeps_results(max_to_leaky_relu, source)
+
+
+def test_is_sound():
+    assert_sound(max_to_leaky_relu, trials=300)
 
 
 @pytest.mark.parametrize(

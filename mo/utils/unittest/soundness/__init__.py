@@ -1,0 +1,1 @@
+"""`assert_sound`: searches for a graph whose results a rule changes."""

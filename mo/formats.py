@@ -21,7 +21,7 @@ class Format(NamedTuple):
     source: str  # For --verify: the `Source` that runs one.
     target: str | None = None
     writer: str | None = None  # Writes a lowered graph's files, the main one last.
-    runtime: str | None = None  # For --verify: the `Runtime` that runs those.
+    runtime: str | None = None  # For --verify: the `Written` that runs those.
     marker: str | None = None  # A folder that holds this file is a model.
     options: tuple[str, ...] = ()  # The flags that are for this target alone, and so imply it.
 
@@ -39,7 +39,7 @@ FORMATS = {
             source="mo.verify.ir_source:IRSource",
             target="mo.back.ir.target:IRTarget",
             writer="mo.back.ir.writer:write_ir",
-            runtime="mo.verify.runtimes:OPENVINO",
+            runtime="mo.verify.written:WrittenIR",
             options=("stateful",),
         ),
         Format(
@@ -49,7 +49,7 @@ FORMATS = {
             source="mo.verify.sources:OnnxSource",
             target="mo.back.onnx.target:OnnxTarget",
             writer="mo.back.onnx.files:write_model",
-            runtime="mo.verify.runtimes:ONNX_RUNTIME",
+            runtime="mo.verify.written:WrittenOnnx",
             options=("target_opset", "standard_ops", "external_data", "max_shard_size"),
         ),
         Format(

@@ -22,7 +22,8 @@ examples:
   mo models -o converted                          convert every model in a folder
   mo model.onnx --extensions my_extensions        convert with your own ops and passes
 
-exit status: 0 done, 1 the model cannot be converted, 2 wrong usage, 3 --verify found a difference
+exit status: 0 done, 1 the model cannot be converted, 2 wrong usage, 3 --verify found a difference,
+             4 --verify was inconclusive
 """
 
 

@@ -28,7 +28,9 @@ class Trace:
 
     def __init__(self, stand_in: Callable[[Node, list[Any]], Sequence[Any]] | None = None) -> None:
         self.values: Values = {}
+        self.graphs: set[BaseGraph] = set()  # Those that ran, bodies included.
         self.stand_in = stand_in  # Computes the nodes that have no `evaluate`.
+        self.draw: Callable[[Node, list[Any], list[Any]], list[Any]] | None = None  # Amends a random node's results.
 
     def __enter__(self) -> Trace:
         self._token = _TRACE.set(self)
@@ -103,6 +105,7 @@ def run_graph(graph: BaseGraph, inputs: Sequence[Any]) -> list[Any]:
                 if not uses[source]:
                     del values[source]
     if trace is not None:
+        trace.graphs.add(graph)
         trace.values.update({tensor: value for tensor, value in values.items() if tensor.node.op != "Const"})
     return [source and values[source] for result in graph.outputs for source in result.inputs[:1]]
 
@@ -133,7 +136,10 @@ def run_node(node: Node, inputs: list[Any]) -> list[Any]:
             return _run_without_rule(node, inputs)
         with np.errstate(all="ignore"):
             found = rule(node, inputs)
-            return _typed(op, node, inputs, list(found) if op.has_several_outputs() else [found])
+            results = _typed(op, node, inputs, list(found) if op.has_several_outputs() else [found])
+            return (
+                trace.draw(node, inputs, results) if op.random and (trace := _TRACE.get()) and trace.draw else results
+            )
     except Error:
         raise
     except Exception as error:

@@ -104,8 +104,10 @@ def _verification(graph: BaseGraph) -> str:
     rows = []
     for verdict in graph.context.verdicts:
         found = verdict.difference
-        numbers = [f"{x:.2g}" for x in (found.absolute, found.relative, verdict.allowed)] if found else [""] * 3
-        outcome = '<b class="bad">differs</b>' if verdict.failed else "passed" if found else escape(str(verdict))
+        numbers = [f"{x:.2g}" for x in (found.absolute, found.relative, verdict.allowed)]
+        outcome = (
+            '<b class="bad">differs</b>' if verdict.failed else escape(str(verdict)) if verdict.doubt else "passed"
+        )
         rows.append((escape(verdict.output), *numbers, outcome))
     if not rows:
         return "<p>Not measured. Add --verify to compare the results with the source's.</p>"

@@ -40,6 +40,12 @@ class VerificationError(Error):
     exit_status = 3
 
 
+class Inconclusive(VerificationError):
+    """Verification found no difference, but could have missed one."""
+
+    exit_status = 4
+
+
 def placed(error: Error, place: str, remedy: str) -> Error:
     """The error with the place in the model where it arose. A plain one is a fault of the model, with this remedy."""
     if isinstance(error, Fault):

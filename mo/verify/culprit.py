@@ -14,11 +14,13 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.evaluation import Trace, Values, evaluate, run_node
 from mo.middle.rules import Rule, RulePass
+from mo.ops.parameter import interface_name
 from mo.passes import Pass
 from mo.utils.error import Error
+from mo.verify import draws
 from mo.verify.comparison import Difference, default_tolerance, difference
+from mo.verify.protos import cut, run_part
 from mo.verify.runtimes import Feed
-from mo.verify.sources import cut, run_part
 
 
 class Culprit(NamedTuple):
@@ -85,7 +87,7 @@ class Follower(Observer):
         raise Found(self._first_changed(step, before, by_name))
 
     def _run(self, graph: BaseGraph) -> bool:
-        with Trace(_run_in_onnxruntime) as trace:
+        with new_trace() as trace:
             outputs = evaluate(graph, self.feed)
         self.values = trace.values
         self._by_name = {name: value for tensor, value in trace.values.items() for name in tensor.names}
@@ -116,14 +118,37 @@ class Follower(Observer):
             elif lacking := [x for x in node.inputs if x and x not in self.values and x.node.op != "Const"]:
                 todo += lacking
             else:
-                with Trace(_run_in_onnxruntime):
+                with new_trace() as trace:
                     results = run_node(node, [source and self._known(source) for source in node.inputs])
+                self.values.update(trace.values)  # Those of its bodies.
                 self.values.update(zip(node.outputs, results, strict=False))
                 todo.pop()
         return self._known(tensor)
 
     def _known(self, tensor: Tensor) -> Any:
         return run_node(tensor.node, [])[0] if tensor.node.op == "Const" else self.values[tensor]
+
+
+class PieceFollower(Follower):
+    """Follows only the piece that ends at one tensor, and feeds it the source's values."""
+
+    def __init__(self, feed: Feed, values: Feed, end: str, allowed: float, slack: Any) -> None:
+        super().__init__(feed, values, {end: allowed})
+        self.end, self.slack = end, slack
+        self.place = Culprit(None)  # The last node of the piece, as it was last seen.
+
+    def _run(self, graph: BaseGraph) -> bool:
+        tensors = [tensor for node in graph.ordered() for tensor in node.outputs]
+        ends = [result.input(0) for result in graph.outputs if interface_name(result) == self.end]
+        if (end := next(iter(ends or (tensor for tensor in tensors if self.end in tensor.names)), None)) is None:
+            return True
+        cuts = self.wanted.keys() - {interface_name(result) for result in graph.outputs}
+        self.values = {x: self.wanted[name] for x in tensors for name in x.names if name in cuts and x is not end}
+        self.values |= {node.outputs[0]: self.feed[interface_name(node)] for node in graph.inputs}
+        found = difference(self._value(end), self.wanted[self.end], self.slack)
+        self._by_name = {name: value for tensor, value in self.values.items() for name in tensor.names}
+        self.place = Culprit(None, end.node.describe(), found if found.absolute else None, _names_from(end))
+        return found.relative <= self.allowed[self.end]
 
 
 def _names_from(tensor: Tensor) -> list[str]:
@@ -134,6 +159,17 @@ def _names_from(tensor: Tensor) -> list[str]:
     return [name for each in tensors for name in each.names]
 
 
+def new_trace() -> Trace:
+    """With the draws that the runtimes were given."""
+    trace = Trace(_run_in_onnxruntime)
+    trace.draw = _draw
+    return trace
+
+
+def _draw(node: Node, inputs: list[Any], results: list[Any]) -> list[Any]:
+    return _run_in_onnxruntime(node, inputs) if node.notes.pb else [draws.drawn_by(node, results[0]), *results[1:]]
+
+
 def _run_in_onnxruntime(node: Node, inputs: list[Any]) -> list[Any]:
     """For an op that mo passes through without knowing it."""
     pb = node.notes.pb
@@ -142,5 +178,5 @@ def _run_in_onnxruntime(node: Node, inputs: list[Any]) -> list[Any]:
     for domain, version in node.graph.notes.opset_imports.items():
         model.opset_import.add(domain=domain, version=version)
     feed = {name: value for name, value in zip(pb.input, inputs, strict=False) if name}
-    found = run_part(cut(model, feed, [name for name in pb.output if name]), feed)
+    found = run_part(draws.fixed_in_onnx(cut(model, feed, [name for name in pb.output if name])), feed)
     return [found.get(name) for name in pb.output]

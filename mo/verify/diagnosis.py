@@ -20,19 +20,20 @@ from mo.ops.parameter import interface_name
 from mo.ops.result import add_result
 from mo.utils.error import Error
 from mo.verify.comparison import default_tolerance, difference
-from mo.verify.culprit import Culprit, Follower, Found
+from mo.verify.culprit import Culprit, Follower, Found, PieceFollower
+from mo.verify.protos import cut, run_part
 from mo.verify.reduction import save_smallest_case
 from mo.verify.reference import Reference
-from mo.verify.runtimes import Feed, runner_for, runtime_of
-from mo.verify.sources import cut, run_part
+from mo.verify.runtimes import Feed
+from mo.verify.written import written_as, written_at
 
 
-def diagnose(graph: BaseGraph, reference: Reference, feed: Feed, wanted: Feed, allowed: dict[str, float]) -> list[str]:
-    options, follower = graph.context.options, Follower(feed, wanted, allowed)
-    runtime = runtime_of(_format(graph)).title
+def diagnose(graph: BaseGraph, reference: Reference, follower: Follower) -> list[str]:
+    options, feed, runtime = graph.context.options, follower.feed, written_as(_format(graph)).title
+    piece = follower if isinstance(follower, PieceFollower) else None
     try:
         again = convert_again(graph, graph.notes.source, [follower])
-        culprit = _first_in_runtime(again, follower.values, feed)
+        culprit = piece.place._replace(difference=None) if piece else _first_in_runtime(again, follower.values, feed)
         lines = [f"The converted graph is right when mo computes it: only {runtime} differs."]
         if graph.notes.edited_by_caller:
             lines = [
@@ -41,7 +42,7 @@ def diagnose(graph: BaseGraph, reference: Reference, feed: Feed, wanted: Feed, a
     except Found as found:
         culprit = found.culprit
         if culprit.step is None:
-            culprit = _first_as_read(follower, reference, feed)
+            culprit = piece.place if piece else _first_as_read(follower, reference, feed)
             lines = [
                 "The graph differs as it is read, before any pass: an extractor, or the source's runtime, is at fault."
             ]
@@ -50,10 +51,10 @@ def diagnose(graph: BaseGraph, reference: Reference, feed: Feed, wanted: Feed, a
             lines = [f"The {kind} {culprit.step.__name__} changed the results. {culprit.step.remedy()}"]
     except Error as error:
         culprit, lines = Culprit(None), [f"The passes could not be followed: {error}"]
-    if culprit.difference:
-        lines.append(
-            f"The first to differ is {culprit.node}: {culprit.difference}" if culprit.node else f"{culprit.difference}"
-        )
+    if culprit.node:
+        lines.append(f"The first to differ is {culprit.node}{f': {culprit.difference}' if culprit.difference else ''}")
+    elif culprit.difference:
+        lines.append(str(culprit.difference))
     if options.verify_dir is None:
         return [*lines, "--verify_dir DIR saves a minimal model and inputs that show this."]
 
@@ -67,6 +68,17 @@ def diagnose(graph: BaseGraph, reference: Reference, feed: Feed, wanted: Feed, a
         )
 
     return [*lines, save_smallest_case(graph, reference, feed, culprit.tensor_names, shows_fault)]
+
+
+def is_due_to_a_rule(graph: BaseGraph, follower: Follower) -> bool:
+    """Or to an extractor. Neither may change any tensor's value, while a pass answers only for the outputs."""
+    try:
+        convert_again(graph, graph.notes.source, [follower])
+    except Found as found:
+        return found.culprit.step is None or issubclass(found.culprit.step, Rule)
+    except Error:
+        pass
+    return False
 
 
 def _format(graph: BaseGraph) -> Format:
@@ -89,7 +101,9 @@ def _run(graph: BaseGraph, feed: Feed) -> Feed:
     assert graph.context.target is not None
     with tempfile.TemporaryDirectory() as folder:
         path = pipeline.write(graph, graph.context.target, folder, "model")[0]
-        return runner_for(os.fspath(path))({interface_name(node): feed[interface_name(node)] for node in graph.inputs})
+        return written_at(os.fspath(path)).as_it_is()(
+            {interface_name(node): feed[interface_name(node)] for node in graph.inputs}
+        )
 
 
 def _first_in_runtime(graph: BaseGraph, values: Values, feed: Feed) -> Culprit:

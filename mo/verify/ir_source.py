@@ -10,8 +10,8 @@ import numpy as np
 
 from mo.front.ir.document import Net, load_xml
 from mo.front.ir.interface import interface_names
-from mo.verify import sources
-from mo.verify.runtimes import Feed, Runner, RuntimeRefusal, openvino_model, refusing, require
+from mo.verify import draws, sources
+from mo.verify.runtimes import Feed, Runner, RuntimeRefusal, openvino_model, read_ir, refusing, require
 
 
 class IRSource(sources.Source):
@@ -22,7 +22,7 @@ class IRSource(sources.Source):
         self._inputs, self._outputs = interface_names(Net(load_xml(self.model)))
 
     def runner(self) -> Runner:
-        compiled = openvino_model(self.model)
+        compiled = openvino_model(self._read())
         return lambda feed: _run(compiled, [feed[name] for name in self._inputs], self._outputs)
 
     def part_runner(self, outputs: Sequence[str]) -> Runner:
@@ -32,12 +32,17 @@ class IRSource(sources.Source):
 
         return run
 
-    def _part(self, feed: Feed, outputs: Sequence[str]) -> Any:
-        """The model from the tensors of the feed, in their shapes, to some others."""
-        openvino = require("openvino")
-        core = openvino.Core()
-        core.set_property({"ENABLE_MMAP": False})
-        model = core.read_model(self.model)
+    def tensor_names(self) -> set[str]:
+        return super().tensor_names() & set(self._ports(self._read()))
+
+    def streams(self) -> list[str]:
+        return draws.generator_names(read_ir(self.model))
+
+    def _read(self) -> Any:
+        draws.fix_in_ir(model := read_ir(self.model), {})
+        return model
+
+    def _ports(self, model: Any) -> dict[str, Any]:
         nodes = model.get_ordered_ops()
         ports = {node.friendly_name: node.output(0) for node in nodes}
         ports |= {
@@ -48,7 +53,12 @@ class IRSource(sources.Source):
             for name in port.names
         }
         ports |= dict(zip(self._outputs, (result.input_value(0) for result in model.results), strict=True))
-        ports |= dict(zip(self._inputs, model.inputs, strict=True))
+        return ports | dict(zip(self._inputs, model.inputs, strict=True))
+
+    def _part(self, feed: Feed, outputs: Sequence[str]) -> Any:
+        """The model from the tensors of the feed, in their shapes, to some others."""
+        openvino, model = require("openvino"), self._read()
+        ports = self._ports(model)
         if missing := [name for name in (*feed, *outputs) if name not in ports]:
             raise RuntimeRefusal(f"it has no tensor {missing[0]!r}. Cut at a tensor's name instead.")
         results = [openvino.op.Result(ports[name]) for name in outputs]

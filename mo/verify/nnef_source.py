@@ -58,6 +58,9 @@ class NnefSource(sources.Source):
     def part_runner(self, outputs: Sequence[str]) -> Runner:
         return lambda feed: self._run(feed, {name: name for name in outputs})
 
+    def tensor_names(self) -> set[str]:
+        return super().tensor_names() & {*leaves([operation.outputs for operation in self._document.operations])}
+
     def _run(self, feed: Feed, outputs: Mapping[str, str]) -> Feed:
         lowered = sorted(require("nnef", "nnef").StandardOperations - {*_WHOLE}) + [f"our_{name}" for name in _RESTATED]
         with tempfile.TemporaryDirectory() as folder:

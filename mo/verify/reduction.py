@@ -17,9 +17,9 @@ from mo.front.onnx.types import type_proto
 from mo.graph.base import BaseGraph
 from mo.graph.facts import Facts
 from mo.utils.error import Error
+from mo.verify.protos import cut, reads_of, run_part
 from mo.verify.reference import Reference
 from mo.verify.runtimes import Feed
-from mo.verify.sources import cut, reads_of, run_part
 
 _DEPTHS = 1, 2, 3, 4, 6, 8, 12, 16, 32, 64
 _MAX_ENDS = 4

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import importlib
+import os
+import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from onnx import ModelProto
 
-from mo.formats import Format, format_of_output
 from mo.utils.error import Error, Refusal
 
 Feed = dict[str, Any]
@@ -22,11 +23,25 @@ class RuntimeRefusal(Error):
 
 def require(package: str, extra: str = "verify") -> Any:
     try:
-        return importlib.import_module(package)
+        return _import_openvino() if package == "openvino" else importlib.import_module(package)
     except ImportError:
         raise Refusal(
             f"--verify needs {package}. Install it with `pip install {package}`, or mo's extra [{extra}]."
         ) from None
+
+
+def _import_openvino() -> Any:
+    """It sends a usage event as it is imported, unless it takes the process for a CI job. Every release heeds that."""
+    if sys.modules.get("openvino"):
+        return sys.modules["openvino"]
+    before, os.environ["CI"] = os.environ.get("CI"), "true"
+    try:
+        return importlib.import_module("openvino")
+    finally:
+        if before is None:
+            del os.environ["CI"]
+        else:
+            os.environ["CI"] = before
 
 
 def refusing(runtime: str, action: Callable[[], Any]) -> Any:
@@ -36,26 +51,41 @@ def refusing(runtime: str, action: Callable[[], Any]) -> Any:
         raise RuntimeRefusal(f"{runtime} says: {' '.join(str(error).split())[:400]}") from None
 
 
-def onnxruntime_runner(model: str | ModelProto) -> Runner:
+def onnxruntime_runner(model: str | ModelProto, folder: str = "") -> Runner:
+    """`folder` holds the external data of a model that is in memory."""
     runtime = require("onnxruntime")
     options = runtime.SessionOptions()
     # Its optimizer changes results too, and is not what is being checked.
     options.graph_optimization_level, options.log_severity_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL, 4
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Several sessions take turns.
+    options.enable_mem_reuse = False  # Its plan for that takes dimensions of one name as equal.
+    if folder:
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
     source = model if isinstance(model, str) else model.SerializeToString()
     session = refusing("ONNX Runtime", lambda: runtime.InferenceSession(source, options, ["CPUExecutionProvider"]))
     names = [output.name for output in session.get_outputs()]
     return lambda feed: dict(zip(names, refusing("ONNX Runtime", lambda: session.run(None, feed)), strict=True))
 
 
-def openvino_model(xml: Any) -> Any:
-    """Compiled, from a path or from a model of OpenVINO's."""
+def _openvino_core() -> Any:
     core = require("openvino").Core()
     core.set_property({"ENABLE_MMAP": False})  # A mapped file could not be moved into place on Windows.
+    return core
+
+
+def read_ir(xml: str) -> Any:
+    core = _openvino_core()
+    return refusing("OpenVINO", lambda: core.read_model(xml))
+
+
+def openvino_model(xml: Any) -> Any:
+    """Compiled, from a path or from a model of OpenVINO's."""
+    core = _openvino_core()
     settings = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
     return refusing("OpenVINO", lambda: core.compile_model(xml, "CPU", settings))
 
 
-def openvino_runner(xml: str) -> Runner:
+def openvino_runner(xml: Any) -> Runner:
     model = openvino_model(xml)
 
     def run(feed: Feed) -> Feed:
@@ -63,22 +93,3 @@ def openvino_runner(xml: str) -> Runner:
         return {name: np.array(answer[port]) for port in model.outputs for name in port.names}
 
     return run
-
-
-class Runtime(NamedTuple):
-    title: str
-    package: str
-    runner: Callable[[str], Runner]
-
-
-OPENVINO = Runtime("OpenVINO", "openvino", openvino_runner)
-ONNX_RUNTIME = Runtime("ONNX Runtime", "onnxruntime", onnxruntime_runner)
-
-
-def runtime_of(output_format: Format) -> Runtime:
-    runtime: Runtime = output_format.load("runtime")
-    return runtime
-
-
-def runner_for(path: str) -> Runner:
-    return runtime_of(format_of_output(path)).runner(path)

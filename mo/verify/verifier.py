@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Sequence
+from typing import NoReturn
 
 import numpy as np
 
 from mo.context import Observer
 from mo.formats import output_format
 from mo.graph.base import BaseGraph
-from mo.graph.node import Node
+from mo.middle.evaluation import evaluate
 from mo.ops.parameter import interface_name
 from mo.options import Options
-from mo.utils.error import Error, Refusal, VerificationError
-from mo.verify import comparison
-from mo.verify.comparison import Difference, Verdict, difference, worst
-from mo.verify.inputs import generated_inputs, given_inputs
+from mo.utils.error import Error, VerificationError
+from mo.verify import draws
+from mo.verify.comparison import SINGLE_PRECISION_TOLERANCE as SINGLE
+from mo.verify.comparison import Difference, Verdict, default_tolerance, difference, inconclusive, is_float, worst
+from mo.verify.coverage import NOT_FINITE, Coverage, arrays_in, lack_of_content
+from mo.verify.culprit import Follower, PieceFollower, new_trace
+from mo.verify.diagnosis import diagnose, is_due_to_a_rule
+from mo.verify.pieces import Mismatch, Pieces, allowed_for, is_quantized
 from mo.verify.reference import Reference
-from mo.verify.runtimes import Feed, RuntimeRefusal, require, runner_for, runtime_of
+from mo.verify.runtimes import Feed, RuntimeRefusal, require
+from mo.verify.trials import Search, Trial, given_trial
+from mo.verify.written import written_as, written_at
 
-_NOISE_TRIALS, _NOISE_MARGIN = 4, 3
-_MAX_NOISE = 0.2  # Beyond this, any result would pass.
-_Trial = tuple[Feed, Feed]  # Inputs, and the source's outputs.
+_ANY_NUMBERS = 1e300
+_REMEDY = "Give inputs that show more, such as real ones, with --verify_inputs FILE.npz."
 
 
 class Verifier(Observer):
@@ -31,127 +35,177 @@ class Verifier(Observer):
 
     def after_read(self, graph: BaseGraph) -> None:
         if self.options.input_model:  # The command knows its target already, and can fail before the work.
-            require(runtime_of(output_format(self.options)).package)
+            require(written_as(output_format(self.options)).package)
 
     def before_publish(self, graph: BaseGraph, path: str) -> None:
-        reference = Reference(graph)
-        trials = self._trials(graph, reference)
+        _Verification(graph, path).run()
+
+
+class _Verification:
+    def __init__(self, graph: BaseGraph, path: str) -> None:
+        self.graph, self.options = graph, graph.context.options
+        self.reference, self.coverage = Reference(graph), Coverage(graph)
+        self.written = written_at(path, draws.streams_of(graph, self.reference.source.streams))
+        if self.options.verify_inputs is None:
+            self.trials = Search(graph, self.reference, self.coverage).run()
+        else:
+            self.trials = [given_trial(graph, self.reference, self.coverage)]
+        self.verdicts: dict[str, Verdict] = {}
+        self.lacking: dict[str, str] = {}  # How each output that has no content lacks it.
+
+    def run(self) -> None:
+        results = self._results()
+        runs = [(x, got) for x, got in zip(self.trials, results, strict=True) if not self._is_out_of_domain(x, got)]
+        self.trials, results = [trial for trial, _ in runs], [got for _, got in runs]
+        wanted = self.trials[0].wanted
+        errors = [
+            {name: difference(got.get(name), trial.wanted[name]) for name in wanted}
+            for trial, got in zip(self.trials, results, strict=True)
+        ]
+        for name in map(interface_name, self.graph.outputs):
+            allowed = max(allowed_for(self.graph, trial.wanted[name]) for trial in self.trials)
+            self.verdicts[name] = Verdict(name, worst([each[name] for each in errors]), allowed)
+        self._note_doubts()
+        beyond = [{name: x for name, x in each.items() if x.relative > self.verdicts[name].allowed} for each in errors]
+        off = [idx for idx, each in enumerate(beyond) if each]
+        if off and self.options.verify_tolerance is not None:
+            self._fail(self.trials[off[0]])
+        if off or self._is_blunt():
+            chosen = sorted({*off, *range(len(self.trials) if self._is_blunt() else 0)})
+            self._compare_pieces([(self.trials[idx], beyond[idx], results[idx]) for idx in chosen])
+        for name, lack in self.lacking.items():
+            self._doubt([name], f"in the source it {lack} on these inputs")
+        self.graph.context.verdicts = list(self.verdicts.values())
+        if any(verdict.doubt for verdict in self.verdicts.values()):
+            raise inconclusive(*self._lines(), _REMEDY)
+
+    def _results(self) -> list[Feed]:
+        trial, results = self.trials[0], []
         try:
-            run = runner_for(path)
-            results = [run(feed) for feed, _ in trials]
+            if self.written.streams:  # The file must run before its draws are replaced, too.
+                self.written.as_it_is()(trial.feed)
+            run = self.written.runner()
+            for trial in list(self.trials):
+                try:
+                    results.append(run(trial.feed))
+                except RuntimeRefusal:
+                    if not results or not self._only_runtime_refuses_empty(trial):
+                        raise
+                    self.trials = [each for each in self.trials if each is not trial]
+                    run = self.written.runner()  # It may be left in disorder.
+                    notice = (
+                        f"{self.written.title} refuses some empty inputs that the source takes: {_shapes(trial.feed)}"
+                    )
+                    self.graph.context.notice(notice)
         except RuntimeRefusal as refusal:
-            raise self._failure(
-                graph, reference, trials[0], {}, [f"the written model does not run. {refusal}"]
-            ) from None
-        names = [interface_name(result) for result in graph.outputs]
-        if lost := [name for name in trials[0][1] if name not in names] or [x for x in names if x not in trials[0][1]]:
-            raise self._failure(graph, reference, trials[0], {}, [f"only one of the models has the output {lost[0]!r}"])
-        random = _random_outputs(graph)
-        verdicts = [self._verdict(name, trials, results, reference, name in random) for name in names]
-        graph.context.verdicts = verdicts
-        if self.options.verify_inputs is None and any(verdict.difference is None for verdict in verdicts):
-            graph.context.notice(
-                "not all was compared on generated inputs. Give real ones with --verify_inputs FILE.npz."
-            )
-        if failed := [verdict for verdict in verdicts if verdict.failed]:
-            first = failed[0].output
-            errors = [
-                difference(got.get(first), wanted[first]).relative
-                for got, (_, wanted) in zip(results, trials, strict=True)
-            ]
-            allowed = {verdict.output: verdict.allowed for verdict in verdicts if verdict.difference}
-            lines = [f"output {verdict.output!r} {verdict}" for verdict in verdicts]
-            raise self._failure(graph, reference, trials[int(np.argmax(errors))], allowed, lines)
+            self._fail(trial, f"the written model does not run. {refusal}")
+        if lost := sorted(set(map(interface_name, self.graph.outputs)) ^ set(trial.wanted)):
+            self._fail(trial, f"only one of the models has the output {lost[0]!r}")
+        return results
 
-    def _trials(self, graph: BaseGraph, reference: Reference) -> list[_Trial]:
-        if self.options.verify_inputs is not None:
-            feed = given_inputs(graph, self.options.verify_inputs)
-            try:
-                return [(feed, reference.run(feed))]
-            except RuntimeRefusal as refusal:
-                raise Refusal(f"the source model rejects the inputs of --verify_inputs. {refusal}") from None
-        trials, refusals = [], []
-        for feed in generated_inputs(graph, self.options.verify_seed):
-            try:
-                wanted = reference.run(feed)
-                if any(map(comparison.is_all_nan, wanted.values())):  # Roots and logarithms need positive numbers.
-                    feed = {name: np.asarray(np.abs(value)) for name, value in feed.items()}
-                    wanted = reference.run(feed)
-                trials.append((feed, wanted))
-            except RuntimeRefusal as refusal:
-                refusals.append(refusal)
-            if len(trials) == 2:
-                return trials
-        if not trials:
-            raise Refusal(
-                f"the source model rejects generated inputs. Give some with --verify_inputs FILE.npz. {refusals[0]}"
-            )
-        if refusals:
-            graph.context.notice("the source model accepted generated inputs of only one size")
-        return trials
-
-    def _verdict(
-        self, name: str, trials: Sequence[_Trial], results: Sequence[Feed], reference: Reference, random: bool
-    ) -> Verdict:
-        def varies(runs: int) -> bool:
-            again = (
-                difference(reference.run(feed)[name], wanted[name]) for feed, wanted in trials for _ in range(runs)
-            )
-            return random and any(each.absolute for each in again)
-
-        pairs = [(got.get(name), wanted[name]) for got, (_, wanted) in zip(results, trials, strict=True)]
-        if varies(2):
-            return Verdict(name, None, remark="it depends on a random op")
-        found = worst(list(itertools.starmap(difference, pairs)))
-        if all(comparison.is_all_nan(wanted) for _, wanted in pairs) and not found.absolute:
-            return Verdict(name, None, remark="the source gives only NaN on these inputs")
-        if (allowed := self.options.verify_tolerance) is None:
-            allowed = comparison.default_tolerance(pairs[0][1])
-            if allowed and self.options.compress_to_fp16:
-                allowed = max(allowed, comparison.HALF_PRECISION_TOLERANCE)
-        verdict = Verdict(name, found, allowed)
-        if verdict.failed and varies(16):
-            return Verdict(name, None, remark="it depends on a random op")
-        if verdict.failed and self.options.verify_tolerance is None and allowed and not found.mismatch:
-            noise = _noise(name, trials, reference, enough=found.relative / _NOISE_MARGIN)
-            if noise > _MAX_NOISE:
-                return Verdict(name, None, remark=f"rounding errors alone move the source by {noise:.3g} of its size")
-            if found.relative <= _NOISE_MARGIN * noise:
-                return Verdict(name, found, _NOISE_MARGIN * noise, f"as rounding errors move the source by {noise:.3g}")
-        return verdict
-
-    def _failure(
-        self, graph: BaseGraph, reference: Reference, trial: _Trial, allowed: dict[str, float], lines: list[str]
-    ) -> VerificationError:
-        from mo.verify.diagnosis import diagnose
-
-        explanation = diagnose(graph, reference, *trial, allowed)
-        heading = "the converted model does not give the source's results, so it was not written."
-        return VerificationError("\n  ".join([heading, *lines, *explanation]))
-
-
-def _noise(name: str, trials: Sequence[_Trial], reference: Reference, enough: float) -> float:
-    """How far the source's own output moves when its weights are moved by a rounding error."""
-    largest = Difference(0, 0)
-    for seed in range(_NOISE_TRIALS):
+    def _only_runtime_refuses_empty(self, trial: Trial) -> bool:
+        """Many kernels refuse a size of 0. That is no wrong result, if the converted graph has the right one."""
+        if all(array.size for array in arrays_in([*trial.feed.values()])):
+            return False
         try:
-            run = reference.nudged(seed)
-            found = [difference(run(feed)[name], wanted[name]) for feed, wanted in trials]
+            with new_trace():
+                got = evaluate(self.graph, trial.feed)
         except Error:
-            break
-        largest = worst([largest, *(each for each in found if not each.mismatch)])
-        if largest.relative >= enough:
-            break
-    return largest.relative
+            return False
+        wanted = trial.wanted.items()
+        return all(difference(got.get(name), x).relative <= allowed_for(self.graph, x) for name, x in wanted)
+
+    def _is_out_of_domain(self, trial: Trial, got: Feed) -> bool:
+        """Whether unusual values make a NaN in the source as it is read, which only its runtime swallows."""
+        names = [name for name, x in trial.wanted.items() if _has_nan(got.get(name)) and not _has_nan(x)]
+        if not names or not trial.is_unusual:
+            return False
+        try:
+            with new_trace():
+                as_read = evaluate(self.coverage.source, trial.feed)
+        except Error:
+            return False
+        return all(_has_nan(as_read[name]) for name in names)
+
+    def _note_doubts(self) -> None:
+        for name in self.verdicts:
+            lack = lack_of_content([trial.wanted[name] for trial in self.trials])
+            if lack and not self.coverage.is_settled(name):
+                self.lacking[name] = lack
+        for body, words in self.coverage.unreached.items():
+            if self.options.verify_inputs is None:
+                self._doubt(self.coverage.outputs_behind(body), f"no input was found that runs {words}")
+            else:
+                self.graph.context.notice(f"the inputs of --verify_inputs do not run {words}, so it was not checked")
+                break
+
+    def _doubt(self, outputs: list[str], doubt: str) -> None:
+        for name in outputs:
+            self.verdicts[name] = self.verdicts[name]._replace(doubt=self.verdicts[name].doubt or doubt)
+
+    def _is_blunt(self) -> bool:
+        """Whether the outputs could agree although much before them does not."""
+        coarse = (not 0 < default_tolerance(value) <= SINGLE for value in self.trials[0].wanted.values())
+        return any(coarse) or bool(self.lacking) or is_quantized(self.graph)
+
+    def _compare_pieces(self, runs: list[tuple[Trial, dict[str, Difference], Feed]]) -> None:
+        first = next((trial for trial, beyond, _ in runs if beyond), None)
+        try:
+            pieces = Pieces(self.graph, self.reference, self.written, [trial for trial, *_ in runs])
+            if mismatch := pieces.compare(lambda x: is_due_to_a_rule(self.graph, _follower(x))):
+                for name in pieces.outputs_behind(mismatch.tensor):
+                    remark = f"in the piece that ends at {mismatch.tensor!r}"
+                    self.verdicts[name] = Verdict(name, mismatch.difference, mismatch.allowed, remark)
+                self._raise(_follower(mismatch))
+            for trial, beyond, got in runs:
+                if beyond and len(pieces.explains(trial, beyond, got)) < len(beyond):
+                    self._fail(trial, "Every piece agrees, but the whole differs by more than rounding explains.")
+        except RuntimeRefusal as refusal:
+            if first:
+                self._fail(first)
+            self._doubt(list(self.verdicts), f"the models cannot be compared piece by piece. {refusal}")
+            return
+        count = len({*pieces.cuts, *pieces.outputs})
+        for name, verdict in self.verdicts.items():
+            self.verdicts[name] = verdict._replace(allowed=max(verdict.allowed, pieces.loosest), pieces=count)
+        if pieces.unsure:
+            tensor, found = pieces.unsure.tensor, pieces.unsure.difference
+            self._doubt(pieces.outputs_behind(tensor), f"it agrees, but {tensor!r} before it does not: {found}")
+        for tensor in sorted(pieces.vague):
+            if not pieces.agrees_on_other_values(tensor):
+                self._doubt(pieces.outputs_behind(tensor), f"rounding errors alone decide much of {tensor!r}")
+        # NaN says that the inputs were not valid, and given ones can be bettered.
+        for name in [
+            x for x, lack in self.lacking.items() if lack != NOT_FINITE and self.options.verify_inputs is None
+        ]:
+            idle = (tensor for tensor in pieces.idle() if name in pieces.outputs_behind(tensor))
+            if all(map(pieces.agrees_on_other_values, idle)):
+                del self.lacking[name]
+
+    def _lines(self) -> list[str]:
+        return [f"output {name!r} {verdict}" for name, verdict in self.verdicts.items()]
+
+    def _fail(self, trial: Trial, *lines: str) -> NoReturn:
+        """With `lines`, numbers are not what a pass is to be blamed for: only a failure, or another shape."""
+        allowed = {name: _ANY_NUMBERS if lines else self.verdicts[name].allowed for name in trial.wanted}
+        self._raise(Follower(trial.feed, trial.wanted, allowed), *lines)
+
+    def _raise(self, follower: Follower, *lines: str) -> NoReturn:
+        self.graph.context.verdicts = list(self.verdicts.values())
+        heading = "the converted model does not give the source's results, so it was not written."
+        explanation = diagnose(self.graph, self.reference, follower)
+        raise VerificationError(
+            "\n  ".join([heading, *lines, *self._lines(), f"Inputs: {_shapes(follower.feed)}", *explanation])
+        )
 
 
-def _random_outputs(graph: BaseGraph) -> set[str]:
-    def is_random(node: Node) -> bool:
-        inner = (each for body in node.bodies() for each in body.ordered())
-        return bool(node.definition and node.definition.random) or any(map(is_random, inner))
+def _has_nan(value: object) -> bool:
+    return isinstance(value, np.ndarray) and is_float(value) and bool(np.isnan(value).any())
 
-    tainted: set[Node] = set()
-    for node in graph.ordered():
-        if is_random(node) or any(source and source.node in tainted for source in node.inputs):
-            tainted.add(node)
-    return {interface_name(result) for result in graph.outputs if result in tainted}
+
+def _shapes(feed: Feed) -> str:
+    return ", ".join(f"{name} {list(x.shape)}" for name, x in feed.items() if isinstance(x, np.ndarray))
+
+
+def _follower(mismatch: Mismatch) -> Follower:
+    return PieceFollower(mismatch.feed, mismatch.values, mismatch.tensor, mismatch.allowed, mismatch.slack)

@@ -49,6 +49,10 @@ def _takes_amounts(data: Tensor, pads_begin: Tensor, pads_end: Tensor, mode: str
 
 
 def _stays_inside(size: Dim, before: Dim, after: Dim, mode: str) -> bool:
+    # OpenVINO takes an amount that is computed from sizes for at least 0, and refuses a result below its bound.
+    may_crop = any(not isinstance(amount, int) and not dims.at_most(0, amount) for amount in (before, after))
+    if may_crop and not (dims.bounds(size)[0] == 0 and dims.at_most(before, 0) and dims.at_most(after, 0)):
+        return False
     kept = size + dims.minimum(before, 0) + dims.minimum(after, 0)
     mirrored = [] if mode == "constant" else [amount for amount in (before, after) if not dims.at_most(amount, 0)]
     return dims.at_most(0, kept) and all(dims.at_most(amount + (mode == "reflect"), kept) for amount in mirrored)

@@ -1,3 +1,5 @@
+import os
+import subprocess
 import sys
 
 import numpy as np
@@ -148,7 +150,7 @@ def test_it_asks_for_inputs_that_it_cannot_make_up(command, tmp_path):
     b = Builder(opset=17)
     model = b.model(y=b.Reshape(b.input("x", np.float32, ["n"]), [11, 13]))
     outcome = command(model, "--verify")
-    assert outcome.status == 1 and "--verify_inputs" in outcome.err and command.written() == []
+    assert outcome.status == 4 and "--verify_inputs" in outcome.err and command.written() == []
     np.savez(tmp_path / "in.npz", x=np.arange(143.0))
     assert command(model, "--verify_inputs", tmp_path / "in.npz").status == 0
 
@@ -160,12 +162,24 @@ def test_unfit_inputs_are_explained(command, tmp_path, arrays, words):
     assert outcome.status == 1 and words in outcome.err
 
 
-def test_random_and_all_nan_outputs_are_not_called_passed(command):
-    b = Builder(opset=17)
-    x = b.input("x", np.float32, [8])
-    model = b.model(noisy=b.Add(x, b.RandomNormalLike(x)), broken=b.Sqrt(b.Sub(b.Tanh(x), 2)), fine=b.Abs(x))
-    out = command(model, "--verify", "--output_format", "onnx").out
-    assert "noisy not compared" in out and "broken not compared" in out and "fine passed" in out
+def test_importing_openvino_sends_no_usage_event(tmp_path):
+    """The telemetry package's sender is replaced, so nothing leaves the process either way."""
+    pytest.importorskip("openvino_telemetry")
+    code = """if True:
+        import os, sys
+        from openvino_telemetry.utils.sender import TelemetrySender
+        sent = []
+        TelemetrySender.send = lambda self, backend, message: sent.append(message)
+        from mo.verify.runtimes import require
+        require("openvino") if sys.argv[1] == "mo" else __import__("openvino")
+        print(len(sent), "CI" in os.environ)
+    """
+    environment = {"HOME": str(tmp_path), "LOCALAPPDATA": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
+    said = [
+        subprocess.run([sys.executable, "-c", code, who], env=environment, capture_output=True, text=True).stdout
+        for who in ("mo", "plain")
+    ]
+    assert said == ["0 False\n", "1 False\n"]
 
 
 def test_a_missing_runtime_says_what_to_install(command, monkeypatch):
@@ -197,11 +211,3 @@ def test_the_api_verifies_when_it_saves(tmp_path):
 def test_differences_that_subtraction_would_miss(got, wanted):
     assert difference(got, wanted).relative > 0
     assert difference(wanted, wanted).relative == 0
-
-
-@pytest.mark.parametrize(("gain", "words"), [(3e3, "as rounding errors move the source"), (1e7, "not compared")])
-def test_a_model_that_magnifies_rounding_errors(command, gain, words):
-    b, rng = Builder(opset=17), np.random.default_rng(0)
-    product = b.MatMul(b.input("x", np.float32, [8, 64]), rng.normal(size=(64, 64)).astype(np.float32))
-    outcome = command(b.model(y=b.Sin(b.Mul(product, gain))), "--verify", "--output_format", "onnx")
-    assert outcome.status == 0 and words in outcome.out

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from onnx import numpy_helper, parser
 
+from mo.builder import Builder
 from unittests.conversion import check_ir, feed_for
 from unittests.random_graphs.checks import Checker
 from unittests.random_graphs.generation import Case
@@ -421,3 +422,14 @@ def test_a_size_that_went_through_int32_may_copy():
 def test_a_product_of_codes_with_one_weight_keeps_its_zeros():
     body = "q = QuantizeLinear(x, two, z)  p = MatMulInteger(q, k, z)  f = Cast<to=1>(p)  y = Mul(f, tenth)"
     check_ir(model("float[n,1] x", body, k=np.int8([[41]])), {"x": np.zeros((3, 1), np.float32)})
+
+
+def test_a_pad_by_a_size_may_crop():
+    b = Builder(opset=17)
+    x = b.input("x", np.float32, ["n"])
+    amount = b.Sub(b.Shape(x), 4)
+    model = b.model(
+        y=b.declare(b.Pad(np.arange(9, dtype=np.float32), b.Concat(amount, amount, axis=0)), np.float32, [None])
+    )
+    for size in 1, 6:
+        check_ir(model, {"x": np.ones(size, np.float32)})

@@ -45,6 +45,8 @@ format: $(VENV)/.installed-dev
 	sed '/^| Operator /,$$d' docs/operators.md > $(VENV)/operators.md
 	$(BIN)/python mo.py --list_ops >> $(VENV)/operators.md
 	cp $(VENV)/operators.md docs/operators.md
+	$(BIN)/python -m mo.cli.op_reference > $(VENV)/op-reference.md
+	cp $(VENV)/op-reference.md docs/op-reference.md
 
 # make benchmark [ARGS="magika --runs 5"]
 benchmark: $(VENV)/.installed-benchmarks

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +14,10 @@ from mo.limits import FOLD_GROWTH_BYTES
 from mo.loading.folders import format_names
 from mo.loading.registry import Registry
 from mo.middle import inference
+from mo.middle.build import Build
 from mo.middle.driver import RulesFor, run_rules
 from mo.ops.const import add_constant
+from mo.ops.result import add_result
 from mo.options import Options, make_options
 
 if TYPE_CHECKING:
@@ -58,8 +61,11 @@ class Context:
         self.observers: list[Observer] = []
         self.notices: list[str] = []
         self.verdicts: list[Verdict] = []  # What --verify found for each output.
+        self.running: type[Pass] | None = None
         self.applies_edits = True
         self.optimizes = True  # Otherwise only what reading and writing need is run.
+        self.keeps_nodes = False  # Reading and writing keep the source's own nodes, down to its Constants.
+        self.is_with_caller = False  # The API has returned the graph, and no pass is running.
         self.growth_allowance = FOLD_GROWTH_BYTES
         self.shared_constants: dict[int, Constant] = {}  # By id, the large values that several Consts hold.
         self.memo: dict[Any, Any] = {}  # What rules remember. It is cleared when another kind of pass makes a change.
@@ -102,14 +108,34 @@ class Context:
         tensor.node.notes.loosely_typed = True
         return tensor
 
+    def builder(self, graph: BaseGraph) -> Build:
+        if self.is_with_caller:
+            self.settle(graph)
+        return Build(graph, infer=graph.has_facts)
+
+    def add_result(self, tensor: Tensor, name: str) -> Node:
+        return add_result(tensor, name)
+
+    def settle(self, graph: BaseGraph) -> None:
+        inference.settle(graph)
+
     def clean_up(self, graph: BaseGraph) -> None:
         for part in graph.with_bodies():
             part.maybe_unused.update(dict.fromkeys(part.handles.values()))
             part.remove_unused()
         if graph.has_facts:
             self.memo.clear()
-            inference.refresh(graph)
-            run_rules(graph, self.rules(["fold"], graph))
+            with self.running_passes():
+                inference.refresh(graph)
+                run_rules(graph, self.rules(["fold"], graph))
+
+    @contextmanager
+    def running_passes(self) -> Iterator[None]:
+        before, self.is_with_caller = self.is_with_caller, False
+        try:
+            yield
+        finally:
+            self.is_with_caller = before
 
     def rules(self, groups: Collection[str], graph: BaseGraph) -> RulesFor:
         """The enabled rules of some groups, for this graph's source format and the target."""

@@ -20,6 +20,13 @@ def switch(value: Any) -> bool:
     raise ValueError("it must be True or False")
 
 
+def switch_or_name(value: Any) -> bool | str:
+    try:
+        return switch(value)
+    except ValueError:
+        return str(value)
+
+
 def comma_list(value: Any) -> list[Any]:
     if isinstance(value, str):
         return [part.strip() for part in value.split(",") if part.strip()]
@@ -221,7 +228,7 @@ FLAGS: dict[str, list[Flag]] = {
     ],
     "Model Optimizer's flags": [
         Flag("framework", "the source's format (default: by the file)", lower_case, None, "FORMAT"),
-        Flag("data_type", "FP16 is --compress_to_fp16", one_of("FP16", "half", "FP32", "float"), None, "FP16|FP32"),
+        Flag("data_type", "FP16 is --compress_to_fp16", one_of("FP16", "half", "FP32", "float"), "FP32", "FP16|FP32"),
         Flag("static_shape", "note any input that is not static; known shapes are always folded", default=False),
         *(Flag(name, None) for name in _WITHOUT_EFFECT),
         Flag("finegrain_fusing", None, refused("use --disable_fusing, or name rules in --disable_passes")),
@@ -234,7 +241,8 @@ FLAGS: dict[str, list[Flag]] = {
         Flag("enable_passes", "passes and rules to run that are off by default", comma_list, (), "NAME[,NAME]"),
         Flag("disable_fusing", "keep ops apart", default=False),
         Flag("list_passes", "print every pass and rule in order, and exit", default=False),
-        Flag("list_ops", "print each ONNX operator with its opsets and targets, and exit", default=False),
+        Flag("list_ops", "print ONNX's operators, or one op in full, and exit", switch_or_name, False, "NAME"),
+        Flag("why", "say why these rules did not fire", comma_list, (), "RULE[,RULE]"),
     ],
     "Checking": [
         Flag("verify", "run the source and the result, and write only if they agree", default=False),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 from collections.abc import Callable, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, ClassVar, TypeVar
@@ -21,6 +23,7 @@ class Pass:
     optimizes: ClassVar[bool] = False  # It only makes the model smaller or faster.
     fusing: ClassVar[bool] = False  # --disable_fusing disables it.
     edits_model: ClassVar[bool] = False  # It changes what the model computes, because the user asked for that.
+    compresses: ClassVar[bool] = False  # It only changes how weights are stored, because the user asked for that.
     finishes_reading: ClassVar[bool] = False  # Until it has run, the graph is in its source format's own terms.
     graph_condition: ClassVar[Sequence[Callable[[Any], bool]]] = ()
     force_clean_up: ClassVar[bool] = False
@@ -30,6 +33,8 @@ class Pass:
     only_to: ClassVar[str | None] = None  # A target format. A pass in back/FORMAT/ gets that folder's name.
 
     def __init_subclass__(cls) -> None:
+        if inspect.isfunction(run := vars(cls).get("find_and_replace_pattern")):
+            cls.find_and_replace_pattern = _as_pass(run)  # type: ignore[method-assign]
         folders = cls.__module__.split(".")[1:-1][-2:]
         if len(folders) == 2:
             if folders[0] == "front" and "only_from" not in vars(cls):
@@ -42,6 +47,10 @@ class Pass:
         """What it answers to. A user's folder is imported under a private name, which is left out here."""
         module = cls.__module__.rpartition("__mo__")[2]
         return [cls.__name__, f"{module}.{cls.__name__}", *([cls.id] if cls.id else [])]
+
+    @classmethod
+    def is_built_in(cls) -> bool:
+        return cls.__module__.startswith("extensions.")
 
     @classmethod
     def summary(cls) -> str:
@@ -60,6 +69,19 @@ class Pass:
 
     def run_before(self) -> Sequence[type[Pass]]:
         return [_BOUNDS[self.stage][1]] if self.stage else []
+
+
+def _as_pass(run: Callable[..., Any]) -> Callable[..., Any]:
+    """A pass that a script calls on its graph may do all that it may in a conversion."""
+
+    @functools.wraps(run)
+    def wrapper(self: Pass, graph: Any, *others: Any, **more: Any) -> Any:
+        if not (isinstance(graph, BaseGraph) and graph.is_with_caller):
+            return run(self, graph, *others, **more)
+        with graph.context.running_passes():
+            return run(self, graph, *others, **more)
+
+    return wrapper
 
 
 def class_for(instance: Pass, name: str | None = None) -> type[Pass]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from mo.back.outputs import write_outputs
@@ -17,6 +17,8 @@ from mo.passes import Pass, total_version
 from mo.utils.error import Error, Fault, Refusal, VerificationError, blame
 
 _SHAPING_FLAGS = "input", "input_shape", "batch", "dims", "freeze_placeholder_with_value"
+
+_Choice = Callable[[type[Pass]], bool]
 
 
 def read(source: Any, context: Context, graph_type: type[BaseGraph] = BaseGraph) -> BaseGraph:
@@ -52,10 +54,10 @@ def aim_at(graph: BaseGraph, output_format: str) -> Target:
     return target
 
 
-def lower(graph: BaseGraph, output_format: str) -> Target:
+def lower(graph: BaseGraph, output_format: str, only: _Choice | None = None) -> Target:
     """Run the back stage. Afterwards the target can take every node."""
     target = aim_at(graph, output_format)
-    run_stage(graph, "back")
+    run_stage(graph, "back", only)
     target.refuse_unsupported(graph)
     return target
 
@@ -88,12 +90,12 @@ def finish(graph: BaseGraph, paths: Sequence[str] = (), failure: str | None = No
         observer.on_finish(graph, paths, failure)
 
 
-def run_stage(graph: BaseGraph, stage: str) -> None:
+def run_stage(graph: BaseGraph, stage: str, only: _Choice | None = None) -> None:
     context = graph.context
     for part in graph.with_bodies():
         part.stage = stage
     for step in context.registry.passes:
-        if step.stage == stage and context.applies(step, graph):
+        if step.stage == stage and context.applies(step, graph) and (only is None or only(step)):
             run_pass(step, graph)
 
 
@@ -102,15 +104,19 @@ def run_pass(step: type[Pass], graph: BaseGraph) -> None:
     for observer in context.observers:
         observer.before_pass(step, graph)
     with blame(f"running the pass {step.__name__}"):
-        instance = step()
+        instance, context.running = step(), step
+        loose = None if graph.has_facts or step.is_built_in() else inference.unconnected(graph)
         if all(condition(graph) for condition in instance.graph_condition):
             for part in [graph] if step.run_not_recursively else graph.with_bodies():
                 instance.find_and_replace_pattern(part)
         for part in graph.with_bodies():
             part.read_back_views()
         changed = total_version(graph) != before
+        for node in inference.unconnected(graph) - loose if changed and loose is not None else ():
+            node.notes.unconnected_by = step.__name__
         if not issubclass(step, RulePass) and (changed or step.force_shape_inference or graph.stale):
             _settle(step, graph)
+    context.running = None
     for observer in context.observers:
         observer.after_pass(step, graph, changed)
 

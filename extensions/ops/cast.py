@@ -120,6 +120,8 @@ class _StreamedCast(CastArray):
 
 
 class Cast(Unary):
+    """ONNX's Cast, to the numpy type `dst_type`."""
+
     type, since = "Convert", None
     attributes = {"dst_type": None, "saturate": True, "round_mode": "up"}
 

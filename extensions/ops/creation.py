@@ -19,6 +19,8 @@ from mo.utils.error import ModelError
 
 
 class ConstantOfShape(Op):
+    """A tensor of the shape `target`, filled with `value` and of its type."""
+
     inputs = ("target",)
     attributes = {"value": None}  # An array of one element. A float32 zero by default.
     flops = staticmethod(lambda: 0)

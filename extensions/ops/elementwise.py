@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 from collections.abc import Callable
 from functools import reduce
@@ -16,6 +17,7 @@ from mo.graph import dims
 from mo.graph.dims import Dim, Shape
 from mo.graph.dtypes import BOOL, Array, DType, is_float, is_integer
 from mo.graph.facts import Unknown
+from mo.graph.old_ops import RENAMED
 from mo.graph.port import Tensor
 
 
@@ -403,3 +405,10 @@ class IsInf(Unary):
     @staticmethod
     def evaluate(x: Array, detect_negative: bool, detect_positive: bool) -> Any:
         return np.isinf(x) & np.where(widened(x) < 0, detect_negative, detect_positive)
+
+
+def __getattr__(name: str) -> Any:
+    """Model Optimizer has a module of this path, with other names for these ops."""
+    if name not in RENAMED:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module("extensions._old_ops"), name)

@@ -23,6 +23,8 @@ _REDUCERS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.m
 
 
 class Gather(Op):
+    """ONNX's Gather, with the axis as an input."""
+
     inputs = "data", "indices", "axis"
     symbolic = True
     moves_data = True

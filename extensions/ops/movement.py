@@ -99,6 +99,8 @@ def _common_size(filled: list[Shape], certainly_filled: list[Shape], axis: int) 
 
 
 class Slice(Op):
+    """ONNX's Slice from opset 10 on."""
+
     inputs = "data", "starts", "ends", "axes?", "steps?"
     same_dtype = "starts", "ends", "axes", "steps"
     symbolic = True
@@ -206,6 +208,8 @@ class Broadcast(Op):
 
 
 class Tile(Op):
+    """Repeats the data along each axis."""
+
     inputs = "data", "repeats"
     symbolic = True
     moves_data = True

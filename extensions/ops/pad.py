@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from mo.graph import dims
 from mo.graph.dims import Dim
 from mo.graph.dtypes import INT64, Array, DType
-from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
 from mo.ops.op import Op
-from mo.ops.pad import Pad
-from mo.utils.error import ModelError
+from mo.ops.pad import Pad, padded_shape, spread
 
 
 class SpreadPads(Op):
@@ -30,11 +25,11 @@ class SpreadPads(Op):
 
     @staticmethod
     def evaluate(data: Array, pads: Array, axes: Array) -> Array:
-        return _spread(data.ndim, pads, axes)
+        return spread(data.ndim, pads, axes)
 
     @staticmethod
     def evaluate_symbolic(data: Tensor, pads: Tensor, axes: Tensor) -> Array:
-        return _spread(data.rank, pads.symbolic(), axes.value)
+        return spread(data.rank, pads.symbolic(), axes.value)
 
 
 class ListedPad(Op):
@@ -46,23 +41,9 @@ class ListedPad(Op):
 
     @staticmethod
     def shape(data: Tensor, pads: Tensor, axes: Tensor | None) -> list[Dim | None]:
-        rank = data.rank
-        try:
-            before, after = _spread(rank, pads.symbolic(), axes.value if axes else None).reshape(2, rank)
-        except Unknown:
-            return [None] * rank
-        return [sum(sizes) for sizes in zip(data.shape, before, after, strict=True)]
+        return padded_shape(data, pads, axes)
 
     @staticmethod
     def evaluate(data: Array, pads: Array, fill: Array | None, axes: Array | None, mode: str) -> Array:
-        before, after = _spread(data.ndim, pads, axes).reshape(2, data.ndim)
+        before, after = spread(data.ndim, pads, axes).reshape(2, data.ndim)
         return Pad.evaluate(data, before, after, fill, mode)
-
-
-def _spread(rank: int, pads: Array, axes: Array | None) -> Array:
-    chosen = dims.normalize_axes(range(rank) if axes is None else axes.reshape(-1).tolist(), rank)
-    if pads.size != 2 * len(chosen):
-        raise ModelError(f"pads has {pads.size} amounts, but {len(chosen)} axes need {2 * len(chosen)}")
-    spread = np.zeros((2, rank), pads.dtype)
-    spread[:, chosen] = pads.reshape(2, len(chosen))
-    return spread.reshape(-1)

@@ -51,6 +51,8 @@ def checked_position(position: int, length: int, inserting: bool = False) -> int
 
 
 class SequenceEmpty(Op):
+    """A sequence without elements."""
+
     type, inputs = None, ()
     attributes = {"element_type": None}
 

@@ -72,6 +72,8 @@ class Shape(Op):
 
 
 class Rank(Op):
+    """The number of axes, as a scalar."""
+
     type = None
     attributes = {"output_type": np.int64}
 
@@ -237,6 +239,8 @@ class Squeeze(Op):
 
 
 class Unsqueeze(Op):
+    """Adds axes of size 1, at these places of the result."""
+
     inputs = "data", "axes"
     only_reshapes = symbolic = True
 

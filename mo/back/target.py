@@ -16,6 +16,7 @@ class Target:
     format: ClassVar[str]
     opset: int | None = None
     title: str
+    is_like_source = False  # It is the format and the version that the graph was read from.
     final_forms: dict[Node, Any]  # For the writer, once `refuse_unsupported` has passed the graph.
 
     # What it can do beyond having an op. Shared rules ask these, and never which target it is.

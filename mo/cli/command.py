@@ -15,7 +15,7 @@ from mo.graph.base import BaseGraph
 from mo.options import Options, make_options
 from mo.seeing.census import op_counts
 from mo.session import new_context
-from mo.utils.error import UsageError
+from mo.utils.error import Error, UsageError
 
 
 def execute(paths: Sequence[str], options: Options, started: float) -> int:
@@ -30,6 +30,11 @@ def execute(paths: Sequence[str], options: Options, started: float) -> int:
     options = context.options
     if options.list_passes:
         print(console.list_passes(context))
+        return 0
+    if isinstance(options.list_ops, str):
+        from mo.cli.op_reference import describe_ops
+
+        print(describe_ops(context.registry, options.list_ops))
         return 0
     if options.list_ops:
         from mo.cli.operator_table import operator_table
@@ -46,7 +51,12 @@ def execute(paths: Sequence[str], options: Options, started: float) -> int:
         return _diff(graph)
     ops_before = op_counts(graph, as_read=True).total()
     with console.watching(context):
-        target, files = convert(graph)
+        try:
+            target, files = convert(graph)
+        except Error:
+            for notice in context.notices if options.why else ():  # The rule that did not fire may be the cause.
+                print(f"mo: note: {notice}", file=sys.stderr)
+            raise
     if not options.silent:
         for notice in context.notices:
             print(f"mo: note: {notice}", file=sys.stderr)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from mo import __version__
-from mo.options import FLAGS, SWITCH_WORDS, all_flags, make_options, state_pairs, switch
+from mo.options import FLAGS, SWITCH_WORDS, all_flags, make_options, state_pairs, switch, switch_or_name
 from mo.utils.error import Error, UsageError, crash
 
 _EXAMPLES = """\
@@ -56,6 +56,8 @@ def _parser() -> argparse.ArgumentParser:
             names, text = (f"--{flag.name}", *flag.aliases), flag.help or argparse.SUPPRESS
             if flag.parse is switch:
                 group.add_argument(*names, help=text, nargs="?", const=True)
+            elif flag.parse is switch_or_name:
+                group.add_argument(*names, help=text, nargs="?", const="True", metavar=flag.metavar)
             else:
                 group.add_argument(*names, help=text, metavar=flag.metavar, action="append")
     parser.formatter_class = _Formatter

@@ -19,18 +19,27 @@ NEW_SPELLING = "openvino.tools.mo"
 # An old module, and the op classes that it holds. They are looked up among all the built-in ops.
 OPS = {
     "mo.ops.broadcast": "Broadcast",
+    "mo.ops.clamp": "AttributedClamp Clamp",
     "mo.ops.concat": "Concat",
+    "mo.ops.log_softmax": "LogSoftmax",
     "mo.ops.reshape": "Reshape",
     "mo.ops.shape": "Shape",
+    "mo.ops.slice": "Slice",
+    "mo.ops.softmax": "Softmax",
     "mo.ops.squeeze": "Squeeze",
     "mo.ops.strided_slice": "StridedSlice",
     "mo.ops.tile": "Tile",
     "mo.ops.unsqueeze": "Unsqueeze",
-    "extensions.ops.activation_ops": "Abs Erf Exp Floor Log Mish ReLU Sigmoid Tanh",
+    "extensions.ops.activation_ops": (
+        "Abs Acos Acosh Asin Asinh Atan Atanh Ceiling Cos Cosh Elu Erf Exp Floor HSigmoid HSwish LeakyReLU Log "
+        "LogicalNot Mish ReLU ReLU6 Sigmoid Sign Sin Sinh SoftPlus SoftSign Swish Tan Tanh ThresholdedRelu"
+    ),
     "extensions.ops.Cast": "Cast",
+    "extensions.ops.ConvertLike": "ConvertLike",
     "extensions.ops.DetectionOutput": "DetectionOutput",
     "extensions.ops.fakequantize": "FakeQuantize",
     "extensions.ops.gather": "Gather",
+    "extensions.ops.gelu": "GeLUOP",
     "extensions.ops.identity": "Identity",
     "extensions.ops.interpolate": "Interpolate",
     "extensions.ops.MatMul": "MatMul",
@@ -50,6 +59,10 @@ MODULES = {
     "extensions.ops.ReduceOps": "extensions._reduce_ops",
     "mo.middle.passes": None,
     "mo.middle.passes.convert_data_type": "mo.compat.legacy",
+    "mo.middle.passes.eliminate": "mo.compat.legacy",
+    "mo.middle.passes.fusing": None,
+    "mo.middle.passes.fusing.helpers": "mo.compat.legacy",
+    "mo.utils.shape": "extensions._shape_nodes",
     "unit_tests": None,
     "unit_tests.utils": None,
     "unit_tests.utils.graph": "mo.utils.unittest.graph",
@@ -106,7 +119,8 @@ def _fill_with_ops(alias: ModuleType) -> None:
     folder = importlib.import_module("extensions.ops").__path__[0]
     files = sorted(file for file in os.listdir(folder) if file.endswith(".py"))
     wanted = OPS[alias.__name__].split()
-    for path in ("mo.ops.parameter", *(f"extensions.ops.{file[:-3]}" for file in files if file != "__init__.py")):
+    paths = [f"extensions.ops.{file[:-3]}" for file in files if file != "__init__.py"]
+    for path in ("mo.ops.parameter", *paths, "extensions._old_ops"):
         members = vars(importlib.import_module(path))
         vars(alias).update({x: members[x] for x in wanted if getattr(members.get(x), "__module__", None) == path})
 

@@ -49,7 +49,7 @@ class SourceFile:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.path.realpath(path)
         status = os.stat(self.path)
-        self.size, self._modified = status.st_size, status.st_mtime_ns
+        self.size, self._stamp = status.st_size, _stamp(status)
 
     def open(self, offset: int) -> BinaryIO:
         try:
@@ -57,11 +57,16 @@ class SourceFile:
         except OSError as error:
             raise ModelError(f"cannot read the weights in {self.path}: {error.strerror}") from None
         status = os.fstat(file.fileno())
-        if (status.st_size, status.st_mtime_ns) != (self.size, self._modified):
+        if _stamp(status) != self._stamp:
             file.close()
             raise Refusal(f"{self.path} changed after the model was read. Convert the model again.")
         file.seek(offset)
         return file
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    """A program can set the time of modification back, as `cp -p` does, but not that of the last change."""
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 class FileArray(LazyArray):
@@ -173,6 +178,14 @@ def is_stored_narrower(constant: Constant | None) -> bool:
 
 def load(constant: Constant) -> Array:
     return constant.load() if isinstance(constant, LazyArray) else constant
+
+
+def read_only(array: Array) -> Array:
+    """A view, so that whoever else holds the array may still write to it."""
+    if array.flags.writeable:
+        array = array.view()
+        array.flags.writeable = False
+    return array
 
 
 def blocks(constant: Constant) -> Iterator[Array]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mo.graph.arrays import LazyArray
+from mo.graph.arrays import LazyArray, read_only
 from mo.graph.loans import Loan
 from mo.graph.notes import Classic
+from mo.utils.error import Fault
 
 if TYPE_CHECKING:
     from mo.graph.node import Node
@@ -25,10 +26,22 @@ class Attributes(dict[str, Any]):
     node: Node
 
     def __setitem__(self, key: str, value: Any) -> None:
+        if key not in self:
+            self._check_new(key)
+        if isinstance(value, np.ndarray) and value.flags.writeable and self.node.graph.is_with_caller:
+            value = read_only(value.copy())  # The script may go on to edit its own.
         super().__setitem__(key, value)
         if loans := self.node.graph.loans:
             loans.pop((self.node, key), None)
         self.node.graph.attribute_changed(self.node, key)
+
+    def _check_new(self, key: str) -> None:
+        """Passes in Model Optimizer's style keep notes of their own on nodes. In a script or a rule it is a mistake."""
+        op, graph = self.node.definition, self.node.graph
+        if op is None or key in op.attributes or not op.is_declarative() or graph.inferring:
+            return
+        if graph.is_with_caller or (graph.builder is not None and graph.builder.origin is not None):
+            raise Fault(f"{op.op} has no attribute {key!r}. It has: {', '.join(op.attributes) or 'none'}")
 
     def __delitem__(self, key: str) -> None:
         super().__delitem__(key)
@@ -130,6 +143,13 @@ class ClassicView(MutableMapping[str, Any]):
             del self.node.attributes[key]
         else:
             self[key] = None
+
+    def state(self, attrs: Mapping[str, Any]) -> None:
+        """Like `update`, for the dict from which Model Optimizer's API makes a node. That may hold anything."""
+        for key, value in attrs.items():
+            if key not in _FIELDS:
+                dict.setdefault(self.node.attributes, key, None)
+            self[key] = value
 
     def copy(self) -> dict[str, Any]:
         return dict(self)

@@ -17,8 +17,10 @@ import numpy as np
 from mo.graph.arrays import LazyArray
 from mo.graph.facts import Facts
 from mo.graph.loans import Loan
+from mo.graph.names import node_named
 from mo.graph.node import Node
 from mo.graph.notes import Classic, GraphNotes, NodeNotes
+from mo.graph.old_ops import note_if_never_made
 from mo.graph.port import Tensor
 from mo.graph.views import DataNode
 from mo.utils.error import Fault
@@ -64,6 +66,11 @@ class BaseGraph:
     def context(self, context: Context) -> None:
         self._context = context
 
+    @property
+    def is_with_caller(self) -> bool:
+        """Whether it is a script that edits it now, and no pass."""
+        return self._context is not None and self._context.is_with_caller
+
     def new_body(self) -> Self:
         """An empty graph of the same model."""
         body = type(self)()
@@ -104,7 +111,7 @@ class BaseGraph:
         if op is None and op_name and (op := self.context.registry.op(op_name)) and "infer" not in rest:
             rest["infer"] = op.classic.infer if op.is_declarative() else op(self, dict(attrs)).attrs.get("infer")
         node = self.new_node(op_name, op, name, declared, notes, node_id=node_id)
-        node.attrs().update(rest)
+        node.attrs().state(rest)
         notes.is_sink = op is not None and not op.is_declarative() and rest.get("out_ports_count") == 0
         return node
 
@@ -254,6 +261,7 @@ class BaseGraph:
         return [node for node in self._by_op.get(op.op, ()) if node.definition is op]
 
     def get_op_nodes(self, **attrs: Any) -> list[Node]:
+        note_if_never_made(self, attrs)
         nodes = self.nodes_of(attrs.pop("op")) if isinstance(attrs.get("op"), str) else list(self.handles.values())
         for key, wanted in attrs.items():
             nodes = [node for node in nodes if node.has(key) and _equal(node.attrs()[key], wanted)]
@@ -298,7 +306,9 @@ class BaseGraph:
     def read_back_views(self) -> None:
         """Take over what an extension has edited in place."""
         while self.loans:
-            self.loans.popitem()[1].close()
+            (loan := self.loans.popitem()[1]).close()
+            if self.is_with_caller and not self.inferring and isinstance(loan.copy, np.ndarray):
+                loan.copy.flags.writeable = False  # A further edit would be lost.
 
     # Walks.
 
@@ -340,8 +350,13 @@ class BaseGraph:
 
 
 class _AttributesById:
+    """`graph.node[id]` is a node's dict, as in old networkx. `graph.node(name)` is the node."""
+
     def __init__(self, graph: BaseGraph) -> None:
         self._graph = graph
+
+    def __call__(self, name: str) -> Node:
+        return node_named(self._graph, name)
 
     def __getitem__(self, node_id: Any) -> Any:
         if node_id not in self:

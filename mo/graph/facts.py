@@ -28,6 +28,15 @@ class Facts(NamedTuple):
 
         return " of ".join((*self.container, f"{'?' if self.dtype is None else self.dtype}{format_shape(self.shape)}"))
 
+    def contradicts(self, other: Facts) -> bool:
+        """Whether they cannot both be true of one tensor."""
+        if self.dtype is not None and other.dtype is not None and self.dtype != other.dtype:
+            return True
+        if self.shape is None or other.shape is None or self.shape == other.shape:
+            return False
+        clashes = (type(x) is type(y) is int and x != y for x, y in zip(self.shape, other.shape, strict=False))
+        return len(self.shape) != len(other.shape) or any(clashes)
+
     def same_as(self, other: Facts) -> bool:
         if self.shape != other.shape or self.container != other.container or self.value is not other.value:
             return False

@@ -13,10 +13,12 @@ from typing import Any, Self
 import networkx as nx
 
 from mo.graph.base import BaseGraph
+from mo.graph.editing import EditableGraph
 from mo.graph.node import Node
+from mo.graph.port import Port
 from mo.utils.error import Fault
 
-__all__ = ["Graph", "Node", "rename_node", "rename_nodes"]
+__all__ = ["Graph", "Node", "Port", "add_opoutput", "rename_node", "rename_nodes"]
 
 
 class _ByNodeId(Mapping[Any, Any]):
@@ -73,7 +75,7 @@ class _EdgeAttributes(dict[str, Any]):
 _Edges = dict[Any, dict[str, Any]]  # The edges between two nodes, by key.
 
 
-class Graph(BaseGraph, nx.MultiDiGraph):  # type: ignore[misc,type-arg,unused-ignore]
+class Graph(EditableGraph, nx.MultiDiGraph):  # type: ignore[misc,type-arg,unused-ignore]
     def __init__(self, incoming_graph_data: Any = None, **attrs: Any) -> None:
         BaseGraph.__init__(self)
         self._keys: dict[tuple[Node, Node], dict[int, Any]] = {}  # Between two nodes, each input port's edge key.
@@ -193,6 +195,28 @@ class Graph(BaseGraph, nx.MultiDiGraph):  # type: ignore[misc,type-arg,unused-ig
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self.clone()
+
+
+def add_opoutput(
+    graph: BaseGraph,
+    node_name: Any,
+    port: int,
+    cut: bool = True,
+    keep_output_port: bool = False,
+    user_defined_name: str | None = None,
+) -> Any:
+    """Make a port of the node with this id an output, and return the Result's id. `cut` takes it from its consumers.
+
+    With `keep_output_port`, Model Optimizer writes no Result, and only keeps the port. mo keeps every port anyway.
+    """
+    if keep_output_port:
+        raise Fault("mo writes unused ports without a Result to hold them. Leave out this call of add_opoutput.")
+    (node := Node(graph, node_name)).add_output_port(port)
+    tensor = node.out_port(port)
+    if cut:
+        tensor.disconnect()
+    name = user_defined_name or next(iter(tensor.names), f"{node.name}/sink_port_{port}")
+    return graph.context.add_result(tensor, name).id
 
 
 def rename_node(node: Node, name: str) -> None:

@@ -119,7 +119,9 @@ class Node(_Fields):
 
     def __setattr__(self, key: str, value: Any) -> None:
         if not self.has(key):
-            raise AttributeError(f"{self} has no attribute {key!r}. Create it with node[{key!r}] = value.")
+            known = ", ".join(self.attributes) or "none"
+            hint = f"It has: {known}" if self.graph.is_with_caller else f"Create it with node[{key!r}] = value."
+            raise AttributeError(f"{self} has no attribute {key!r}. {hint}")
         self.attrs()[key] = value
 
     def __getitem__(self, key: str) -> Any:
@@ -203,6 +205,13 @@ class Node(_Fields):
 
     def add_output_port(self, idx: int, skip_if_exist: bool = False) -> None:
         self.declare_ports(0, idx + 1)
+
+    def delete_input_port(self, idx: int, skip_if_absent: bool = False) -> None:
+        """Disconnect it. Only the last port can go, as the others keep their numbers."""
+        if not skip_if_absent or self.has_port("in", idx):
+            self.in_port(idx).disconnect()
+            if idx == len(self.inputs) - 1:
+                self.inputs.pop()
 
     def add_sequence_of_ports(self, direction: str, indices: Iterable[int]) -> None:
         for idx in indices:

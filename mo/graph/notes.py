@@ -44,6 +44,8 @@ class NodeNotes:
     origin: Node | None = None  # The source model's node that this one stands for, if a rule made it.
     failure: str | None = None  # Why it cannot run, in a branch that may never be taken.
     is_sink: bool = False  # The source gave it no outputs, so it is there for an effect.
+    is_spare: bool = False  # Nothing in the source reads it. It counts as a sink until the graph is optimized.
+    unconnected_by: str | None = None  # The front pass that left an input open, which a later one may yet connect.
     loosely_typed: bool = False  # A Const that was made by hand takes the type of its fellow operands.
 
     # Of a node that owns bodies.
@@ -53,6 +55,8 @@ class NodeNotes:
     # Of a node as it was read.
     pb: NodeProto | None = None
     as_read: Mapping[str, Any] | None = None  # Its attributes then, where `pb` may be written back.
+    overridden_by: str | None = None  # The user's extractor that read a standard operator.
+    default_dtypes: Callable[[Node], Sequence[Any] | None] | None = None  # That operator's, if its op states none.
     read_by: Row | None = None
     nnef: Operation | None = None
 
@@ -94,6 +98,7 @@ class GraphNotes:
     edits: Edits | None = None
     states: Sequence[StatePair] = ()  # What --stateful has paired.
     runtime_options: Mapping[str, str] = field(default_factory=dict)  # Defaults for the runtime that loads the result.
+    is_as_loaded: bool = False  # No pass has optimized it.
     converted_version: list[int] | None = None
     edited_by_caller: bool = False
     half_weights: bool = False

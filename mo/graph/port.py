@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mo.graph import dims
-from mo.graph.arrays import LazyArray, load
+from mo.graph.arrays import LazyArray, load, read_only
 from mo.graph.connection import Connection
 from mo.graph.dims import Dim, Shape
 from mo.graph.dtypes import Array, DType
@@ -91,7 +91,7 @@ class Tensor(Port):
     """An output port.
 
     `dtype`, `shape`, `rank`, `value` and the methods beside them raise `Unknown` where inference does not know
-    the answer; `facts` has None there. Inside a rule, `+ - * /` build the ops.
+    the answer; `facts` has None there. `+ - * /` build the ops.
     """
 
     __slots__ = ("consumers", "facts", "names")
@@ -151,10 +151,12 @@ class Tensor(Port):
 
     @property
     def value(self) -> Array:
-        """The elements, read from the file if they are still there. Do not change them."""
+        """The elements, read from the file if they are still there. They are read-only."""
         if (value := self.facts.value) is None:
             raise Unknown
-        return value.load() if isinstance(value, LazyArray) else value
+        if self.node.graph.loans and (lent := self.node.graph.loan((self.node, "value"))) and self.node.op == "Const":
+            value = lent.copy.copy()  # It may have been edited in place.
+        return read_only(value.load() if isinstance(value, LazyArray) else value)
 
     def ints(self) -> list[int]:
         return self.value.reshape(-1).tolist()
@@ -193,9 +195,8 @@ class Tensor(Port):
         return self.facts.describe()
 
     def _build(self, op: str, *operands: Any) -> Tensor:
-        if (build := self.node.graph.builder) is None:
-            raise Fault("arithmetic on tensors builds nodes, and so only works inside a rule or `with Build(graph)`")
-        return build.named(op, *operands)
+        graph = self.node.graph
+        return (graph.builder or graph.context.builder(graph)).named(op, *operands)
 
     def __add__(self, other: Any) -> Tensor:
         return self._build("Add", self, other)

@@ -9,11 +9,15 @@ import sys
 from collections.abc import Iterator, Sequence
 from functools import cache
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from mo.front.extractor import FrontExtractorOp
 from mo.ops.op import Op
 from mo.passes import Pass
 from mo.utils.error import UsageError, blame
+
+if TYPE_CHECKING:
+    from mo.loading.private_imports import PrivatePackage
 
 _ENTRY_POINTS = "mo.extensions"
 # The folders that every conversion searches. Any other in the built-in front/ or back/ is a format's.
@@ -34,6 +38,8 @@ def format_names() -> frozenset[str]:
 
 
 class ExtensionFolder:
+    private: PrivatePackage | None = None
+
     def __init__(self, path: str, package: str) -> None:
         self.path, self.package = path, package
 
@@ -74,23 +80,24 @@ def built_in_folder() -> ExtensionFolder:
     return ExtensionFolder(_BUILT_IN, "extensions")
 
 
-def user_folders(paths: Sequence[str]) -> list[ExtensionFolder]:
+def user_folders(paths: Sequence[str], earlier: Sequence[ExtensionFolder] | None = None) -> list[ExtensionFolder]:
     """What installed packages offer, then the given folders. Those are imported afresh, and dropped with the result."""
-    folders = _installed()
+    folders = _installed() if earlier is None else list(earlier)
     if not paths:
         return folders
     import weakref
 
     from mo.loading.private_imports import PrivatePackage
 
-    packages: list[PrivatePackage] = []
-    seen = {os.path.realpath(built_in_folder().path)}
+    packages: list[PrivatePackage] = [folder.private for folder in folders if folder.private]
+    seen = {os.path.realpath(path) for path in (built_in_folder().path, *(package.path for package in packages))}
     for path in paths:
         if os.path.realpath(path) not in seen:
             seen.add(os.path.realpath(path))
             _check(path)
             packages.append(package := PrivatePackage(os.path.abspath(path), packages))
             folders.append(ExtensionFolder(package.path, package.name))
+            folders[-1].private = package
             weakref.finalize(folders[-1], package.drop)
     return folders
 

@@ -45,20 +45,28 @@ def declare(row: T) -> T:
 class Registry:
     """Answers come folder by folder, each with its folder's rank. The built-in folder's is 0."""
 
-    def __init__(self, extensions: Sequence[Extension] = ()) -> None:
+    def __init__(self, extensions: Sequence[Extension] = (), earlier: Registry | None = None) -> None:
+        """The folders of an `earlier` one are not imported again, as a graph's nodes are of their classes."""
         self.tables: dict[object, Any] = {}  # What is derived from the declarations.
         self._passes: list[type[Pass]] | None = None
         self._items: list[tuple[int, Any]] = []
         self._places: dict[str, list[int]] = {}  # For each subject, which of the items are about it.
         self._loaded: set[str] = set()
         self._stand_ins: dict[type[Pass], type[Pass]] = {}  # For the classes of passes that are given as instances.
-        classes = self._declarations([entry for entry in extensions if not isinstance(entry, str | os.PathLike)])
+        self._given: list[object] = [*earlier._given] if earlier else []
+        self._given += [x for x in extensions if not isinstance(x, str | os.PathLike) and x not in self._given]
+        classes = self._declarations(self._given)
         paths = [os.fspath(entry) for entry in extensions if isinstance(entry, str | os.PathLike)]
-        self._folders: list[ExtensionFolder] = [built_in_folder(), *user_folders(paths)]
+        self._folders: list[ExtensionFolder] = [
+            built_in_folder(),
+            *user_folders(paths, earlier._folders[1:] if earlier else None),
+        ]
         self.has_user_code = bool(classes) or len(self._folders) > 1
         self._modules = [(0, _declared_in(module)) for module in (const, pad, parameter, result)]
         self._modules.append((len(self._folders), classes))
-        self.load(*SHARED, "front/onnx")  # Those rows serve writing too.
+        self.load(
+            *dict.fromkeys([*SHARED, "front/onnx", *sorted(earlier._loaded if earlier else ())])
+        )  # Those rows serve writing too.
 
     def _declarations(self, entries: Sequence[object]) -> list[Any]:
         found, counts = list[Any](), Counter[type]()

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from mo.graph.arrays import LazyArray
+from mo.graph.arrays import LazyArray, read_only
 from mo.graph.base import BaseGraph
 from mo.graph.facts import NOTHING_KNOWN, Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
-from mo.middle.inference import infer_node
+from mo.middle.inference import InvalidNode, infer_node
 from mo.ops.const import add_constant
 from mo.ops.op import Op
 from mo.utils.error import Fault
@@ -83,12 +83,39 @@ class Build:
             op, *inputs, **{"outputs": len(node.outputs), "own_inputs": node.notes.own_inputs, **kept, **changes}
         )
 
+    def custom(
+        self,
+        op_type: str,
+        /,
+        *inputs: Any,
+        domain: str = "custom",
+        outputs: Any = None,
+        name: str | None = None,
+        attributes: Mapping[str, Any] = {},
+        **more: Any,
+    ) -> Any:
+        """Add a node that only its runtime knows: an operator of that domain in ONNX, and an extension layer in IR.
+
+        Its result is like its first input. With `outputs`, it returns a list: that many such results, or one for each
+        entry, which is a `(dtype, shape)` or an input to be like. `attributes` is for those named like a parameter.
+        """
+        from mo.middle.custom import add_custom
+
+        name = name or self.prefix + op_type
+        sources = [x if x is None or type(x) is Tensor else self.constant(x, name=f"{name}/input") for x in inputs]
+        node = add_custom(self.graph, op_type, domain, name, sources, {**attributes, **more}, outputs)
+        node.notes.origin = self.origin
+        results = self._finish(node)
+        return results[0] if outputs is None else results
+
     def constant(self, value: Any, dtype: Any = None, name: str = "") -> Tensor:
         if dtype is not None or not isinstance(value, np.ndarray | LazyArray):
             array = np.asarray(value, dtype)
             if dtype is None and not isinstance(value, np.generic) and array.dtype.kind == "f":
                 array = array.astype(np.float32 if array.size else np.int64)
             value = array
+        if isinstance(value, np.ndarray) and value.flags.writeable and self.graph.is_with_caller:
+            value = read_only(value.copy())  # The script may go on to edit its own.
         tensor = add_constant(self.graph, value, name or self.prefix + "Const")
         self.added.append(tensor.node)
         return tensor
@@ -107,7 +134,13 @@ class Build:
     def _finish(self, node: Node) -> list[Tensor]:
         self.added.append(node)
         if self.infers:
-            infer_node(node)
+            try:
+                infer_node(node)
+            except InvalidNode as error:
+                if not self.graph.is_with_caller:
+                    raise
+                self.graph.remove_node(node.id)
+                raise Fault(f"{error.cause}. Mend the call that builds it.") from None
         return list(node.outputs)
 
     def _operand(self, op: type[Op], inputs: Sequence[Any], idx: int, name: str) -> Tensor:

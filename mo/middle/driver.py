@@ -31,7 +31,7 @@ RulesFor = Callable[
 _REACH = 4  # How far downstream of an edit the root of a new match is looked for.
 
 
-class _Entry:
+class Entry:
     """One pattern of a rule. Most never come near a match in a given model, so the rest is prepared when one does."""
 
     def __init__(self, rule: type[Rule], root: OpPattern | Roots | None) -> None:
@@ -65,21 +65,21 @@ class _Entry:
         return self.binding(node, node.inputs, arguments)
 
 
-def _entries_of(rule: type[Rule]) -> list[_Entry]:
+def entries_of(rule: type[Rule]) -> list[Entry]:
     if "_entries" not in vars(rule):
-        rule._entries = [_Entry(rule, pattern) for pattern in rule.patterns or (None,)]
+        rule._entries = [Entry(rule, pattern) for pattern in rule.patterns or (None,)]
     return rule._entries
 
 
-class _Index(dict["type[Op] | None", list[_Entry]]):
+class _Index(dict["type[Op] | None", list[Entry]]):
     """The patterns to try on each op, in order."""
 
     def __init__(self, rules_for: RulesFor) -> None:
         self._rules_for = rules_for
 
-    def __missing__(self, op: type[Op] | None) -> list[_Entry]:
+    def __missing__(self, op: type[Op] | None) -> list[Entry]:
         computes = op not in (Const, Result)
-        entries = (entry for rule in self._rules_for(op) for entry in _entries_of(rule))
+        entries = (entry for rule in self._rules_for(op) for entry in entries_of(rule))
         self[op] = found = [entry for entry in entries if (entry.root.op is op if entry.root else computes)]
         return found
 
@@ -171,7 +171,7 @@ class _Driver:
             if tensor.facts is not facts:
                 self._enqueue(consumer for consumer, _ in tensor.consumers)
 
-    def _try(self, entry: _Entry, node: Node) -> bool:
+    def _try(self, entry: Entry, node: Node) -> bool:
         build, prefix = self.build, self.build.prefix
         for found in entry.pattern.matches(node) if entry.pattern else (None,):
             try:
@@ -197,7 +197,7 @@ class _Driver:
         nodes = self.graph.handles.values() if self.graph.notes.is_conditional else ()
         return any(node.notes.failure and node not in self.build.added for node in nodes)
 
-    def _replace(self, entry: _Entry, node: Node, found: Match | None, result: Any) -> bool:
+    def _replace(self, entry: Entry, node: Node, found: Match | None, result: Any) -> bool:
         graph, build, rule = self.graph, self.build, entry.rule
         given = result if isinstance(result, list | tuple) else [result]
         olds = entry.roots.tensors(found) if entry.roots and found else node.outputs
@@ -283,7 +283,7 @@ class _Driver:
             nodes = [consumer for tensor in further for consumer, _ in tensor.consumers]
 
 
-def _check_count(entry: _Entry, node: Node, count: int) -> None:
+def _check_count(entry: Entry, node: Node, count: int) -> None:
     """A rule may also give the optional outputs that its node leaves out, and omit those that nothing reads."""
     if entry.roots:
         raise Fault(

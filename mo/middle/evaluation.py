@@ -14,7 +14,7 @@ from mo.graph.facts import Facts, Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.inference import infer_node
+from mo.middle.inference import infer_node, settle, take_back
 from mo.ops.const import value_of
 from mo.ops.op import Op
 from mo.ops.parameter import interface_name
@@ -62,6 +62,10 @@ def evaluate(graph: BaseGraph, inputs: Mapping[str, Any], state: dict[str, Any] 
 
     A stateful graph keeps its state in `state` from call to call, and starts afresh if that is empty.
     """
+    if graph.is_with_caller:
+        settle(graph)
+        if graph.stale:  # Only what the outputs need must be valid.
+            take_back(graph.clone())
     names = [interface_name(parameter) for parameter in graph.inputs]
     if wrong := [name for name in names if name not in inputs] or [name for name in inputs if name not in names]:
         problem = "is missing" if wrong[0] in names else "is not an input"
@@ -74,6 +78,7 @@ def evaluate(graph: BaseGraph, inputs: Mapping[str, Any], state: dict[str, Any] 
         _VARIABLES.reset(token)
     if state is not None:
         state.update(current.after)
+    results = [x.copy() if isinstance(x, np.ndarray) and not x.flags.writeable else x for x in results]
     return {interface_name(result): value for result, value in zip(graph.outputs, results, strict=True)}
 
 

@@ -18,6 +18,7 @@ from mo.ops.op import Op
 from mo.utils.error import Error, Fault, ModelError, Refusal, blame
 
 _DECLARED = vars(Op)["infer"].__func__
+_FEW = 16
 
 
 class _Malformed(ModelError):
@@ -50,6 +51,42 @@ def refresh(graph: BaseGraph) -> None:
         part.read_back_views()
         part.stale.update(dict.fromkeys(part.body_owners()))
     infer_graph(graph)
+
+
+def settle(graph: BaseGraph) -> None:
+    """Like `refresh`, between a script's edits. A node that is not valid yet stays stale, and loses its facts."""
+    for part in graph.with_bodies():
+        part.read_back_views()
+    for owner in graph.body_owners():
+        if any(part.stale for body in owner.bodies() for part in body.with_bodies()):
+            graph.stale[owner] = None
+    if not graph.has_facts:
+        return
+    for node in list(graph.stale)[:_FEW]:  # Most edits change no facts further on, and need no walk of the graph.
+        _infer_if_valid(node)
+    for node in graph.ordered() if graph.stale else ():
+        if node in graph.stale:
+            _infer_if_valid(node)
+
+
+def _infer_if_valid(node: Node) -> None:
+    try:
+        infer_node(node)
+    except ModelError:
+        for tensor in node.outputs:
+            node.graph.set_facts(tensor, NOTHING_KNOWN)
+
+
+def take_back(graph: BaseGraph) -> None:
+    """Drop what a script left unused, and infer what it touched. The graph was valid when the script got it."""
+    for part in graph.with_bodies():
+        part.read_back_views()
+        part.maybe_unused.update(dict.fromkeys(part.handles.values()))
+        part.remove_unused()
+    try:
+        refresh(graph)
+    except InvalidNode as error:
+        raise Fault(f"the edits made to the graph broke it: {error.cause}. Mend the code that made them.") from None
 
 
 def infer_body(owner: Node, body: BaseGraph, formal: Sequence[Facts] | None = None) -> list[Facts]:
@@ -118,6 +155,8 @@ def facts_by_rules(op: type[Op], node: Node, keep: bool = False) -> list[Facts]:
             results = [NOTHING_KNOWN] * count
     else:
         dtypes = _by_rule(op, "dtype", node, several)
+        if dtypes is None and node.notes.default_dtypes and op.dtype is None:
+            dtypes = node.notes.default_dtypes(node)
         if dtypes is None:
             dtypes = [inputs[0].facts.dtype if inputs and inputs[0] and op.dtype is None else None] * count
         shapes = _by_rule(op, "shape", node, several) or [None] * count
@@ -153,7 +192,23 @@ def _checked_shape(shape: Sequence[Any]) -> tuple[Any, ...]:
 def _check_connected(op: type[Op], node: Node) -> None:
     for idx, name in enumerate(op.inputs):
         if name[0] != "*" and name[-1] != "?" and node.input(idx) is None:
+            if culprit := node.notes.unconnected_by:
+                raise Fault(
+                    f"the pass {culprit} left the input {name!r} of {node.describe()} unconnected. Mend that pass."
+                )
             raise _Malformed(f"its input {name!r} is not connected")
+
+
+def unconnected(graph: BaseGraph) -> set[Node]:
+    """The nodes that lack an input which their op needs, in bodies too."""
+    return {
+        node
+        for part in graph.with_bodies()
+        for node in part.handles.values()
+        if node.definition and None in node.inputs
+        for idx, name in enumerate(node.definition.inputs)
+        if name[0] != "*" and name[-1] != "?" and node.input(idx) is None
+    }
 
 
 def _check_same_dtype(op: type[Op], node: Node) -> None:
@@ -206,9 +261,10 @@ def _facts_without_rules(node: Node, infer: Any) -> list[Facts]:
                 type_infer(node)
                 graph.read_back_views()
         default = attrs.get("data_type")
+        defaults = node.notes.default_dtypes(node) if default is None and node.notes.default_dtypes else None
         if default is None and (source := node.input(0)):
             default = source.facts.dtype
-        return [_typed(tensor.facts, default, bool(type_infer)) for tensor in node.outputs]
+        return [_typed(x.facts, defaults[x.idx] if defaults else default, bool(type_infer)) for x in node.outputs]
     finally:
         graph.inferring = False
         for tensor, facts in zip(node.outputs, before, strict=False):
@@ -241,14 +297,7 @@ def merged(new: Facts, old: Facts) -> Facts:
     return Facts(old.dtype if new.dtype is None else new.dtype, shape, value, symbolic, new.container or old.container)
 
 
-def contradict(a: Facts, b: Facts) -> bool:
-    """Whether they cannot both be true of one tensor."""
-    if a.dtype is not None and b.dtype is not None and a.dtype != b.dtype:
-        return True
-    if a.shape is None or b.shape is None or a.shape == b.shape:
-        return False
-    clashes = (type(x) is type(y) is int and x != y for x, y in zip(a.shape, b.shape, strict=False))
-    return len(a.shape) != len(b.shape) or any(clashes)
+contradict = Facts.contradicts
 
 
 def _obscurity(dim: Dim | None) -> tuple[int, int]:

@@ -15,6 +15,7 @@ import numpy as np
 from mo.graph.arrays import LazyArray
 from mo.graph.base import BaseGraph
 from mo.graph.node import Node
+from mo.graph.old_ops import note_if_never_made
 from mo.graph.port import Tensor
 from mo.graph.views import DataNode, shape_to_array
 from mo.passes import Pass
@@ -28,10 +29,29 @@ class PatternPass(Pass):
     """A pass that replaces the matches of `pattern()`, unless it overrides `find_and_replace_pattern`."""
 
     def pattern(self) -> dict[str, Any]:
+        self._check_spelling("pattern", "find_and_replace_pattern")
         return {"nodes": [], "edges": []}
 
     def replace_pattern(self, graph: Any, match: Any) -> Any:
-        raise NotImplementedError(f"{type(self).__name__} has a pattern, but no replace_pattern")
+        raise self._lacks("replace_pattern")
+
+    def _lacks(self, method: str) -> Fault:
+        import difflib
+
+        kind = type(self)
+        own = [name for name in vars(kind) if not hasattr(kind.__mro__[1], name)]
+        hint = f"Rename its {near[0]}." if (near := difflib.get_close_matches(method, own, 1)) else "Add it."
+        return Fault(f"the pass {kind.names()[1]} has no method {method}. {hint}")
+
+    def _check_spelling(self, *methods: str) -> None:
+        """A pass without these does nothing, which suits only one that marks a place in the order."""
+        import difflib
+
+        kind = type(self)
+        own = [name for name, member in vars(kind).items() if callable(member) and not hasattr(kind.__mro__[1], name)]
+        for method in methods:
+            if difflib.get_close_matches(method, own, 1, cutoff=0.8):
+                raise self._lacks(method)
 
     def find_and_replace_pattern(self, graph: Any) -> Any:
         pattern = self.pattern()
@@ -72,6 +92,8 @@ class _Search:
     def __init__(self, graph: BaseGraph, nodes: Sequence[Any], edges: Sequence[Any]) -> None:
         self.graph = graph
         self.attrs: dict[str, _Attrs] = dict((entry, {}) if isinstance(entry, str) else entry for entry in nodes)
+        for wanted in self.attrs.values():
+            note_if_never_made(graph, wanted)
         self.edges: dict[tuple[str, str], list[_Attrs]] = {}
         self.neighbours: dict[str, list[str]] = {alias: [] for alias in self.attrs}
         for source, destination, *attrs in edges:

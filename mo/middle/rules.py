@@ -84,7 +84,7 @@ def rule(
 
     def declare(function: Callable[..., Any]) -> type[Rule]:
         members = {
-            "__module__": function.__module__,
+            "__module__": function.__module__ or "__main__",
             "__doc__": function.__doc__,
             "function": staticmethod(function),
             "patterns": roots,

@@ -58,6 +58,7 @@ class Op:
     blends: ClassVar[bool] = False  # It forms weighted sums, which each runtime rounds in its own way.
     jumps_at: ClassVar[tuple[str, ...]] = ()  # Float inputs whose last digit can change the result by a whole step.
     poles_at: ClassVar[tuple[str, ...]] = ()  # Inputs for which it has a pole, or is not defined everywhere.
+    interim: ClassVar[bool] = False  # A front pass must replace it. Only `load_model` infers it.
     fold_limit: ClassVar[int] = MAX_FOLD_BYTES  # No value is computed from or to more bytes. 0 never folds.
 
     dtype: ClassVar[Callable[..., Any] | None] = None
@@ -93,7 +94,7 @@ class Op:
         cls._bindings, cls.classic, cls._ports = {}, Classic(), (0, 0)
         if cls.is_declarative():
             inferable = cls.shape or cls.facts or cls.has_fallback_rules or not cls.has_declared_inference()
-            infer = cls.infer if inferable or not cls.outputs else None
+            infer = cls.infer if (inferable or not cls.outputs) and not cls.interim else None
             cls.classic = Classic(cls.type, cls.version, infer, getattr(cls, "type_infer", None))
             cls.effect = own.get("effect", cls.effect or not cls.outputs)
             cls._ports = (
@@ -102,7 +103,12 @@ class Op:
             )
 
     def __init__(
-        self, graph: BaseGraph, attrs1: dict[str, Any] | None = None, attrs2: dict[str, Any] | None = None
+        self,
+        graph: BaseGraph,
+        attrs1: dict[str, Any] | None = None,
+        attrs2: dict[str, Any] | None = None,
+        *,
+        attrs: dict[str, Any] | None = None,
     ) -> None:
         """`Op(graph, attrs)`, or from a subclass `super().__init__(graph, defaults, attrs)`."""
         self.graph = graph
@@ -110,7 +116,7 @@ class Op:
         if self.is_declarative():
             counts = dict(zip(("in_ports_count", "out_ports_count"), self._ports, strict=True))
             defaults |= self.classic._asdict() | counts | self.attributes
-        self.attrs = {**defaults, **(attrs1 or {}), **(attrs2 or {})}
+        self.attrs = {**defaults, **(attrs1 or {}), **(attrs2 or {}), **(attrs or {})}
 
     @classmethod
     def is_declarative(cls) -> bool:
@@ -228,7 +234,7 @@ class Op:
         dict.update(node.attributes, {key: complete[key] for key in cls.attributes if key in complete})
         node.graph.set_op(node, cls.op if "op" in cls.attributes else complete["op"], cls._class_for(complete))
         node.notes.classic = cls.classic
-        node.attrs().update(complete)
+        node.attrs().state(complete)
         cls._declare_outputs(node)
 
     def supported_attrs(self) -> list[Any]:

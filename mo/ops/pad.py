@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mo.graph.dims import Dim
+from mo.graph.dims import Dim, normalize_axes
 from mo.graph.dtypes import STRING, Array
 from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
@@ -66,8 +66,14 @@ class Pad(Op):
 class AttributedPad(Op):
     """Pad before opset 11. `pads` has a row of (before, after) for each axis."""
 
-    type = None
+    type, interim = None, True
     attributes = {"mode": "constant", "pads": None, "fill_value": 0.0}
+
+    @staticmethod
+    def shape(data: Tensor, pads: Array) -> list[Dim]:
+        if len(pads) != data.rank:
+            raise ModelError(f"pads has {pads.size} amounts, but a tensor of rank {data.rank} needs {2 * data.rank}")
+        return [dim + before + after for dim, (before, after) in zip(data.shape, pads.tolist(), strict=True)]
 
     @staticmethod
     def evaluate(data: Array, mode: str, pads: Array, fill_value: float) -> Array:
@@ -75,12 +81,41 @@ class AttributedPad(Op):
 
 
 class ONNXPad(Op):
-    """Pad from opset 11 on. `pads` holds all the amounts before, then all those after."""
+    """Pad from opset 11 on. `pads` holds all the amounts before, then all those after.
 
-    type = None
+    As it is read, it may have opset 18's axes as a fourth input. No front pass sees that.
+    """
+
+    type, interim = None, True
     inputs = "data", "pads", "fill?"
     attributes = {"mode": "constant"}
 
     @staticmethod
-    def evaluate(data: Array, pads: Array, fill: Array | None, mode: str) -> Array:
-        return Pad.evaluate(data, pads[: data.ndim], pads[data.ndim :], fill, mode)
+    def shape(inputs: list[Any]) -> list[Dim | None]:
+        data, pads, _, axes, *_ = *inputs, None, None
+        return padded_shape(data, pads, axes)
+
+    @staticmethod
+    def evaluate(inputs: list[Any], mode: str) -> Array:
+        data, pads, fill, axes, *_ = *inputs, None, None
+        before, after = spread(data.ndim, pads, axes).reshape(2, data.ndim)
+        return Pad.evaluate(data, before, after, fill, mode)
+
+
+def padded_shape(data: Tensor, pads: Tensor, axes: Tensor | None) -> list[Dim | None]:
+    rank = data.rank
+    try:
+        before, after = spread(rank, pads.symbolic(), axes.value if axes else None).reshape(2, rank)
+    except Unknown:
+        return [None] * rank
+    return [sum(sizes) for sizes in zip(data.shape, before, after, strict=True)]
+
+
+def spread(rank: int, pads: Array, axes: Array | None) -> Array:
+    """From ONNX's amounts for some axes, those for all."""
+    chosen = normalize_axes(range(rank) if axes is None else axes.reshape(-1).tolist(), rank)
+    if pads.size != 2 * len(chosen):
+        raise ModelError(f"pads has {pads.size} amounts, but {len(chosen)} axes need {2 * len(chosen)}")
+    amounts = np.zeros((2, rank), pads.dtype)
+    amounts[:, chosen] = pads.reshape(2, len(chosen))
+    return amounts.reshape(-1)

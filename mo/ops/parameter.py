@@ -3,9 +3,12 @@ from __future__ import annotations
 import numpy as np
 
 from mo.graph.facts import Facts
+from mo.graph.names import interface_name
 from mo.graph.node import Node
 from mo.graph.views import shape_from_array
 from mo.ops.op import Op
+
+__all__ = ["Parameter", "interface_name"]
 
 
 class Parameter(Op):
@@ -30,8 +33,3 @@ class Parameter(Op):
         dtype, shape, container = attrs.get("data_type"), attrs.get("shape"), attrs.get("container", ())
         shape = shape if container else shape_from_array(shape, node.outputs[0])
         return Facts(None if dtype is None else np.dtype(dtype), shape, container=container)
-
-
-def interface_name(node: Node) -> str:
-    """The name by which users know a Parameter or a Result."""
-    return node.attributes.get("tensor_name") or node.name

@@ -78,9 +78,7 @@ class weights(Leaf):
 
 class constant(weights):
     def argument(self, tensor: Tensor) -> Any:
-        view = tensor.value.view()
-        view.flags.writeable = False  # Other nodes may share it.
-        return view
+        return tensor.value
 
 
 class scalar(weights):

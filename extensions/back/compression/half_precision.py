@@ -26,7 +26,7 @@ _LARGEST_SHIFT_ERROR = 2.0**-7  # What rounding does to numbers up to 32.
 class CompressToFloat16(Pass):
     """With --compress_to_fp16, stores float32 constants as float16, but for those that it would ruin."""
 
-    stage, run_not_recursively = "back", True
+    stage, compresses, run_not_recursively = "back", True, True
     graph_condition = [lambda graph: graph.context.options.compress_to_fp16]
 
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:

@@ -27,7 +27,7 @@ from mo.passes import FrontStart, Pass, placed
 class SpreadPadAxes(Pass):
     """Gives a Pad with opset 18's `axes` amounts for every axis, so that no later pass need know of that input."""
 
-    stage, required, finishes_reading = "front", True, True
+    stage, required = "front", True
 
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
         for node in graph.nodes_of(ONNXPad):

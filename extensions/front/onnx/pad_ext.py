@@ -7,7 +7,7 @@ from extensions.ops.pad import ListedPad
 from mo.front.common.partial_infer.utils import int64_array
 from mo.front.extractor import FrontExtractorOp
 from mo.front.onnx.extractors.utils import get_onnx_opset_version, onnx_attr
-from mo.front.onnx.mapping import emit
+from mo.front.onnx.mapping import Attribute, emit
 from mo.graph.node import Node
 from mo.ops.pad import MODES, AttributedPad, ONNXPad
 from mo.utils.error import ModelError
@@ -35,3 +35,13 @@ class PadFrontExtractor(FrontExtractorOp):
 
 emit("Pad", ListedPad, until=10, inputs={1: "pads", 2: "value"})
 emit("Pad", ListedPad, since=11)
+# For a graph that is saved as it was loaded.
+emit(
+    "Pad",
+    AttributedPad,
+    since=2,
+    until=10,
+    pads=Attribute("pads", write=lambda pads: pads.T.ravel().tolist()),
+    fill_value="value",
+)
+emit("Pad", ONNXPad, since=11)

@@ -21,3 +21,6 @@ def run_backward_slice_to_the_front(
     if not unbounded.any():
         return None
     return build(Slice, data, starts, np.where(unbounded, np.iinfo(ends.dtype).min, ends.value), axes, steps)
+
+
+run_backward_slice_to_the_front.finishes_reading = True

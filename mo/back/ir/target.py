@@ -74,7 +74,10 @@ def _fits(tensor: Tensor) -> bool:
 
 def _custom_form(node: Node) -> Form:
     """An op that states its own `type` and `version`, and lists its attributes in `backend_attrs`."""
+    data: dict[str, Any]
     data, op, (kind, version, *_) = {}, node.definition, node.notes.classic
+    if op is None and node.notes.is_foreign:
+        data.update(node.attributes)
     for entry in op(node.graph, node.attrs().copy()).backend_attrs() if op else ():
         key, source = (entry, entry) if isinstance(entry, str) else entry
         value = source(node) if callable(source) else node.attrs().peek(source)

@@ -44,6 +44,7 @@ class OnnxTarget(Target):
         self.scatter_reductions = [name for name, since in _SCATTER_REDUCTIONS.items() if self.opset >= since]
         self._source_operators: set[str] = graph.notes.source_operators
         self._moves_opset = self.source_opset is not None and self.opset != max(self.source_opset, 7)
+        self.is_like_source = self.opset == self.source_opset and not graph.context.options.standard_ops
         self._is_lowered, self._imports = False, graph.notes.opset_imports
         self._only_standard: bool = graph.context.options.standard_ops
         self._other: dict[type[Op], list[Row]] = {}

@@ -15,6 +15,7 @@ from mo.back.onnx.target import OnnxTarget
 from mo.front.onnx.notes import Notes
 from mo.front.onnx.op import set_attribute
 from mo.front.onnx.schemas import newest_opset, schema_of, subgraphs_in
+from mo.front.onnx.tensors import array_to_tensor
 from mo.front.onnx.types import facts_of, type_proto
 from mo.graph import dims
 from mo.graph.arrays import Constant, ConstantPool
@@ -22,12 +23,14 @@ from mo.graph.base import BaseGraph
 from mo.graph.facts import Facts
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.const import value_of
 from mo.ops.parameter import interface_name
 from mo.options import has_edits
 from mo.utils.error import Refusal
 
 # The first opset of each IR version. Before version 4, initializers had to be inputs.
 _IR_VERSIONS = {1: 4, 10: 5, 11: 6, 12: 7, 15: 8, 19: 9, 21: 10, 23: 11, 24: 12, 25: 13, 28: 14}
+_CONSTANT_NODE_BYTES = 1 << 30
 
 
 class ModelWriter:
@@ -37,6 +40,8 @@ class ModelWriter:
         self.weights: dict[str, Constant] = {}  # All go in the main graph, so that bodies share them.
         self.weight_notes: dict[str, TensorProto] = {}
         self._pool = ConstantPool()
+        self._keeps_nodes = graph.context.keeps_nodes
+        self._constant_nodes = _constant_nodes(graph) if self._keeps_nodes else set()
         self._notes = NotesInScope(graph.notes.onnx_notes)
         self._weight_names: dict[int, str] = {}
         self._names: dict[Tensor, str] = {}
@@ -80,16 +85,19 @@ class ModelWriter:
                 ):
                     raise Refusal(f"two different inputs or outputs are both named {name!r}. Rename one.")
             self._tensor_names.add(name)
-            if source not in self._names and source.node.op == "Const":
+            if source not in self._names and self._is_weight(source):
                 self._weight(source, name)
             else:
                 self._names.setdefault(source, name)
 
+    def _is_weight(self, tensor: Tensor) -> bool:
+        return tensor.node.op == "Const" and tensor.node not in self._constant_nodes
+
     def _weight(self, tensor: Tensor, name: str | None = None) -> str:
         assert tensor.facts.value is not None
-        value = self._pool.canonical(tensor.facts.value)
+        value = tensor.facts.value if self._keeps_nodes else self._pool.canonical(tensor.facts.value)
         # A small constant that is an output is stored again, as that costs less than an Identity.
-        if id(value) not in self._weight_names or (name and value.size <= 1024):
+        if id(value) not in self._weight_names or self._keeps_nodes or (name and value.size <= 1024):
             name = name or self._fresh_name(tensor)
             self._weight_names.setdefault(id(value), name)
             self.weights[name] = value
@@ -112,7 +120,7 @@ class ModelWriter:
         if tensor is None:
             return ""
         if (name := self._names.get(tensor)) is None:
-            name = self._names[tensor] = self._weight(tensor) if tensor.node.op == "Const" else self._fresh_name(tensor)
+            name = self._names[tensor] = self._weight(tensor) if self._is_weight(tensor) else self._fresh_name(tensor)
         return name
 
     def _write_graph(self, graph: BaseGraph, proto: GraphProto, owner: Node | None) -> None:
@@ -124,7 +132,9 @@ class ModelWriter:
                 self._describe_input(proto.input.add(name=self._name(tensor)), parameter)
         results = {_source(result) for result in graph.outputs}
         for node in graph.ordered():
-            if node.op not in ("Const", "Parameter", "Result"):
+            if node in self._constant_nodes:
+                self._write_constant(node, proto)
+            elif node.op not in ("Const", "Parameter", "Result"):
                 self._write_node(node, proto)
                 for tensor in node.outputs:
                     facts = tensor.facts
@@ -139,7 +149,7 @@ class ModelWriter:
             inner = name = self._name(source)
             if owner is None:
                 name = interface_name(result)
-            elif name in written or (source.node.op in ("Const", "Parameter") and not _is_own_condition(result, owner)):
+            elif name in written or self._is_weight(source) or _is_passed_on(result, owner):
                 name = self._tensor_names.claim(interface_name(result))  # A body's output must be made in it.
             if name != inner and name not in written:
                 proto.node.add(op_type="Identity", name=self._node_names.claim(name), input=[inner], output=[name])
@@ -160,6 +170,12 @@ class ModelWriter:
         else:
             self._write_form(node, form, proto)
         self._notes.restore_node(proto, node.name, pb)
+
+    def _write_constant(self, node: Node, graph: GraphProto) -> None:
+        proto = graph.node.add(op_type="Constant", name=self._node_names.claim(node.name))
+        proto.output.append(self._name(node.outputs[0]))
+        proto.attribute.add(name="value", type=AttributeProto.TENSOR).t.CopyFrom(array_to_tensor(node.outputs[0].value))
+        self._notes.restore_node(proto, node.name, node.notes.pb)
 
     def _write_form(self, node: Node, form: Form, proto: NodeProto) -> None:
         proto.op_type = form.op_type
@@ -198,7 +214,10 @@ class ModelWriter:
         is_from_source = notes is not owner.graph.notes.onnx_notes  # One that mo made inherits its owner's.
         if is_from_source:
             self._notes = NotesInScope(notes, outer)
+        node_names = self._node_names
+        self._node_names = Names() if self._keeps_nodes else node_names  # Each graph of the source had its own.
         self._write_graph(body, proto, owner)
+        self._node_names = node_names
         if is_from_source:
             self._restore_graph_notes(body, proto)
         self._notes, proto.name = outer, body.notes.name or role
@@ -265,11 +284,19 @@ class ModelWriter:
         _describe(info, facts, declared)
 
 
-def _is_own_condition(result: Node, owner: Node) -> bool:
-    """Whether a Loop's body hands back the condition that it got, which needs no node."""
+def _is_passed_on(result: Node, owner: Node) -> bool:
+    """Whether a body hands back what it got. For a Loop's own condition, that needs no node."""
     source = _source(result).node
-    is_formal = source.op == "Parameter" and source.attributes.get("capture") is None
-    return is_formal and owner.op == "Loop" and result is result.graph.outputs[0]
+    is_condition = source.attributes.get("capture") is None and owner.op == "Loop" and result is result.graph.outputs[0]
+    return source.op == "Parameter" and not is_condition
+
+
+def _constant_nodes(graph: BaseGraph) -> set[Node]:
+    """The source's Constant nodes. Only initializers can be streamed, or kept in a file of their own."""
+    nodes = [node for part in graph.with_bodies() for node in part.nodes_of("Const") if node.notes.pb is not None]
+    sizes = {node: value.size * value.dtype.itemsize for node in nodes for value in [value_of(node)]}
+    all_fit = not graph.context.options.external_data and sum(sizes.values()) <= _CONSTANT_NODE_BYTES
+    return {node for node, size in sizes.items() if all_fit or size < 1024}
 
 
 def _sole_name(dim: Any) -> str | None:

@@ -15,7 +15,7 @@ class FrontReplacementPattern(PatternPass):
 
 class FrontReplacementSubgraph(FrontReplacementPattern):
     def replace_sub_graph(self, graph: Any, match: Any) -> Any:
-        raise NotImplementedError(f"{type(self).__name__} has a pattern, but no replace_sub_graph")
+        raise self._lacks("replace_sub_graph")
 
     def replace_pattern(self, graph: Any, match: Any) -> Any:
         self.replace_sub_graph(graph, match)
@@ -31,7 +31,7 @@ class FrontReplacementOp(FrontReplacementSubgraph):
 
     def find_and_replace_pattern(self, graph: Any) -> Any:
         super().find_and_replace_pattern(graph)
-        if not type(self).__module__.startswith("extensions."):
+        if not self.is_built_in():
             # Another domain's operator that shares its name with a built-in op is known as DOMAIN::NAME.
             for domain in graph.notes.opset_imports:
                 nodes = [("op", {"op": f"{domain}::{self.op}"})]
@@ -39,7 +39,7 @@ class FrontReplacementOp(FrontReplacementSubgraph):
 
     def replace_op(self, graph: Any, node: Node) -> list[Any]:
         """Build the replacement, and list what takes over each output: a node's id, or (id, port)."""
-        raise NotImplementedError(f"{type(self).__name__} has no replace_op")
+        raise self._lacks("replace_op")
 
     def replace_sub_graph(self, graph: Any, match: Any) -> Any:
         node: Node = match["op"]

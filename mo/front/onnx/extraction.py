@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,6 +90,11 @@ class Extraction:
                 if extractor.domain == "":
                     self.checked_attributes(pb, schema, inputs, outputs)
                 if extracted := self._by_class(given, extractor):
+                    if schema is not None and not extractor.__module__.startswith("extensions."):
+                        from mo.front.onnx.overriding import standard_dtypes
+
+                        extracted.notes.overridden_by = extractor.__name__
+                        extracted.notes.default_dtypes = partial(standard_dtypes, schema)
                     return extracted
         return self._foreign(given)
 

@@ -60,7 +60,9 @@ class _Scope:
     ) -> None:
         self.model, self.extraction, self.proto, self.graph, self.outer = model, extraction, proto, graph, outer
         self.depth: int = outer.depth + 1 if outer else 0
-        self.is_edited: bool = outer.is_edited if outer else has_edits(graph.context.options)
+        self.is_edited: bool = (
+            outer.is_edited if outer else graph.context.keeps_nodes or has_edits(graph.context.options)
+        )
         self.tensors: dict[str, Tensor] = {}
         self.constants: dict[str, tuple[Constant, str]] = {}  # They become nodes when something reads them.
         self.captured: dict[Node, Tensor] = {}
@@ -187,6 +189,8 @@ class _Scope:
         else:
             raise ModelError(f"{_label(pb)} has the unknown attribute {attribute.name!r}. Check how it was exported.")
         self.constants[pb.output[0]] = value, name
+        if self.graph.context.keeps_nodes:
+            self._tensor(pb.output[0]).node.notes.pb = pb
         return True
 
     def _read_body(self, proto: GraphProto) -> _Scope:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from mo.graph import dims
 from mo.graph.base import BaseGraph
 from mo.graph.node import Node
+from mo.graph.old_ops import RENAMED
 from mo.graph.port import Tensor
 from mo.graph.views import DataNode
 from mo.utils.ir_engine._values import difference
@@ -69,6 +71,15 @@ class _Comparison:
         self.downward: deque[Node] = deque()
         self.outlines: tuple[dict[Node, int], dict[Node, int]] | None = None
 
+    @cached_property
+    def live(self) -> set[Node]:
+        """The graph's nodes that lead to a Result or to an effect."""
+        live: set[Node] = set()
+        for node in reversed(self.graph.ordered()):
+            if node.op == "Result" or node.has_effect or not live.isdisjoint(node.consumers()):
+                live.add(node)
+        return live
+
     def pair_interfaces(self) -> None:
         for kind in ("outputs", "inputs"):
             nodes, references = getattr(self.graph, kind), getattr(self.reference, kind)
@@ -122,6 +133,10 @@ class _Comparison:
             left = _unpaired_consumers(node, port, self.partners)
             wanted = _unpaired_consumers(reference, port, self.reference_partners)
             place = f"output {port} of {_label(node)}"
+            if len(left) > len(wanted):  # A pass leaves what it has replaced for the next clean-up.
+                dead = [x for x in left if x not in self.live]
+                dead.sort(key=lambda x: max((self._likeness(x, other) for other in wanted), default=()))
+                left = [x for x in left if x not in dead[: len(left) - len(wanted)]]
             if len(left) != len(wanted):
                 self.messages.append(f"{place} also feeds {_listed(left)}, but {_listed(wanted)} in the reference")
             elif left:
@@ -146,6 +161,8 @@ class _Comparison:
         compared_value = False
         for key in reference.attrs():
             wanted = _attribute(reference, key)
+            if key in ("op", "type") and isinstance(wanted, str) and RENAMED.get(wanted, "") == node.op:
+                continue
             if isinstance(wanted, BaseGraph) and isinstance(body := _attribute(node, key), BaseGraph):
                 inner = _Comparison(body, wanted, self.check_attrs, self.exact)
                 inner.pair_interfaces()
@@ -183,7 +200,7 @@ def _attribute(node: Node, key: str) -> Any:
 def _same_op(node: Node, reference: Node) -> bool:
     """A node from a bare dict may have only one of `op` and `type`."""
     if node.op and reference.op:
-        return node.op == reference.op
+        return RENAMED.get(node.op, node.op) == RENAMED.get(reference.op, reference.op)
     names, wanted = ({x.op, x.notes.classic.type} - {None, "NoType"} for x in (node, reference))
     return not wanted or bool(names & wanted)
 

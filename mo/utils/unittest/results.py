@@ -11,9 +11,11 @@ from mo.graph.base import BaseGraph
 from mo.graph.graph import Graph
 from mo.middle import inference
 from mo.middle.evaluation import evaluate
+from mo.middle.rules import Rule
 from mo.options import make_options
 from mo.passes import Pass, class_for, total_version
-from mo.utils.unittest.rewrites import pass_class
+from mo.seeing.near_misses import with_reasons
+from mo.utils.unittest.rewrites import pass_class, wiring_of
 from mo.verify.comparison import default_tolerance, difference
 from mo.verify.inputs import generated_inputs
 from mo.verify.invariants import check_graph
@@ -42,10 +44,11 @@ def assert_keeps_results(
     typed = _inferred(graph.clone() if is_front else graph)
     feeds = [dict(inputs)] if inputs is not None else list(generated_inputs(typed, seed=0))[:2]
     wanted = [evaluate(graph, feed) for feed in feeds]
-    before = total_version(graph)
+    before, wiring = total_version(graph), wiring_of(graph)
     pipeline.run_pass(kind, graph)
-    if must_change and total_version(graph) == before:
-        raise AssertionError(f"{kind.__name__} did not change the graph")
+    # A rule may build nodes and then decline, which leaves the graph as it was.
+    if must_change and (wiring_of(graph) == wiring if issubclass(kind, Rule) else total_version(graph) == before):
+        raise AssertionError(with_reasons(f"{kind.__name__} did not change the graph", [kind], graph))
     check_graph(graph)
     for feed, right in zip(feeds, wanted, strict=True):
         got = evaluate(graph, feed)

@@ -15,6 +15,7 @@ from mo.middle.inference import refresh
 from mo.middle.rules import Rule
 from mo.options import make_options
 from mo.passes import Pass, total_version
+from mo.seeing.near_misses import with_reasons
 from mo.utils.error import UsageError
 from mo.utils.ir_engine.compare_graphs import _model_differences
 
@@ -40,16 +41,18 @@ def assert_rewrites(step: _Step | Sequence[_Step], model: Any, expected: Any, **
             for part in graph.with_bodies():
                 part.stage = "back"
 
-    before, wiring = total_version(graph), _wiring(graph)
+    before, wiring = total_version(graph), wiring_of(graph)
     if rules := [each for each in steps if issubclass(each, Rule)]:
         run_rules(graph, lambda op: rules, infer="front" not in groups)
     for each in steps:
         if each not in rules:
             pipeline.run_pass(each, graph)
     # A rule may build nodes and then decline, which leaves the graph as it was.
-    fired = _wiring(graph) != wiring if rules == steps else total_version(graph) != before
+    fired = wiring_of(graph) != wiring if rules == steps else total_version(graph) != before
     if fired != (expected is not None):
-        raise AssertionError(f"{names} fired, but should not have" if fired else f"{names} did not fire")
+        raise AssertionError(
+            f"{names} fired, but should not have" if fired else with_reasons(f"{names} did not fire", steps, graph)
+        )
     if expected is not None:
         reference = _read(expected, options)
         for side in (graph, reference):
@@ -59,7 +62,7 @@ def assert_rewrites(step: _Step | Sequence[_Step], model: Any, expected: Any, **
     return graph
 
 
-def _wiring(graph: Graph) -> dict[Any, Any]:
+def wiring_of(graph: BaseGraph) -> dict[Any, Any]:
     return {node: list(node.inputs) for part in graph.with_bodies() for node in part.ordered()}
 
 

@@ -11,6 +11,8 @@ import pytest
 
 import mo
 from mo.builder import Builder
+from mo.cli.op_reference import reference
+from mo.loading.registry import Registry
 from unittests.conversion import assert_close, feed_for, run_onnxruntime, run_openvino
 
 ROOT = Path(__file__).parents[3]
@@ -152,3 +154,14 @@ def test_a_program_that_runs_the_script_keeps_its_own_exit_status(tmp_path):
     code = "import runpy\ntry: runpy.run_path('mo.py', run_name='__main__')\nfinally: raise SystemExit(7)"
     assert run_process("-c", code, "-m", tmp_path / "in.onnx", "-o", tmp_path).returncode == 7
     assert (tmp_path / "in.xml").exists()
+
+
+def test_the_op_reference_in_the_docs_is_current():
+    is_current = reference(Registry()) == (ROOT / "docs" / "op-reference.md").read_text()
+    assert is_current, "`make format` brings docs/op-reference.md up to date"
+
+
+def test_one_op_is_listed_by_its_own_name_or_its_operators(command):
+    printed = command(None, "--list_ops", "where").out
+    assert "from extensions.ops.elementwise import Select\nSelect(condition, if_true, if_false) -> output" in printed
+    assert printed == command(None, "--list_ops", "Select").out

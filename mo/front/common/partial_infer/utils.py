@@ -51,3 +51,27 @@ def is_fully_defined(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return all(map(is_fully_defined, value))
     return value is not None and not np.ma.is_masked(value)
+
+
+def shape_insert(shape: Any, pos: int, obj: Any) -> Array:
+    """The shape with a dimension, or several, put in before `pos`. Open dimensions stay open."""
+    return shape_array([*shape[:pos], *(obj if np.ndim(obj) else [obj]), *shape[pos:]])
+
+
+def shape_delete(shape: Any, obj: Any) -> Array:
+    """The shape without the dimension, or those, at these places."""
+    return shape_array([shape[axis] for axis in np.delete(np.arange(len(shape)), np.array(obj, np.int64))])
+
+
+def compatible_dims(dim1: Any, dim2: Any) -> bool:
+    """Whether they may be equal."""
+    return not is_fully_defined([dim1, dim2]) or bool(dim1 == dim2)
+
+
+def compatible_shapes(shape1: Any, shape2: Any) -> bool:
+    return len(shape1) == len(shape2) and all(map(compatible_dims, shape1, shape2))
+
+
+def unmask_shape(value: Any) -> Any:
+    """A list with -1 for each open dimension, if it is a masked array."""
+    return value.filled(-1).tolist() if np.ma.isMaskedArray(value) else value

@@ -11,7 +11,7 @@ from extensions.common.tensors import reshaped
 from extensions.ops.activations import Mish
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.cast import Cast
-from extensions.ops.elementwise import Abs, Add, Div, Max, Min, Mul, Pow, Sub
+from extensions.ops.elementwise import Abs, Add, Div, Max, Min, Mul, Pow, Select, Sub
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast, Concat, Transpose
@@ -98,12 +98,25 @@ def fence_half_output_from_cast(build: Build, node: Node, x: Tensor) -> list[Ten
     return behind_fence(build, node, x) if is_output and is_float(x.dtype) and x.dtype.itemsize == 2 else None
 
 
+def _is_attended(x: Tensor) -> bool:
+    sources = upstream(x, lambda step: step.definition is MatMul or is_elementwise(step))
+    return any(y.node.definition in (Softmax, ScaledDotProductAttention) for y in sources)
+
+
 @rule(Mish, group="tune")
 def fence_mish_from_attention(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """The plugin takes a Mish into its kernel for attention, which then has no code for it."""
-    sources = upstream(x, lambda step: step.definition is MatMul or is_elementwise(step))
-    is_attended = any(y.node.definition in (Softmax, ScaledDotProductAttention) for y in sources)
-    return behind_fence(build, node, x) if is_attended else None
+    return behind_fence(build, node, x) if _is_attended(x) else None
+
+
+@rule(Add, Sub, Mul, Div, Pow, Max, Min, Select, group="tune")
+def raise_rank_behind_attention(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """The plugin's kernel for attention loses the axis of its Softmax if a layer that it takes in adds axes."""
+    rank = node.outputs[0].rank
+    if (x := next((x for x in inputs if x.rank < rank and _is_attended(x)), None)) is None:
+        return None
+    raised = build(Unsqueeze, x, list(range(rank - x.rank)))
+    return build.like(node, *(raised if operand is x else operand for operand in inputs))
 
 
 @rule(Transpose, group="tune")

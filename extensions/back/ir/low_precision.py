@@ -92,6 +92,12 @@ def _may_saturate(operand: Tensor) -> bool:
     )
 
 
+def _fenced_weights(build: Build, w: Tensor) -> Tensor:
+    """The Fence goes before a Reshape, through which OpenVINO would move the scales wrongly."""
+    flat = w.node.input(0) if w.node.definition is Reshape and is_from_constants(w) else None
+    return behind_fence(build, w.node, flat)[0] if flat else build(Fence, w)
+
+
 def _multiplications(product: Node, a: Tensor, b: Tensor) -> int:
     y = product.outputs[0]
     if product.definition is MatMul:
@@ -110,7 +116,7 @@ def compute_small_product_in_floats(build: Build, node: Node, inputs: list[Tenso
         return None
     if not (_may_be_codes(a) and _may_saturate(b)):
         return None
-    return build.like(node, build(Fence, a), build(Fence, b), *inputs[2:])
+    return build.like(node, build(Fence, a), _fenced_weights(build, b), *inputs[2:])
 
 
 @rule(*REDUCTIONS, Clip, Pad, GrowingPad, AveragePool, group="tune")
@@ -177,9 +183,7 @@ def fence_filters_scaled_within(build: Build, node: Node, x: Tensor, w: Tensor) 
     """OpenVINO takes the scales of quantized filters for those of the output's channels, whatever their axis."""
     incoming = 1 - x.rank if node.definition in (Conv, GroupConvolution) else -x.rank
     is_mixed = any(_is_scaled_along(w, axis) for axis in (incoming, *range(2 - x.rank, 0)))
-    if is_mixed and w.node.definition is Reshape and (flat := w.node.input(0)):  # It would reshape the scales too.
-        return build.like(node, x, *behind_fence(build, w.node, flat))
-    return behind_fence(build, node, w) if is_mixed else None
+    return build.like(node, x, _fenced_weights(build, w)) if is_mixed else None
 
 
 def _shifts_values(node: Node) -> bool:

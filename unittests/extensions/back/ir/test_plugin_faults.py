@@ -406,9 +406,10 @@ def test_scales_along_an_image_stay_before_a_quantized_convolution():
     check_ir(beside_integer_product("float[2,3,4,3] x", body, filters=(normal(3, 8, 3, 2) * 20).astype(np.int8)))
 
 
-def test_grouped_filters_may_be_scaled_by_incoming_channel():
-    body = "f = DequantizeLinear<axis=1>(filters, scales)  y = Conv<group=2>(x, f)"
-    weights = {"filters": (normal(4, 4, 1, 1) * 20).astype(np.int8), "scales": np.float32([0.1, 0.2, 0.3, 0.4])}
+@pytest.mark.parametrize("spread", [10, 50])
+def test_grouped_filters_may_be_scaled_by_incoming_channel(spread):
+    body = f"{quantized('a', 'x')}  f = DequantizeLinear<axis=1>(filters, scales)  y = Conv<group=2>(a, f)"
+    weights = {"filters": (normal(4, 4, 1, 1) * spread).astype(np.int8), "scales": np.float32([0.1, 0.2, 0.3, 0.4])}
     check_ir(beside_integer_product("float[2,8,2,2] x", body, **weights))
 
 
@@ -433,3 +434,8 @@ def test_a_pad_by_a_size_may_crop():
     )
     for size in 1, 6:
         check_ir(model, {"x": np.ones(size, np.float32)})
+
+
+def test_a_layer_behind_attention_may_add_an_axis():
+    body = "s = MatMul(q, k)  m = Where(mask, s, zero)  p = Softmax(m)  a = MatMul(p, v)  y = Mul(a, gain)"
+    check_ir(model("float[n,2,2] q, float[n,2,t] k, float[n,t,2] v, bool[t] mask", body, gain=normal(1, 1, 2, 2)))

@@ -8,14 +8,15 @@ import numpy as np
 
 from extensions.back.ir.fences import behind_fence, only_reshapes, upstream
 from extensions.common.control_flow import Body, build_owner, inline_body
-from extensions.common.sizes import as_scalar
+from extensions.common.sizes import as_scalar, extents, product, vector
+from extensions.common.tensors import reshaped
 from extensions.ops.bodies import formal_inputs, own_inputs, stepper
 from extensions.ops.control_flow import If, Loop, infer_loop, is_true, never_breaks, run_loop, trip_count
 from extensions.ops.elementwise import Add, And, Less, Max, Select
 from extensions.ops.indexing import Gather, ScatterElements, ScatterND
 from extensions.ops.movement import Concat, Slice, Transpose
 from extensions.ops.normalization import MVN, GroupNormalization
-from extensions.ops.shapes import Unsqueeze
+from extensions.ops.shapes import Reshape, Unsqueeze
 from extensions.ops.softmax import Softmax
 from extensions.ops.split import Split, VariadicSplit
 from mo.graph import dims
@@ -65,6 +66,15 @@ def _copied(body: Body, iteration: Tensor, states: list[Tensor]) -> list[Tensor]
     return [body(Select, never, 0, x) if len(states) > 1 or x.node.op == "Parameter" else x for x in states]
 
 
+def _unless_stale(build: Build, starts: Tensor, initial: Tensor | None, final: Tensor) -> Tensor:
+    """After no runs, a state that came in empty keeps what it had in the inference before."""
+    if initial is None or dims.is_static(final.shape) or initial.rank != final.rank or dims.at_most(1, initial.size):
+        return final
+    pairs = zip(extents(build, final), extents(build, initial), strict=True)
+    sizes = [after if isinstance(after, int) else build(Select, starts, after, before) for after, before in pairs]
+    return reshaped(build, build(Slice, build(Reshape, final, [-1]), [0], vector(build, product(sizes))), *sizes)
+
+
 @lowering(Loop)
 def loop_to_joining_loop(build: Build, node: Node, body: BaseGraph) -> list[Tensor] | None:
     """OpenVINO's Loop has both limits, and joins its rows along an axis that they have."""
@@ -90,6 +100,7 @@ def loop_to_joining_loop(build: Build, node: Node, body: BaseGraph) -> list[Tens
     if not is_true(starts):  # After no runs the plugin gives the rows of the inference before.
         end = build(Select, starts, [_FAR], [0])
         outputs[len(states) :] = [build(Slice, stack, [0], end) for stack in outputs[len(states) :]]
+        outputs[: len(states)] = [_unless_stale(build, starts, *pair) for pair in zip(initial, outputs, strict=False)]
     return outputs
 
 

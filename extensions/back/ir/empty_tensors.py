@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from extensions.back.ir.fences import Fence, behind_fence, is_elementwise, is_from_constants
+from extensions.back.ir.fences import Fence, behind_fence, downstream, is_elementwise, is_from_constants
 from extensions.back.ir.pad import GrowingPad
 from extensions.back.stages import Lower, Tune
 from extensions.common.axes import order_of
@@ -52,7 +52,7 @@ def store_empty_results(node: Node) -> list[Array] | None:
 def broadcast_after_arithmetic(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """OpenVINO would move a Broadcast behind arithmetic itself, and take a size of 0 for 1 in doing so."""
     wide = next((x for x in inputs if x.node.definition is Broadcast and has_one_consumer(x)), None)
-    if wide is None or all(dims.at_most(1, size) for size in wide.shape):
+    if wide is None or all(dims.at_most(1, size) for y in downstream(wide, is_elementwise) for size in y.shape):
         return None
     narrow, *target = wide.node.inputs
     if not all(x is wide or (x.size == 1 and x.rank <= wide.rank) for x in inputs) or len(target) > 1:

@@ -109,11 +109,13 @@ def fence_mish_from_attention(build: Build, node: Node, x: Tensor) -> list[Tenso
     return behind_fence(build, node, x) if _is_attended(x) else None
 
 
-@rule(Add, Sub, Mul, Div, Pow, Max, Min, Select, group="tune")
+@rule(Add, Sub, Mul, Div, Pow, Max, Min, Select, Broadcast, group="tune")
 def raise_rank_behind_attention(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """The plugin's kernel for attention loses the axis of its Softmax if a layer that it takes in adds axes."""
     rank = node.outputs[0].rank
-    if (x := next((x for x in inputs if x.rank < rank and _is_attended(x)), None)) is None:
+    if (
+        x := next((x for x in inputs if x and x.rank < rank and x.dtype.kind == "f" and _is_attended(x)), None)
+    ) is None:
         return None
     raised = build(Unsqueeze, x, list(range(rank - x.rank)))
     return build.like(node, *(raised if operand is x else operand for operand in inputs))

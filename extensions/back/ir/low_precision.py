@@ -182,7 +182,8 @@ def fence_weights_scaled_by_row(
 def fence_filters_scaled_within(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
     """OpenVINO takes the scales of quantized filters for those of the output's channels, whatever their axis."""
     incoming = 1 - x.rank if node.definition in (Conv, GroupConvolution) else -x.rank
-    is_mixed = any(_is_scaled_along(w, axis) for axis in (incoming, *range(2 - x.rank, 0)))
+    grouped = [1 - x.rank] if node.definition is GroupConvolutionBackpropData else []  # All groups share those.
+    is_mixed = any(_is_scaled_along(w, axis) for axis in (incoming, *grouped, *range(2 - x.rank, 0)))
     return build.like(node, x, _fenced_weights(build, w)) if is_mixed else None
 
 
@@ -199,9 +200,10 @@ def fence_shifted_codes_from_product(build: Build, node: Node, inputs: list[Tens
     return behind_fence(build, node, inputs[0]) if _is_quantized(build) and any(map(_may_be_codes, shifted)) else None
 
 
-def _has_several_scales(x: Tensor) -> bool:
+def _scales_of(x: Tensor) -> list[Tensor]:
+    """The constant factors that OpenVINO may take for a dequantization of it."""
     steps = (y.node for y in upstream(x, keeps_codes) if y.node.definition in (Mul, Div))
-    return any(y and y.size != 1 and is_from_constants(y) for step in steps for y in step.inputs)
+    return [y for step in steps for y in step.inputs if y and is_from_constants(y)]
 
 
 @rule(Reshape, group="tune")
@@ -209,13 +211,15 @@ def fence_scales_from_open_reshape(build: Build, node: Node, data: Tensor) -> li
     """OpenVINO moves a scale for each channel behind a Reshape as if an open batch were 1."""
     if not _is_quantized(build) or dims.is_static(data.shape) or data.shape[:2] == node.outputs[0].shape[:2]:
         return None
-    return behind_fence(build, node, data) if _has_several_scales(data) else None
+    return behind_fence(build, node, data) if any(scale.size != 1 for scale in _scales_of(data)) else None
 
 
 @rule(*_CONVOLUTIONS, group="tune")
 def fence_scales_from_convolution(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
-    """OpenVINO takes several scales of the data for a dequantization, and moves them behind sums that mix them."""
-    return behind_fence(build, node, x) if _is_quantized(build) and _has_several_scales(x) else None
+    """OpenVINO takes any scale of the data for a dequantization, but is right only about a single one of codes."""
+    if not _is_quantized(build) or not (scales := _scales_of(x)):
+        return None
+    return None if _may_be_codes(x) and all(scale.size == 1 for scale in scales) else behind_fence(build, node, x)
 
 
 @rule(Add, Sub, Mul, Div, group="tune")

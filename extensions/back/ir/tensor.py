@@ -9,7 +9,7 @@ from extensions.common.sizes import Extent, dimension, positions, vector
 from extensions.ops.creation import Range
 from extensions.ops.elementwise import Greater, Less, Max, Min, Select
 from extensions.ops.indexing import Gather, GatherElements
-from extensions.ops.movement import Slice, Tile, Transpose
+from extensions.ops.movement import Broadcast, Slice, Tile, Transpose
 from extensions.ops.selection import Unique
 from extensions.ops.shapes import Reshape, Squeeze
 from mo.graph import dims
@@ -50,7 +50,11 @@ def tile_axis_by_axis(build: Build, data: Tensor, repeats: Tensor) -> Tensor | N
     for axis, count in enumerate(counts.elements()):
         if count != 1:
             own = build(Gather, counts, [axis], 0)
-            data = build(Tile, data, vector(build, *[1] * axis, own, *[1] * (data.rank - 1 - axis)))
+            alone = vector(build, *[1] * axis, own, *[1] * (data.rank - 1 - axis))
+            is_single_channel = axis == data.shape[axis] == 1  # There it mixes up layouts even so.
+            data = (
+                build(Broadcast, data, alone, mode="bidirectional") if is_single_channel else build(Tile, data, alone)
+            )
     return data
 
 

@@ -103,6 +103,10 @@ EMPTY = {
     "strided convolution": ("float[n,3,4,4] x", "r = Relu(x)  y = Conv<strides=[2,2]>(r, w)"),
     "scaled fill": ("float[n,3] x, float[1,3] k", "s = Shape(x)  e = Expand(k, s)  y = Mul(e, two)"),
     "fill and a row": ("float[n,3] x, float[1] k", "s = Shape(x)  e = Expand(k, s)  y = Add(e, row)"),
+    "fixed fill and an open term": (
+        "float[n,3] x, float[1] k",
+        "s = Constant<value_ints=[1,3]>()  e = Expand(k, s)  t = Mul(e, two)  y = Add(t, x)",
+    ),
     "moved axis of size 1": ("float[1,n,m] x", "y = Transpose<perm=[1,2,0]>(x)"),
     "fixed at 0 and moved": ("float[0,n,1] x", "y = Transpose<perm=[2,0,1]>(x)"),
     "hardmax": ("float[3,n] x", "y = Hardmax(x)"),
@@ -257,6 +261,17 @@ def test_a_slice_may_be_empty_on_short_and_long_axes_only(start, end, step):
     bounds = {"start": np.array([start]), "end": np.array([end]), "step": np.array([step])}
     source = model("float[n] x", "y = Slice(x, start, end, first, step)", **bounds)
     check_ir(source, *(feed_for(source, n=n) for n in (0, 1, 2, 3, 4, 9)))
+
+
+def test_a_pad_by_a_size_may_crop():
+    b = Builder(opset=17)
+    x = b.input("x", np.float32, ["n"])
+    amount = b.Sub(b.Shape(x), 4)
+    model = b.model(
+        y=b.declare(b.Pad(np.arange(9, dtype=np.float32), b.Concat(amount, amount, axis=0)), np.float32, [None])
+    )
+    for size in 1, 6:
+        check_ir(model, {"x": np.ones(size, np.float32)})
 
 
 def ints(**lists):
@@ -425,17 +440,32 @@ def test_a_product_of_codes_with_one_weight_keeps_its_zeros():
     check_ir(model("float[n,1] x", body, k=np.int8([[41]])), {"x": np.zeros((3, 1), np.float32)})
 
 
-def test_a_pad_by_a_size_may_crop():
-    b = Builder(opset=17)
-    x = b.input("x", np.float32, ["n"])
-    amount = b.Sub(b.Shape(x), 4)
-    model = b.model(
-        y=b.declare(b.Pad(np.arange(9, dtype=np.float32), b.Concat(amount, amount, axis=0)), np.float32, [None])
-    )
-    for size in 1, 6:
-        check_ir(model, {"x": np.ones(size, np.float32)})
+@pytest.mark.parametrize("last", ["Mul(a, gain)", "Expand(a, sizes)"])
+def test_a_layer_behind_attention_may_add_an_axis(last):
+    body = f"s = MatMul(q, k)  m = Where(mask, s, zero)  p = Softmax(m)  a = MatMul(p, v)  y = {last}"
+    inputs = "float[n,2,2] q, float[n,2,t] k, float[n,t,2] v, bool[t] mask"
+    check_ir(model(inputs, body, gain=normal(1, 1, 2, 2), **ints(sizes=[4, 1, 1, 1])))
 
 
-def test_a_layer_behind_attention_may_add_an_axis():
-    body = "s = MatMul(q, k)  m = Where(mask, s, zero)  p = Softmax(m)  a = MatMul(p, v)  y = Mul(a, gain)"
-    check_ir(model("float[n,2,2] q, float[n,2,t] k, float[n,t,2] v, bool[t] mask", body, gain=normal(1, 1, 2, 2)))
+def test_a_scale_of_floats_may_precede_quantized_filters():
+    body = "t = Tanh(x)  s = Mul(t, two)  f = DequantizeLinear(filters, tenth, z)  y = ConvTranspose(s, f)"
+    filters = (normal(4, 1, 1, 3) * 20 + 128).astype(np.uint8)
+    check_ir(beside_integer_product("float[2,4,n,4] x", body, "float y, float s", filters=filters))
+
+
+def test_an_empty_state_comes_back_from_a_loop_without_runs():
+    body = """y = Loop(trips, yes, x) <body = b (int64 i, bool c, float[?,?] a) => (bool d, float[?,?] r)
+        { d = Identity(c)  r = Concat<axis=1>(a, a) }>"""
+    source = model("float[n,m] x, int64 trips", body, **ints(yes=True))
+    feeds = [feed_for(source, n=n, m=1) | ints(trips=trips) for n, trips in ((1, 1), (0, 0), (2, 0), (0, 2))]
+    Checker(Case(source, feeds, 21)).check_ir()  # On one compiled model.
+
+
+def test_a_single_channel_may_be_tiled_with_open_sizes():
+    check_ir(model("float[n,1,m,4] x", "y = Tile(x, counts)", **ints(counts=[2, 2, 1, 1])))
+
+
+def test_transposed_groups_may_share_their_scales():
+    body = "f = DequantizeLinear<axis=1>(filters, scales, zeros)  y = ConvTranspose<group=4>(x, f)"
+    weights = {"filters": (normal(4, 2, 3, 2) * 30).astype(np.int8), "scales": np.float32([0.1, 0.2])}
+    check_ir(beside_integer_product("float[2,4,3,3] x", body, zeros=np.int8([-1, 0]), **weights))

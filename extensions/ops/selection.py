@@ -35,7 +35,7 @@ class NonZero(OnnxOp):
 
     @staticmethod
     def shape(data: Tensor) -> list[Dim | None]:
-        return [None if data.facts.shape is None else max(data.rank, 1), None]
+        return [None, None] if data.facts.shape is None else [max(data.rank, 1), 0 if data.size == 0 else None]
 
     @staticmethod
     def evaluate(data: Array) -> Array:

@@ -113,6 +113,7 @@ EMPTY = {
     "fixed at 0 and expanded": ("float[0,1] x", "s = Constant<value_ints=[0,2]>()  y = Expand(x, s)"),
     "fixed at 0 and expanded to an open size": ("float[0,1] x, float[n] k", "s = Shape(k)  y = Expand(x, s)"),
     "fixed at 0 with new axes": ("float[n,0] x", "a = Constant<value_ints=[2,1]>()  y = Unsqueeze(x, a)"),
+    "fixed at 0 and compressed": ("float[0] x, bool[0] keep", "y = Compress<axis=0>(x, keep)"),
     "fixed at 0 and joined": ("float[0,n] a, float[0,2] b", "y = Concat<axis=1>(a, b)"),
     "fixed at 0 and sliced": ("float[0,n] x", "y = Slice(x, second, third, second)"),
 }

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.common.sizes import extents, vector
+from extensions.common.sizes import extents, product, quotient, vector
 from extensions.common.tensors import zero_padded
 from extensions.ops.attention import Attention, RotaryEmbedding
 from extensions.ops.elementwise import Select
-from extensions.ops.microsoft.group_query_attention import GroupQueryAttention, head_size, norm_epsilon
+from extensions.ops.microsoft.group_query_attention import GroupQueryAttention, norm_epsilon
 from extensions.ops.movement import Broadcast, Concat, Transpose
 from extensions.ops.normalization import RMSNormalization
 from extensions.ops.shapes import Reshape
@@ -27,14 +27,15 @@ def named_inputs(node: Node) -> dict[str, Tensor]:
 def grouped_heads(build: Build, node: Node) -> list[Tensor]:
     """The queries, keys and values as batch, heads, sequence and size, normalized if the node says so."""
     given, groups = named_inputs(node), node.attributes["kv_num_heads"]
-    size, counts = int(head_size(node, given["query"].shape)), (node.attributes["num_heads"], groups, groups)
+    counts = node.attributes["num_heads"], groups, groups
+    size = quotient(extents(build, given["query"])[2], counts[0] if "key" in given else sum(counts))
     if "key" in given:
         parts = [given["query"], given["key"], given["value"]]
     else:
-        parts = build.all(VariadicSplit, given["query"], 2, [count * size for count in counts])
+        parts = build.all(VariadicSplit, given["query"], 2, vector(build, *(size * count for count in counts)))
     heads = []
     for x, count, role in zip(parts, counts, "qkv", strict=True):
-        x = build(Reshape, x, [0, 0, count, size])
+        x = build(Reshape, x, vector(build, 0, 0, count, size))
         if weight := given.get(f"{role}_norm_weight"):
             x = build(RMSNormalization, x, weight, epsilon=norm_epsilon(node, role))
         heads.append(build(Transpose, x, [0, 2, 1, 3]))
@@ -42,7 +43,7 @@ def grouped_heads(build: Build, node: Node) -> list[Tensor]:
 
 
 def joined_heads(build: Build, x: Tensor) -> Tensor:
-    return build(Reshape, build(Transpose, x, [0, 2, 1, 3]), [0, 0, int(x.shape[1] * x.shape[3])])
+    return build(Reshape, build(Transpose, x, [0, 2, 1, 3]), vector(build, 0, 0, product(extents(build, x)[1::2])))
 
 
 def rotated(build: Build, node: Node, x: Tensor, places: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from unittests.random_graphs import (
     extremes,
     idioms,
     indices,
+    language,
     layers,
     microsoft,
     movement,
@@ -22,7 +23,7 @@ from unittests.random_graphs.sizes import RUNS
 
 NEWEST_OPSET = 28  # That ONNX Runtime runs.
 STEPS = [*arithmetic.STEPS, *movement.STEPS * 2, *indices.STEPS * 2, *layers.STEPS * 2, *control.STEPS]
-STEPS += [*idioms.STEPS, *extremes.STEPS, *quantized.STEPS, *microsoft.STEPS]
+STEPS += [*idioms.STEPS, *extremes.STEPS, *quantized.STEPS, *microsoft.STEPS, *language.STEPS]
 
 
 class Case(NamedTuple):

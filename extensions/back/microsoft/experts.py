@@ -20,6 +20,7 @@ from extensions.ops.microsoft.experts import (
     QMoE,
     by_name,
     has_three_bits,
+    hidden_size,
     layout_of,
     normalizes,
     unhandled,
@@ -109,7 +110,7 @@ def spell_out_experts(build: Build, node: Node, x: Tensor) -> Tensor | None:
         node.notes.refusal = f"mo does not handle {reason}. Export the model for the CPU, or write it as ONNX."
         return None
     given = by_name(node, node.inputs)
-    tokens = build(Reshape, x, [1, -1, int(x.shape[-1])])
+    tokens = build(Reshape, x, [1, -1, hidden_size(given)])
     tokens = build(Broadcast, tokens, vector(build, int(given["fc2_weights"].shape[0]), 1, 1), mode="bidirectional")
     results = _layer(build, node, given, 2, _activated(build, node, _layer(build, node, given, 1, tokens)))
     shares = build(Unsqueeze, build(Transpose, _shares(build, node, given), [1, 0]), [2])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from extensions.back.attention import SWAP_HEADS
 from extensions.back.microsoft.packed_weights import unpacked
 from extensions.back.quantization import from_codes, to_codes
 from extensions.common.casts import cast
@@ -16,7 +17,7 @@ from extensions.ops.attention import RotaryEmbedding
 from extensions.ops.elementwise import And, Clip, Equal, Greater, Less, LessOrEqual, Max, Min, Round, Select
 from extensions.ops.indexing import Gather, GatherElements
 from extensions.ops.microsoft.group_query_attention import GroupQueryAttention, MsRotaryEmbedding, rotary_heads
-from extensions.ops.movement import Broadcast, Concat, Slice
+from extensions.ops.movement import Broadcast, Concat, Slice, Transpose
 from extensions.ops.quantization import UINT8
 from extensions.ops.shapes import Reshape, Unsqueeze
 from mo.graph import dims
@@ -33,12 +34,17 @@ def to_standard_rotary_embedding(
 ) -> Tensor:
     """ONNX's RotaryEmbedding needs every position, the number of heads, and tables of just the pairs it rotates."""
     count = node.attributes["rotary_embedding_dim"]
-    heads = rotary_heads(x.shape, cos_cache.shape, node.attributes["num_heads"], count)
+    if x.rank == 3 and not count and not isinstance(x.shape[2], int):  # So the number of heads is open too.
+        width = dimension(build, x, 2)
+        heads = build(Reshape, x, vector(build, 0, 0, width / (size := 2 * int(cos_cache.shape[1])), size))
+        (y,) = build.like(node, build(Transpose, heads, SWAP_HEADS), *node.inputs[1:])
+        return build(Reshape, build(Transpose, y, SWAP_HEADS), vector(build, 0, 0, width))
+    head_count = rotary_heads(x.shape, cos_cache.shape, node.attributes["num_heads"], count)
     if position_ids.rank < 2:
         batch, length = dimension(build, x, 0), dimension(build, x, -2)
         position_ids = build(Broadcast, position_ids + positions(build, length), vector(build, batch, length))
     tables = (build(Reshape, table, [-1, count // 2]) if count else table for table in (cos_cache, sin_cache))
-    options = {"num_heads": heads if x.rank == 3 else None, "rotary_embedding_dim": count}
+    options = {"num_heads": head_count if x.rank == 3 else None, "rotary_embedding_dim": count}
     return build(RotaryEmbedding, x, *tables, position_ids, interleaved=node.attributes["interleaved"], **options)
 
 

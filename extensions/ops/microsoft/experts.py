@@ -163,10 +163,15 @@ def _fields(packed: Array, bits: int, count: int) -> Array:
     return np.packbits(spread.reshape(*packed.shape[:-1], count, bits), axis=-1, bitorder="little")[..., 0]
 
 
+def hidden_size(given: dict[str, Any]) -> int:
+    stated = given["x"].shape[-1]
+    return stated if isinstance(stated, int) else int(given["fc2_weights"].shape[1])
+
+
 def layout_of(node: Node, given: dict[str, Any], layer: int) -> Layout:
     """From the weights' sizes, as older files state their axes in the other order."""
     bits = _bits_of(node, layer)
-    experts, hidden = int(given["fc2_weights"].shape[0]), int(given["x"].shape[-1])
+    experts, hidden = int(given["fc2_weights"].shape[0]), hidden_size(given)
     inner = int(given["fc2_weights"].size) * 8 // (_bits_of(node, 2) or 8) // experts // hidden
     rows, columns = (hidden, inner) if layer == 2 else (inner * (1 + (node.attributes["swiglu_fusion"] > 0)), hidden)
     if given[f"fc{layer}_weights"].size * 8 != experts * rows * columns * (bits or 8):

@@ -22,7 +22,7 @@ from mo.middle.inference import take_back
 from mo.options import Options, has_edits, make_options
 from mo.passes import total_version
 from mo.session import new_context
-from mo.utils.error import UsageError
+from mo.utils.error import UsageError, blame
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -40,7 +40,7 @@ def convert_model(model: str | os.PathLike[str] | bytes | ModelProto, **options:
 
 def load_model(model: str | os.PathLike[str] | bytes | ModelProto, **options: Any) -> Graph:
     """Read and infer a model, and run no pass. Saved in its own format, it keeps its nodes and their names."""
-    if has_edits(given := _checked(options)):
+    if has_edits(given := _checked(options)) or given.stateful:
         raise UsageError("load_model gives the model as it is. Give the options that edit it to mo.optimize.")
     context = new_context(given)
     context.keeps_nodes = True
@@ -52,8 +52,10 @@ def load_model(model: str | os.PathLike[str] | bytes | ModelProto, **options: An
 def optimize(graph: Graph, **options: Any) -> Graph:
     """Run on a graph what `convert_model` runs after reading, and return it. `extensions` add to those that it has."""
     given, earlier = _checked(options), graph.context
-    if has_edits(given) and graph.notes.edits is not None:
-        raise UsageError("options have edited this model already. Give them all in one call.")
+    if (has_edits(given) or given.stateful) and not graph.notes.is_as_loaded:
+        raise UsageError("the graph is optimized for its present inputs. Give options that edit it to the first call.")
+    if has_edits(given) and graph.notes.source_format == "nnef":
+        raise UsageError("NNEF is read for the sizes of its inputs. Give options that edit it to convert_model.")
     was_edited = graph.notes.edited_by_caller or graph.notes.converted_version != total_version(graph)
     options["extensions"] = [*earlier.options.extensions, *given.extensions]
     context = new_context(make_options(earlier.options, **options), earlier, given.extensions)
@@ -85,7 +87,8 @@ def to_onnx(graph: Graph, **options: Any) -> ModelProto:
             pipeline.write(copy, target, folder, "model")
     else:
         pipeline.finish(copy)
-    return to_proto(copy, target)
+    with blame("writing the model"):
+        return to_proto(copy, target)
 
 
 def _checked(options: dict[str, Any]) -> Options:

@@ -71,9 +71,22 @@ def lower(graph: BaseGraph, output_format: str) -> tuple[BaseGraph, Target]:
             context.notice(f"not every node could be kept as it was, since {refusal}")
     context.target, context.keeps_nodes = None, False
     rewind(graph)
-    pipeline.run_stage(graph, "front", lambda step: step.is_built_in())
-    pipeline.run_stage(graph, "middle", lambda step: step.required and step.is_built_in())
-    return graph, pipeline.lower(graph, output_format, _serves_writing)
+    pipeline.run_stage(graph, "front", _is_built_in)
+    try:
+        plain = graph.clone()
+        pipeline.run_stage(plain, "middle", lambda step: step.required and step.is_built_in())
+        return plain, pipeline.lower(plain, output_format, _serves_writing)
+    except Refusal:
+        context.target = None  # Some nodes have a form only once what surrounds them is simplified.
+    context.memo.clear()
+    pipeline.run_stage(graph, "middle", _is_built_in)
+    target = pipeline.lower(graph, output_format, _is_built_in)
+    context.notice(f"{target.title} cannot hold the graph as it was loaded, so it was optimized")
+    return graph, target
+
+
+def _is_built_in(step: type[Pass]) -> bool:
+    return step.is_built_in()
 
 
 def _serves_writing(step: type[Pass]) -> bool:

@@ -28,8 +28,10 @@ class Attributes(dict[str, Any]):
     def __setitem__(self, key: str, value: Any) -> None:
         if key not in self:
             self._check_new(key)
-        if isinstance(value, np.ndarray) and value.flags.writeable and self.node.graph.is_with_caller:
-            value = read_only(value.copy())  # The script may go on to edit its own.
+        if self.node.graph.is_with_caller:
+            self._check_kind(key, value)
+            if isinstance(value, np.ndarray) and value.flags.writeable:
+                value = read_only(value.copy())  # The script may go on to edit its own.
         super().__setitem__(key, value)
         if loans := self.node.graph.loans:
             loans.pop((self.node, key), None)
@@ -42,6 +44,14 @@ class Attributes(dict[str, Any]):
             return
         if graph.is_with_caller or (graph.builder is not None and graph.builder.origin is not None):
             raise Fault(f"{op.op} has no attribute {key!r}. It has: {', '.join(op.attributes) or 'none'}")
+
+    def _check_kind(self, key: str, value: Any) -> None:
+        """Text where the op's default is a number, or the reverse, would only fail in the writer."""
+        default = self.node.definition.attributes.get(key) if self.node.definition else None
+        if isinstance(default, str | int | float) and value is not None:
+            if isinstance(value, str) != isinstance(default, str):
+                wanted = "text" if isinstance(default, str) else "a number"
+                raise Fault(f"the attribute {key!r} of {self.node.describe()} takes {wanted}, not {value!r}")
 
     def __delitem__(self, key: str) -> None:
         super().__delitem__(key)

@@ -13,6 +13,7 @@ from mo.builder import Builder
 from mo.front.common.replacement import FrontReplacementOp, FrontReplacementPattern, FrontReplacementSubgraph
 from mo.middle.replacement import MiddleReplacementPattern
 from mo.middle.rules import rule
+from mo.ops.op import Op
 from mo.ops.pad import Pad
 from unittests.conversion import assert_close, op_counts, run_onnxruntime, run_openvino
 
@@ -81,6 +82,24 @@ def test_a_backward_slice_is_inferred_as_it_runs():
     assert graph.tensor("y").shape == (2, 3)
 
 
+def test_what_ir_cannot_hold_as_it_was_loaded_is_optimized(tmp_path):
+    class Idle(Op):
+        shape = staticmethod(lambda data: data.shape)
+
+    graph = mo.load_model(linear(), extensions=[rule(Idle)(lambda data: data)])
+    graph.insert_after("y", Idle)
+    assert_close(run_openvino(mo.save_model(graph, tmp_path / "m.xml")[0], {"x": X}), {"y": leaky(X @ W)})
+    assert graph.context.notices == ["OpenVINO IR cannot hold the graph as it was loaded, so it was optimized"]
+
+
+def test_loaded_ir_can_take_other_sizes(tmp_path):
+    b = Builder(opset=17)
+    path = mo.save_model(mo.convert_model(b.model(y=b.Softmax(b.input("x", np.float32, [1, 3])))), tmp_path / "m.xml")[
+        0
+    ]
+    check(mo.optimize(mo.load_model(path), input_shape=[2, 3]), y=np.exp(X) / np.exp(X).sum(1, keepdims=True))
+
+
 def test_only_what_the_script_adds_is_lowered():
     graph = mo.load_model(wasteful(13))
     graph.insert_after("y", lambda y: graph.build(Pad, y, [0, 0], [1, 0]))
@@ -98,7 +117,7 @@ def test_optimize_takes_edits_and_further_extensions():
     graph = mo.optimize(mo.load_model(linear()), batch=2, scale=2.0, extensions=[Rectify])
     assert graph.tensor("y").shape == (2, 500)
     check(mo.optimize(graph), y=np.maximum(X / 2 @ W, 0))
-    with pytest.raises(mo.Error, match="edited this model already"):
+    with pytest.raises(mo.Error, match="optimized for its present inputs"):
         mo.optimize(graph, scale=2.0)
     with pytest.raises(mo.Error, match=r"to mo\.optimize"):
         mo.load_model(linear(), batch=1)
@@ -193,6 +212,7 @@ def test_a_new_key_is_a_note_in_a_pass_and_a_mistake_elsewhere():
     [
         (lambda g: g.node("leeky"), "no node named 'leeky'. The nearest names are: 'leaky'"),
         (lambda g: g.tensor("product"), "no tensor named 'product'. The nearest names are: 'product_out'"),
+        (lambda g: g.node("leaky").attributes.update(alpha="big"), "'alpha' .* takes a number, not 'big'"),
         (lambda g: g.rename("x", "y"), "already has a tensor named 'y'"),
         (lambda g: g.add_output("x", "w"), "already has a tensor named 'w'"),
         (lambda g: g.add_output("y"), "already has an output named 'y'"),

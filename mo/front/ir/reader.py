@@ -40,7 +40,8 @@ def read(source: Any, graph: BaseGraph) -> None:
     graph.notes.ir_notes = IRNotes(root)
     if header := _header(root):
         graph.notes.onnx_header = header
-    is_edited, (input_names, output_names) = has_edits(context.options), interface_names(net)
+    is_edited = has_edits(context.options) or context.keeps_nodes  # A loaded graph may be edited later.
+    input_names, output_names = interface_names(net)
     inputs = {
         layer.id: _add_input(graph, layer, name, is_edited)
         for layer, name in zip(net.parameters, input_names, strict=True)

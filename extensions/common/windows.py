@@ -10,7 +10,7 @@ import numpy as np
 from extensions.common.sizes import Extent, dimension, dimensions, vector
 from extensions.ops.elementwise import Max, Min
 from extensions.ops.movement import Broadcast, Slice
-from extensions.ops.pooling import AveragePool, MaxPool, Pool
+from extensions.ops.pooling import WHOLE_WINDOW_COUNTS_BEFORE, AveragePool, MaxPool, Pool
 from extensions.ops.window import Axis, Window
 from mo.graph import dims
 from mo.graph.dtypes import is_integer
@@ -21,8 +21,6 @@ from mo.middle.build import Build
 from mo.ops.op import Op
 from mo.ops.pad import Pad
 
-# The opset before which an AveragePool that counts its padding also counts what a window has beyond that.
-WHOLE_WINDOW_COUNTS_BEFORE = 19
 Amounts = Sequence[tuple[Extent, Extent]]
 
 

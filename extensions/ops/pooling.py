@@ -19,6 +19,9 @@ from mo.graph.port import Tensor
 from mo.ops.lanes import Lane, first_axis_of
 from mo.utils.error import ModelError
 
+# The opset before which an AveragePool that counts its padding also counts what a window has beyond that.
+WHOLE_WINDOW_COUNTS_BEFORE = 19
+
 
 def _pooled_shape(node: Node, x: Tensor) -> list[Dim | None]:
     window = Window.of(node)
@@ -105,10 +108,11 @@ class AveragePool(Pool):
         return not (dilations and ceil_mode and count_include_pad)
 
     @staticmethod
-    def evaluate(node: Node, x: Array, count_include_pad: bool) -> Array:
+    def evaluate(node: Node, x: Array, ceil_mode: bool, count_include_pad: bool) -> Array:
         window, values = Window.of(node), as_floats(x)
         counted = window.padded(np.ones((1, 1, *x.shape[2:]), values.dtype), count_include_pad)
-        for idx, (axis, size) in enumerate(window.spatial(x.shape), 2):
+        is_old = (node.graph.notes.source_opset or WHOLE_WINDOW_COUNTS_BEFORE) < WHOLE_WINDOW_COUNTS_BEFORE
+        for idx, (axis, size) in enumerate(window.spatial(x.shape) if ceil_mode or not is_old else (), 2):
             np.moveaxis(counted, idx, 0)[int(size + sum(axis.padding(size))) :] = 0
         counts = sum(counted[index] for _, index in window.taps(window.output_sizes(x.shape)))
         return np.asarray(sum(window.views(values)) / np.maximum(counts, 1), x.dtype)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from extensions.common.sizes import Extent, dimension
-from extensions.common.windows import WHOLE_WINDOW_COUNTS_BEFORE, padded
+from extensions.common.windows import padded
 from extensions.ops.elementwise import Max, Mod
-from extensions.ops.pooling import AveragePool
+from extensions.ops.pooling import WHOLE_WINDOW_COUNTS_BEFORE, AveragePool
 from extensions.ops.window import Window
 from mo.back.onnx.target import OnnxTarget
 from mo.graph.node import Node

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from extensions.common.sizes import dimension
 from extensions.common.tensors import zeros
-from extensions.common.windows import WHOLE_WINDOW_COUNTS_BEFORE, padded, with_stated_padding
+from extensions.common.windows import padded, with_stated_padding
 from extensions.ops.convolution import Conv
-from extensions.ops.pooling import AveragePool, LpPool, MaxPool
+from extensions.ops.pooling import WHOLE_WINDOW_COUNTS_BEFORE, AveragePool, LpPool, MaxPool
 from extensions.ops.window import Window
 from mo.graph.node import Node
 from mo.graph.port import Tensor

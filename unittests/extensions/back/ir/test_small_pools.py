@@ -2,7 +2,8 @@
 
 import pytest
 
-from unittests.conversion import check_ir, check_onnx, feed_for
+import mo
+from unittests.conversion import assert_close, check_ir, check_onnx, convert, feed_for, run_onnxruntime
 from unittests.extensions.back.ir.texts import parsed
 
 
@@ -36,6 +37,13 @@ def feeds(source, *sizes):
 def test_ir_gives_the_windows_that_the_source_has(op, attributes, opset, sizes):
     source = pooled(op, attributes, opset)
     check_ir(source, *feeds(source, *sizes))
+
+
+@pytest.mark.parametrize("opset", [18, 19])
+def test_evaluation_counts_the_rest_of_a_window_as_the_opset_does(opset):
+    source = pooled("AveragePool", "kernel_shape=[3,2], strides=[2,1], count_include_pad=1", opset)
+    feed = feed_for(source, n=2)
+    assert_close(mo.evaluate(convert(source), feed), run_onnxruntime(source, feed))
 
 
 @pytest.mark.parametrize(

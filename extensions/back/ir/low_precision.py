@@ -13,11 +13,12 @@ from extensions.back.ir.fences import Fence, behind_fence, is_from_constants, up
 from extensions.back.ir.linear import inner_axes
 from extensions.back.ir.pad import GrowingPad
 from extensions.back.ir.signed_zeros import is_divided_by
+from extensions.common.casts import cast
 from extensions.common.flow import moved_ports
 from extensions.ops.activations import ReLU
 from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
-from extensions.ops.elementwise import Add, Clip, Div, Mul, Pow, Round, Sub
+from extensions.ops.elementwise import Add, Clip, Div, Mul, Neg, Pow, Round, Sub
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import Gemm, MatMul
 from extensions.ops.movement import Transpose
@@ -151,11 +152,11 @@ def fence_mask_from_large_factor(build: Build, node: Node, shift: Node, factor: 
     return behind_fence(build, node, shift.outputs[0]) if is_large and _is_quantized(build) else None
 
 
-@rule(Add, Sub, Mul, Div, group="tune")
+@rule(Add, Sub, Mul, Div, Neg, group="tune")
 def fence_flags_from_arithmetic(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
-    """OpenVINO takes a Cast of booleans for one of codes, and merges it into a kernel that cannot read them."""
+    """OpenVINO takes a Cast of booleans or doubles for one of codes, and merges it into a kernel that lacks them."""
     casts = (x for x in inputs if x.node.definition is Cast and x.dtype.kind == "f")
-    flags = next((x for x in casts if (source := x.node.input(0)) and source.dtype == BOOL), None)
+    flags = next((x for x in casts if (source := x.node.input(0)) and source.dtype in (BOOL, FLOAT64)), None)
     return behind_fence(build, node, flags) if flags and _is_quantized(build) else None
 
 
@@ -222,11 +223,12 @@ def fence_scales_from_convolution(build: Build, node: Node, x: Tensor) -> list[T
     return None if _may_be_codes(x) and all(scale.size == 1 for scale in scales) else behind_fence(build, node, x)
 
 
-@rule(Add, Sub, Mul, Div, group="tune")
-def fence_doubles_from_dequantization(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
-    """OpenVINO takes a shift and a scale for a dequantization, and then leaves them in float64, which it lacks."""
-    x = next((x for x in inputs if x.node.definition in (Add, Sub, Mul, Div) and x.dtype == FLOAT64), None)
-    return behind_fence(build, node, x) if x and _is_quantized(build) else None
+@rule(Add, Sub, Mul, Div, Neg, group="tune")
+def narrow_doubles_beside_quantizers(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | None:
+    """OpenVINO takes a shift or a scale for a dequantization, and then leaves it in float64, which it lacks."""
+    if node.outputs[0].dtype != FLOAT64 or not _is_quantized(build):
+        return None
+    return cast(build, build.like(node, *(cast(build, x, FLOAT32) for x in inputs))[0], FLOAT64)
 
 
 @rule(Sub.of("x", Mul.of()), group="tune")

@@ -73,10 +73,14 @@ def count_backward_end_from_front(
     ends: list[Extent] = [int(end) for end in last]
     for idx, axis in enumerate(along):
         is_mixed = strides[idx] < 0 <= first[idx] < dims.LARGEST and -dims.LARGEST < last[idx] < 0
-        if is_mixed and not isinstance(data.shape[axis], int):
+        if not is_mixed or isinstance(data.shape[axis], int):
+            continue
+        if dims.at_most(data.shape[axis], -int(last[idx]) - 1):
+            ends[idx] = -dims.LARGEST
+        else:
             end = dimension(build, data, axis) + ends[idx]
             ends[idx] = build(Select, build(Less, end, 0), -(2**30), end)
-    if all(isinstance(end, int) for end in ends):
+    if ends == last.tolist():
         return None
     return build(Slice, data, first.astype(INT64), vector(build, *ends), list(along), strides.astype(INT64))
 

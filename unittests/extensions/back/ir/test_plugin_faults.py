@@ -264,6 +264,12 @@ def test_a_slice_may_be_empty_on_short_and_long_axes_only(start, end, step):
     check_ir(source, *(feed_for(source, n=n) for n in (0, 1, 2, 3, 4, 9)))
 
 
+def test_a_backward_slice_may_end_before_every_size_that_its_axis_can_have():
+    body = "t = Slice(x, first, second)  y = Slice(t, start, end, first, step)"
+    source = model("float[n] x", body, **ints(start=[3], end=[-3], step=[-1]))
+    check_ir(source, *(feed_for(source, n=n) for n in (0, 1, 4)))
+
+
 def test_a_pad_by_a_size_may_crop():
     b = Builder(opset=17)
     x = b.input("x", np.float32, ["n"])
@@ -372,9 +378,10 @@ def test_scales_of_channels_may_precede_a_merged_batch():
     check_ir(beside_integer_product("float[n,3,16] x, float[16,2] m", body, **ints(rows=[-1, 16])))
 
 
-def test_doubles_may_be_shifted_and_scaled_in_a_quantized_model():
+@pytest.mark.parametrize("body", ["a = Add(shift, x)  y = Mul(scale, a)", "y = Neg(x)", "y = Div(x, scale)"])
+def test_doubles_may_be_shifted_and_scaled_in_a_quantized_model(body):
     weights = {"shift": np.array([1, 2, -3.0]), "scale": np.array([0.5, 2, 4])}
-    source = beside_integer_product("double[n,3] x", "a = Add(shift, x)  y = Mul(scale, a)", "double y", **weights)
+    source = beside_integer_product("double[n,3] x", body, "double y", **weights)
     check_ir(source, allow_32_bits=True)
 
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.back.ir.tensor_layers import OrderedRange, TrimmedGatherElements, finds_unique_rightly, tiles_rightly
-from extensions.common.sizes import Extent, dimension, positions, vector
+from extensions.common.casts import cast
+from extensions.common.sizes import Extent, dimension, extents, positions, product, vector
+from extensions.common.tensors import reshaped
 from extensions.ops.creation import Range
 from extensions.ops.elementwise import Greater, Less, Max, Min, Select
 from extensions.ops.indexing import Gather, GatherElements
-from extensions.ops.movement import Broadcast, Slice, Tile, Transpose
+from extensions.ops.movement import Slice, Tile, Transpose
 from extensions.ops.selection import Unique
 from extensions.ops.shapes import Reshape, Squeeze
 from mo.graph import dims
@@ -43,18 +45,16 @@ def trim_data_to_indices(build: Build, data: Tensor, indices: Tensor, axis: int)
 
 @lowering(Tile)
 def tile_axis_by_axis(build: Build, data: Tensor, repeats: Tensor) -> Tensor | None:
-    """OpenVINO mixes up layouts where sizes or repeats of several axes come at run time, so each axis gets a Tile."""
+    """OpenVINO mixes up layouts above rank 3 where sizes or repeats come at run time, so each axis is tiled at that."""
     if tiles_rightly(data, repeats):
         return None
-    counts = build(Reshape, repeats, [data.rank])
+    counts = cast(build, build(Reshape, repeats, [data.rank]), INT64)
     for axis, count in enumerate(counts.elements()):
         if count != 1:
-            own = build(Gather, counts, [axis], 0)
-            alone = vector(build, *[1] * axis, own, *[1] * (data.rank - 1 - axis))
-            is_single_channel = axis == data.shape[axis] == 1  # There it mixes up layouts even so.
-            data = (
-                build(Broadcast, data, alone, mode="bidirectional") if is_single_channel else build(Tile, data, alone)
-            )
+            own, sizes = build(Gather, counts, axis, 0), extents(build, data)
+            flat = reshaped(build, data, product(sizes[:axis]), sizes[axis], product(sizes[axis + 1 :]))
+            sizes[axis] = own * sizes[axis]
+            data = reshaped(build, build(Tile, flat, vector(build, 1, own, 1)), *sizes)
     return data
 
 

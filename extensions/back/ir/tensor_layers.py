@@ -71,12 +71,7 @@ def _has_known_depth(indices: Tensor) -> bool:
 
 
 def tiles_rightly(data: Tensor, repeats: Tensor) -> bool:
-    if data.facts.shape is None or data.rank <= 3 or (repeats.is_constant and dims.is_static(data.shape)):
-        return True
-    if repeats.facts.shape != (data.rank,):
-        return False
-    repeated = [axis for axis, count in enumerate(repeats.elements()) if count != 1]
-    return len(repeated) <= 1 and not (repeated == [1] and data.shape[1] == 1)
+    return data.facts.shape is None or data.rank <= 3 or (repeats.is_constant and dims.is_static(data.shape))
 
 
 def finds_unique_rightly(node: Node) -> bool:

@@ -7,7 +7,7 @@ from onnx import helper
 import mo
 from mo.builder import Builder
 from mo.utils.error import Error
-from unittests.conversion import check_both, check_onnx, convert, op_counts
+from unittests.conversion import check_both, check_ir, check_onnx, convert, feed_for, op_counts
 from unittests.extensions.back.single_node import check_node, counting, fed, single_node
 
 X, CUBE, EMPTY = counting(3, 4), counting(2, 3, 4), np.zeros((0, 3, 2), np.float32)
@@ -196,3 +196,10 @@ def test_invalid(op, inputs, attributes, cause):
     y = getattr(b, op)(b.input("x", np.float32, [3, 4]), *inputs, **attributes)
     with pytest.raises(Error, match=cause):
         convert(b.model(y=b.declare(y, np.float32, [None])))
+
+
+@pytest.mark.parametrize("second", [[1, 1, 4, 1], [1, 3, 1, 1], [2, 1, 1, 3]])
+def test_tiles_in_a_row_on_an_open_size(second):
+    b = Builder(opset=17)
+    model = b.model(y=b.Tile(b.Tile(b.input("x", np.float32, [1, 1, 4, "n"]), [2, 2, 1, 2]), second))
+    check_ir(model, feed_for(model), feed_for(model, n=0))

@@ -71,6 +71,10 @@ class Draft:
             return op.moves_data or is_float(dtype)
         return type_string(Facts(dtype)) in schema.types
 
+    def is_rigid(self, node: Node) -> bool:
+        """Whether it has many inputs and no schema, so that nothing would tell if they stopped fitting each other."""
+        return len(node.inputs) > 2 and not node.notes.bodies and bool(node.notes.pb and node.notes.pb.domain)
+
     def share_type(self, op: type[Op], port: int, other: int) -> bool:
         first, second = _port(self.onnx, op, port), _port(self.onnx, op, other)
         return first is None or second is None or first.variable == second.variable
@@ -124,7 +128,8 @@ class Draft:
         converts = any("dst_type" in node.attributes for node in self.graph.ordered())
         resizings: list[Mapping[Any, int] | None] = [None] * (3 + converts)
         pairs = ((dim, size) for x in inputs if x not in self.pinned for dim, size in self._sizes(x))
-        if opened := {dim: size for dim, size in pairs if not isinstance(dim, int)}:
+        opened = {dim: size for dim, size in pairs if not isinstance(dim, int)}
+        if opened and not any(map(self.is_rigid, self.graph.ordered())):
             symbols = list(opened)
             resizings += [{dim: size + 1 for dim, size in opened.items()}, {symbols[rng.integers(len(symbols))]: 1}]
             resizings += [{symbols[rng.integers(len(symbols))]: 3}]
@@ -160,6 +165,10 @@ def compute(node: Node, inputs: list[Any]) -> list[Any]:
     if "dst_type" in node.attributes and is_float(given[0].dtype) and is_integer(result.dtype):
         if not np.array_equal(np.trunc(given[0].astype(np.float64)), result.astype(np.float64)):
             raise Invalid("a float is out of the integers' range")
+    if "fmod" in op.attributes and is_integer(result.dtype) and not given[1].all():
+        raise Invalid("an integer is divided by zero")
+    if "time_axis" in op.attributes and (given[1] > given[0].shape[node.attributes["time_axis"]]).any():
+        raise Invalid("a length exceeds its axis")
     if op.elementwise and op.poles_at and is_integer(result.dtype) and (evaluate := op.rule("evaluate")):
         if (np.abs(evaluate(node, [x.astype(np.float64) for x in given])) > np.iinfo(result.dtype).max).any():
             raise Invalid("a power overflows")

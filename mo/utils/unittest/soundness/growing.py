@@ -202,9 +202,11 @@ class _Grower:
         value = values.data(choices.generator("values"), "round", dtype, shape, numbers)
         if is_positive:
             return self._input(leaf, _positive(value), shape, pinned=True)
-        if choices.chance("again", 0.1) and (alike := [x for x in self.data if x.dtype == dtype]):
+        if choices.chance("again", 0.1) and (
+            alike := [x for x in self.data if x.dtype == dtype and (is_first or draft.values[x].shape == shape)]
+        ):
             return choices.pick("which", alike)
-        if self.producers and choices.chance("produced", 0.7):
+        if self.producers and (is_first or shape) and choices.chance("produced", 0.7):
             self.producers -= 1
             producer = choices.pick("producer", draft.hints.ops)
             sample = None if is_first and not self.data else draft.constant(value)

@@ -120,7 +120,7 @@ def _excess(got: Any, right: Any, feed: list[Any]) -> Any:
     least = 1e-4 if dtype.itemsize < 4 else 1e-30  # Smaller ones have few digits.
     given = np.abs(_flat([x for x in _parts(feed) if is_float(x.dtype)]))
     # In the tail of a function such as Gelu, no form keeps more digits than its argument has.
-    tail = 4 * _tolerance(_ROUNDING, dtype) * min(np.nan_to_num(np.median(given)), 10) if given.size else 0
+    tail = 4 * _tolerance(_ROUNDING, dtype) * min(np.nan_to_num(given.mean()), 10) if given.size else 0
     return distance - _tolerance(_TOLERANCES, dtype) * (sizes + max(np.median(sizes), least)) - tail
 
 

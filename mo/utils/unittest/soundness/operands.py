@@ -113,7 +113,8 @@ def attribute(choices: Choices, op: type[Op], name: str, sizes: tuple[int, ...],
     if isinstance(default, bool):
         return not default
     if isinstance(default, float):
-        return float(np.float32(values.number(choices, hints.numbers)))
+        # A scale whose default is 1 may be divided by.
+        return float(np.float32(values.number(choices, hints.numbers))) or (default if default == 1 else 0.0)
     if isinstance(default, int):
         return choices.pick(name, (0, 1) if default == 0 else (default, default + 1))
     if isinstance(default, str) and not _is_built_in(op):

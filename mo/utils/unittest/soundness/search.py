@@ -27,6 +27,7 @@ from mo.utils.unittest.soundness.listing import listing
 from mo.utils.unittest.soundness.trials import Outcome, Trials
 from mo.utils.unittest.soundness.varying import Example
 
+_PATIENCE = 400
 _SHRINKING_ROUNDS = 5
 _Origin = tuple[Example | None, Record]
 
@@ -91,13 +92,13 @@ def _example(entry: Any, runner: Trials) -> Example:
 def _search(
     runner: Trials, examples: Sequence[Example], random: Random, trials: int
 ) -> Iterator[tuple[Example | None, Outcome]]:
-    """Where the rule has hardly fired, it goes on for up to three times as long."""
+    """Where the rule has hardly fired, it goes on for longer."""
     starts: list[Example | None] = [*examples, *[None] * (max(len(examples) // 2, 1) if runner.patterns else 0)]
     # By kind of graph, so that a rare kind is changed as often as a common one.
     hits: dict[Any, list[_Origin]] = {}
     misses: dict[Any, list[_Origin]] = {}
     fired = 0
-    for count in range(3 * trials if starts else 0):
+    for count in range(max(3 * trials, _PATIENCE) if starts else 0):
         if count >= trials and fired >= trials // 5:
             return
         if (pool := hits or misses) and count >= 2 * len(examples) and random.random() < (0.65 if hits else 0.3):

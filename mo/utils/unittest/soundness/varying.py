@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,8 +28,7 @@ class Example(NamedTuple):
 
 
 def vary(draft: Draft, choices: Choices, example: Example) -> None:
-    draft.graph.notes.source_format = example.graph.notes.source_format
-    draft.graph.notes.source_opset = example.graph.notes.source_opset
+    draft.graph.notes = replace(example.graph.notes)
     try:
         _Variation(draft, choices, example).make()
     except (LookupError, ValueError, ZeroDivisionError) as error:  # The sizes do not suit a guess.
@@ -42,10 +42,12 @@ class _Variation:
         facts = [node.outputs[0].facts for node in example.graph.inputs]
         self.types: dict[Any, Any] = {}
         self.sizes: dict[int, int] = {}
-        if facts and (other := choices.departure("dtype")):
+        self.is_free = not any(map(draft.is_rigid, example.graph.ordered()))
+        self.open_size = choices.pick("open size", (3, 2, 1, 4))
+        if self.is_free and facts and (other := choices.departure("dtype")):
             self.types[other.pick("old", facts).dtype] = other.pick("new", operands.DTYPES[7:])
         sizes = [size for each in facts for size in each.shape or () if isinstance(size, int)]
-        for name in ("size", "another size") if sizes else ():
+        for name in ("size", "another size") if sizes and self.is_free else ():
             if other := choices.departure(name):
                 self.sizes[other.pick("old", sizes)] = other.pick("new", (1, 1, 2, 3, *sizes))
 
@@ -80,8 +82,9 @@ class _Variation:
             return self.draft.input(name, value, facts, pinned=True)
         pinned = _is_setting(tensor)
         if value is None:
-            shape = [dim if isinstance(dim, int) else 3 for dim in (2, 3) if facts.shape is None] or [
-                dim if isinstance(dim, int) else 3 for dim in facts.shape or ()
+            shape = [
+                dim if isinstance(dim, int) else self.open_size
+                for dim in ((2, 3) if facts.shape is None else facts.shape)
             ]
             made = values.data(np.random.default_rng(len(self.copies)), "round", facts.dtype, shape)
             value = np.ones(shape, facts.dtype) if pinned else made
@@ -94,7 +97,10 @@ class _Variation:
             declared = [
                 size if isinstance(dim, int) else dim for dim, size in zip(facts.shape, value.shape, strict=True)
             ]
-        if not pinned and (other := choices.departure("shape")):
+        leads = all(not port or (x.definition and x.definition.elementwise) for x, port in tensor.consumers)
+        if facts.shape is None and not choices.departure("fixed"):
+            return self.draft.input(name, value, Facts(value.dtype), pinned)
+        if self.is_free and leads and not pinned and (other := choices.departure("shape")):
             how, axis = (
                 other.pick("how", ("open", "open", "one", "lead", "drop")),
                 other.pick("axis", range(value.ndim or 1)),

@@ -518,7 +518,7 @@ def _():
     return b.model(y=t4, y1=t8)
 
 
-@example("fence_doubles_from_dequantization")
+@example("narrow_doubles_beside_quantizers")
 def _():
     b = Builder(opset=21)
     image = b.input("image", np.float32, [1, 3, 2, 2])

@@ -60,6 +60,9 @@ class Context:
         self.target: Target | None = None  # Known at the back stage.
         self.observers: list[Observer] = []
         self.notices: list[str] = []
+        self.weight_bytes_before = 0  # Set by the command, where flags change the weights' size.
+        self.summary: dict[str, list[str]] = {}  # Lines that passes add to the closing summary, by their title.
+        self.rounded_weights: dict[int, Constant] = {}  # For --verify: by a constant's id, what it now amounts to.
         self.verdicts: list[Verdict] = []  # What --verify found for each output.
         self.running: type[Pass] | None = None
         self.applies_edits = True

@@ -176,6 +176,7 @@ _EXCLUSIVE = (
     ("layout", "source_layout"),
     ("layout", "target_layout"),
 )
+PRECISIONS = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32"}
 LOG_LEVELS = "CRITICAL", "ERROR", "WARN", "WARNING", "INFO", "DEBUG", "NOTSET"
 
 FLAGS: dict[str, list[Flag]] = {
@@ -195,11 +196,17 @@ FLAGS: dict[str, list[Flag]] = {
         Flag("standard_ops", "write ONNX without ONNX Runtime's or others' own operators", default=False),
         Flag("external_data", "put ONNX weights in NAME.onnx.data, even under 2 GB", default=False),
         Flag("max_shard_size", "split that into files of at most this size, such as 2GB", byte_count, None, "SIZE"),
-        Flag("compress_to_fp16", "store float32 weights as float16", default=False),
         Flag(
             "stateful", "keep a decoder's cache inside the IR; IN=OUT,... pairs any", state_pairs, False, "IN=OUT,..."
         ),
         Flag("allow_32_bits", "write IR even where OpenVINO's 32 bits may change 64-bit values", default=False),
+    ],
+    "Smaller models": [
+        Flag("compress_weights", "round weights to 8 or 4 bits", one_of("int8", "int4"), None, "int8|int4"),
+        Flag("group_size", "weights that share a scale (default: 64 in int4, a row in int8)", positive, None, "N"),
+        Flag("precision", "compute in this type where it is safe", one_of(*PRECISIONS), None, "fp16|bf16|fp32"),
+        Flag("keep_precision", "nodes that those flags spare, by name or pattern", comma_list, (), "NAME[,NAME]"),
+        Flag("compress_to_fp16", "store float32 weights as float16, and compute as before", default=False),
     ],
     _EDITING: [
         Flag("input", "choose, cut at, retype or freeze inputs: name[shape]{type}->value", as_given, None, "LIST"),
@@ -299,6 +306,14 @@ def make_options(base: Options | None = None, /, **given: Any) -> Options:
             raise UsageError(f"--data_type {options.data_type} contradicts --compress_to_fp16. Choose one.")
         options.compress_to_fp16 = wants_half
     return options
+
+
+def check_before_writing(options: Options) -> None:
+    """In Python, these options may come with different calls."""
+    if options.group_size and not options.compress_weights:
+        raise UsageError("--group_size does nothing without --compress_weights. Add that, or leave it out.")
+    if options.keep_precision and not (options.compress_weights or options.precision):
+        raise UsageError("--keep_precision does nothing without --compress_weights or --precision. Add one of them.")
 
 
 def has_edits(options: Options) -> bool:

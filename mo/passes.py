@@ -24,6 +24,7 @@ class Pass:
     fusing: ClassVar[bool] = False  # --disable_fusing disables it.
     edits_model: ClassVar[bool] = False  # It changes what the model computes, because the user asked for that.
     compresses: ClassVar[bool] = False  # It only changes how weights are stored, because the user asked for that.
+    lossy: ClassVar[bool] = False  # It gives up accuracy, because the user asked for that.
     finishes_reading: ClassVar[bool] = False  # Until it has run, the graph is in its source format's own terms.
     graph_condition: ClassVar[Sequence[Callable[[Any], bool]]] = ()
     force_clean_up: ClassVar[bool] = False

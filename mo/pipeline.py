@@ -13,6 +13,7 @@ from mo.formats import FORMATS, source_format
 from mo.graph.base import BaseGraph
 from mo.middle import inference
 from mo.middle.rules import RulePass
+from mo.options import check_before_writing
 from mo.passes import Pass, total_version
 from mo.utils.error import Error, Fault, Refusal, VerificationError, blame
 
@@ -48,6 +49,7 @@ def optimize(graph: BaseGraph) -> None:
 
 
 def aim_at(graph: BaseGraph, output_format: str) -> Target:
+    check_before_writing(graph.context.options)
     graph.context.registry.load(f"back/{output_format}")
     target: Target = FORMATS[output_format].load("target")(graph)
     graph.context.target = target

@@ -149,7 +149,8 @@ def spell_out_dequantization(
     axis, sizes = dims.normalize_axis(axis, x.rank), extents(build, x)
     if x_scale.shape[axis] == 1:  # One block, over which the parameters broadcast as they are.
         return cast(build, centered(build, x, x_zero_point, axis, work) * as_float(x_scale), dtype)
-    if x.shape[axis] % block_size == 0:  # With blocks on an axis of their own, runtimes keep the weights compressed.
+    # With blocks on an axis of their own, runtimes keep the weights compressed.
+    if x.shape[axis] % block_size == 0 and (build.target.takes_groups_of(block_size) or not x.is_constant):
         counts = extents(build, x_scale)
         blocks = reshaped(build, x, *counts[: axis + 1], block_size, *counts[axis + 1 :])
         each = *counts[: axis + 1], 1, *counts[axis + 1 :]

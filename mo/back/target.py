@@ -28,6 +28,7 @@ class Target:
     has_floored_integer_mod = False
     has_resize_modes = True  # Coordinate and rounding modes, and so one agreed meaning for a Resize.
     has_gemm_without_bias = False
+    reads_compressed_weights = False  # Products and look-ups take in the arithmetic that dequantizes their weights.
     pads_attention_mask = False  # Attention pads a mask that is shorter than the keys, rather than broadcasting it.
     scatter_reductions: Collection[str] = ("add", "mul", "max", "min")
 
@@ -41,6 +42,10 @@ class Target:
     def prefers(self, op: type[Op]) -> bool:
         """Whether this op is worth making of several others."""
         return self.has(op)
+
+    def takes_groups_of(self, size: int) -> bool:
+        """Whether its runtime is right on weights that it keeps compressed, with so many to a scale."""
+        return True
 
     def form_of(self, node: Node) -> Any:
         """How the node is written, or None if it cannot be as it stands."""

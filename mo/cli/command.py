@@ -13,7 +13,7 @@ from mo.cli.paths import is_folder_of_models, with_output_file
 from mo.context import Context
 from mo.graph.base import BaseGraph
 from mo.options import Options, make_options
-from mo.seeing.census import op_counts
+from mo.seeing.census import op_counts, weight_bytes
 from mo.session import new_context
 from mo.utils.error import Error, UsageError
 
@@ -50,6 +50,8 @@ def execute(paths: Sequence[str], options: Options, started: float) -> int:
     if options.diff is not None:
         return _diff(graph)
     ops_before = op_counts(graph, as_read=True).total()
+    if options.compress_weights or options.precision:
+        context.weight_bytes_before = weight_bytes(graph).total()
     with console.watching(context):
         try:
             target, files = convert(graph)

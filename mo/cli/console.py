@@ -17,7 +17,7 @@ from mo.graph.port import Tensor
 from mo.middle.rules import Rule, RulePass
 from mo.ops.parameter import interface_name
 from mo.passes import Pass
-from mo.seeing.census import op_counts
+from mo.seeing.census import op_counts, weight_bytes
 from mo.seeing.text import format_bytes, printable, sections
 
 _QUIET_SECONDS = 1.0  # Work that ends sooner shows no progress bar.
@@ -85,10 +85,13 @@ def summary(graph: BaseGraph, target: Target, ops_before: int, paths: Sequence[s
         lines = [printable(f"{interface_name(node)}: {tensor.describe()}") for node, tensor in tensors if tensor]
         return [*lines, f"and {len(nodes) - _MAX_LISTED} more"] if len(nodes) > _MAX_LISTED else lines
 
+    before = graph.context.weight_bytes_before
     parts = {
         "Inputs": listed(graph.inputs),
         "Outputs": listed(graph.outputs),
         "Ops": [f"{ops_before} -> {op_counts(graph).total()}"],
+        "Weights": [] if not before else [f"{format_bytes(before)} -> {format_bytes(weight_bytes(graph).total())}"],
+        **{title: list(map(printable, lines)) for title, lines in graph.context.summary.items()},
         "Verify": [f"{printable(verdict.output)} {verdict}" for verdict in graph.context.verdicts],
         "Files": [f"{printable(path)} ({format_bytes(os.path.getsize(path))})" for path in paths],
     }

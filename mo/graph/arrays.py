@@ -48,6 +48,9 @@ class SourceFile:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.path.realpath(path)
+        self.accept_changes()
+
+    def accept_changes(self) -> None:
         status = os.stat(self.path)
         self.size, self._stamp = status.st_size, _stamp(status)
 

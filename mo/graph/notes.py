@@ -46,6 +46,7 @@ class NodeNotes:
     is_sink: bool = False  # The source gave it no outputs, so it is there for an effect.
     is_spare: bool = False  # Nothing in the source reads it. It counts as a sink until the graph is optimized.
     unconnected_by: str | None = None  # The front pass that left an input open, which a later one may yet connect.
+    is_spared: bool = False  # --keep_precision names it, or a node that it took the place of.
     loosely_typed: bool = False  # A Const that was made by hand takes the type of its fellow operands.
 
     # Of a node that owns bodies.
@@ -101,5 +102,6 @@ class GraphNotes:
     is_as_loaded: bool = False  # No pass has optimized it.
     converted_version: list[int] | None = None
     edited_by_caller: bool = False
+    spared_patterns: Sequence[str] = ()  # Those of --keep_precision that have found their nodes.
     half_weights: bool = False
     unnamed_inner_dims: bool = False

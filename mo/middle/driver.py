@@ -112,6 +112,8 @@ class _Driver:
         self.pending: dict[Node, _Index] = {}
         self.lineage: dict[Node, tuple[int, tuple[str, ...]]] = {}
         self.body_versions: dict[BaseGraph, int] = {}
+        nodes = graph.handles.values() if self.context.options.keep_precision else ()
+        self.spared = [node for node in nodes if node.notes.is_spared]
 
     def run(self) -> None:
         graph, queue, pending, fresh = self.graph, self.queue, self.pending, self.fresh
@@ -229,6 +231,10 @@ class _Driver:
         if node.has_effect:  # What the rule has built takes that over.
             graph.remove_node(node.id)
         relieved = graph.remove_unused()
+        if self.spared and not all(each.alive for each in self.spared):
+            self.spared = [each for each in (*self.spared, *added) if each.alive and each.definition is not Const]
+            for each in self.spared:
+                each.notes.is_spared = True
         for old, new in reversed(pairs) if entry.roots else pairs[:1]:
             if not old.node.alive and new.node in added:
                 graph.offer_name(new.node, old.node.name)

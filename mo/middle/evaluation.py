@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -51,6 +52,19 @@ class Variables(NamedTuple):
 
 
 _VARIABLES: ContextVar[Variables | None] = ContextVar("variables", default=None)
+
+
+_WATCHER: ContextVar[Callable[[Tensor, Any], None] | None] = ContextVar("watcher", default=None)
+
+
+@contextmanager
+def watching(watcher: Callable[[Tensor, Any], None]) -> Iterator[None]:
+    """Shows it each value as it is computed, in every turn of a Loop too. Unlike a `Trace`, this keeps none."""
+    token = _WATCHER.set(watcher)
+    try:
+        yield
+    finally:
+        _WATCHER.reset(token)
 
 
 def variables() -> Variables:
@@ -105,6 +119,9 @@ def run_graph(graph: BaseGraph, inputs: Sequence[Any]) -> list[Any]:
     for node in needed:
         if node.op not in ("Parameter", "Result"):
             values.update(zip(node.outputs, run_node(node, [x and values[x] for x in node.inputs]), strict=False))
+            if watcher := _WATCHER.get():
+                for tensor in node.outputs:
+                    watcher(tensor, values.get(tensor))
             for source in filter(None, node.inputs) if trace is None else ():
                 uses[source] -= 1
                 if not uses[source]:

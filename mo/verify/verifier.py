@@ -12,8 +12,9 @@ from mo.graph.base import BaseGraph
 from mo.middle.evaluation import evaluate
 from mo.ops.parameter import interface_name
 from mo.options import Options
+from mo.passes import Pass
 from mo.utils.error import Error, VerificationError
-from mo.verify import draws
+from mo.verify import draws, losses
 from mo.verify.comparison import SINGLE_PRECISION_TOLERANCE as SINGLE
 from mo.verify.comparison import Difference, Verdict, default_tolerance, difference, inconclusive, is_float, worst
 from mo.verify.coverage import NOT_FINITE, Coverage, arrays_in, lack_of_content
@@ -21,7 +22,7 @@ from mo.verify.culprit import Follower, PieceFollower, new_trace
 from mo.verify.diagnosis import diagnose, is_due_to_a_rule
 from mo.verify.pieces import Mismatch, Pieces, allowed_for, is_quantized
 from mo.verify.reference import Reference
-from mo.verify.runtimes import Feed, RuntimeRefusal, require
+from mo.verify.runtimes import Feed, Runner, RuntimeRefusal, require
 from mo.verify.trials import Search, Trial, given_trial
 from mo.verify.written import written_as, written_at
 
@@ -32,13 +33,26 @@ _REMEDY = "Give inputs that show more, such as real ones, with --verify_inputs F
 class Verifier(Observer):
     def __init__(self, options: Options) -> None:
         self.options = options
+        self._lossless: losses.Lossless | None = None
 
     def after_read(self, graph: BaseGraph) -> None:
         if self.options.input_model:  # The command knows its target already, and can fail before the work.
             require(written_as(output_format(self.options)).package)
 
+    def before_pass(self, step: type[Pass], graph: BaseGraph) -> None:
+        if step.lossy and self._lossless is None and losses.is_lossy(self.options):
+            self._lossless = losses.Lossless(graph, step)
+
     def before_publish(self, graph: BaseGraph, path: str) -> None:
-        _Verification(graph, path).run()
+        if self._lossless is None:
+            _Verification(graph, path).run()
+            return
+        plain = self._lossless.lowered()
+        with losses.written(plain) as plain_path:
+            (first := _Verification(plain, plain_path)).run()
+        for notice in plain.context.notices:
+            graph.context.notice(notice)
+        losses.LossCheck(graph, first.trials, first.runner_for).run(path, self._lossless, plain.context.verdicts)
 
 
 class _Verification:
@@ -78,6 +92,10 @@ class _Verification:
         self.graph.context.verdicts = list(self.verdicts.values())
         if any(verdict.doubt for verdict in self.verdicts.values()):
             raise inconclusive(*self._lines(), _REMEDY)
+
+    def runner_for(self, graph: BaseGraph, path: str) -> Runner:
+        """For another conversion of the same source."""
+        return written_at(path, draws.streams_of(graph, self.reference.source.streams)).runner()
 
     def _results(self) -> list[Feed]:
         trial, results = self.trials[0], []

@@ -36,7 +36,7 @@ class CompressToFloat16(Pass):
                 if tensor.facts.value is None or tensor.dtype != FLOAT32:
                     continue
                 value = pool.canonical(tensor.facts.value)
-                if _would_ruin(value, {_use(node, idx) for node, idx in tensor.consumers}):
+                if would_ruin(value, {use_of(node, idx) for node, idx in tensor.consumers}):
                     ruined += 1
                 elif value.size >= _WORTH_A_CAST:
                     _store_as(tensor, halves.setdefault(id(value), CastArray(FLOAT16, value)))
@@ -51,7 +51,7 @@ class KeepHalfWeights(Pass):
 
     stage, run_not_recursively, only_from = "back", True, "ir"
     graph_condition = [
-        lambda graph: not graph.context.options.compress_to_fp16,
+        lambda graph: not graph.context.options.compress_to_fp16 and graph.context.options.precision != "fp32",
         lambda graph: any(part.notes.half_weights for part in graph.with_bodies()),
     ]
 
@@ -71,7 +71,7 @@ def _is_exact_as_half(block: Array) -> bool:
         return np.array_equal(block.astype(FLOAT16), block)
 
 
-def _use(node: Node, port: int) -> str:
+def use_of(node: Node, port: int) -> str:
     op = node.definition
     # A rounding error there changes a decision, or is magnified without bound.
     if op in (Result, Pow, Cast, FakeQuantize, QuantizeLinear) or (op and (op.jumps_at or issubclass(op, Comparison))):
@@ -79,7 +79,7 @@ def _use(node: Node, port: int) -> str:
     return "shift" if node.definition in (Add, Sub) else "factor" if node.definition in (Mul, Div) else "weight"
 
 
-def _would_ruin(value: Constant, uses: set[str]) -> bool:
+def would_ruin(value: Constant, uses: set[str]) -> bool:
     """Weights are summed, so single tiny ones do not matter. A factor or a shift acts alone."""
     tiny = nonzero = 0
     for block in blocks(value):

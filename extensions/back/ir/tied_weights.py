@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from extensions.back.compression.half_precision import CompressToFloat16
+from extensions.back.compression.passes import NarrowToHalf
 from extensions.back.stages import Tune
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
 from extensions.ops.elementwise import Neg
@@ -21,7 +21,7 @@ from mo.passes import Pass, placed
 _FORWARD: dict[type[Op], type[Op]] = {ConvTranspose: Conv, GroupConvolutionBackpropData: GroupConvolution}
 
 
-@placed(after=[Tune], before=[CompressToFloat16])
+@placed(after=[Tune], before=[NarrowToHalf])
 class UntieTransposedWeights(Pass):
     """A transposed convolution or product that shares its weights with a plain one gets weights of its own.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from extensions.back.compression.passes import CompressWeights
 from extensions.back.ir.integer_readers import InFloats, clamp_fed_limits, misreads
 from extensions.back.ir.wide_floats import maker_of_returned_digits, reader_of_fed_digits
 from extensions.back.ir.wide_integers import Extents
@@ -14,7 +15,7 @@ from mo.passes import BackFinish, Pass, placed
 from mo.utils.error import Error, Refusal
 
 
-@placed(after=[BackFinish], before=[Lower])
+@placed(after=[BackFinish, CompressWeights], before=[Lower])
 class FitInto32Bits(Pass):
     """Refuses a model whose 64-bit values OpenVINO would change, unless --allow_32_bits is given."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from extensions.back.compression.passes import NarrowToHalf
 from extensions.back.fusions.projections import bert_flags
 from extensions.back.stages import Tune
 from extensions.ops.elementwise import Add, Sub
@@ -15,7 +16,7 @@ from mo.middle.build import Build
 from mo.passes import Pass, placed
 
 
-@placed(after=[Tune])
+@placed(after=[Tune], before=[NarrowToHalf])
 class KeepBertMaskSpelling(Pass):
     """Spells BERT's mask with two Unsqueezes, without which ONNX Runtime does not fuse the attention."""
 

@@ -18,7 +18,7 @@ class IRTarget(Target):
     format = "ir"
     title = "OpenVINO IR"
     integer_bits = float_bits = 32
-    divides_exactly = False
+    divides_exactly, reads_compressed_weights = False, True
 
     def __init__(self, graph: BaseGraph) -> None:
         self._registry = graph.context.registry
@@ -34,6 +34,10 @@ class IRTarget(Target):
 
     def has(self, op: type[Op]) -> bool:
         return bool(self.rows(op))
+
+    def takes_groups_of(self, size: int) -> bool:
+        """With other sizes, the CPU plugin gives wrong products for inputs of a few rows."""
+        return size % (32 if size > 32 else 4) == 0
 
     def form_of(self, node: Node) -> Any:
         if node.op in ("Const", "Parameter", "Result"):

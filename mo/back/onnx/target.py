@@ -37,7 +37,7 @@ class OnnxTarget(Target):
             raise UsageError(f"--target_opset must be from {LOWEST_TARGET_OPSET} to {newest_opset()}, not {asked}")
         self.source_opset: int | None = graph.notes.source_opset
         # Before opset 7 even Add means something else, and no runtime reads it any more.
-        self.opset = opset or asked or max(self.source_opset or DEFAULT_OPSET, 7)
+        self.opset = opset or asked or max(self.source_opset or DEFAULT_OPSET, _least_opset(graph))
         self.title = f"ONNX opset {self.opset}"
         self.has_resize_modes = self.has_gemm_without_bias = self.opset >= 11
         self.has_softmax_on_any_axis, self.pads_attention_mask = self.opset >= 13, self.opset >= 24
@@ -199,6 +199,21 @@ class OnnxTarget(Target):
         finally:
             context.target = self
         return f"{cause}, nor at a later one. Replace it in a pass of your own, with --extensions."
+
+
+def _least_opset(graph: BaseGraph) -> int:
+    """The first with the types and the operators that the flags ask for."""
+    options = graph.context.options
+    if options.precision == "bf16":
+        return 22
+    if options.compress_weights:
+        is_blocked = options.compress_weights == "int4" or options.group_size
+        lacks_operator = options.standard_ops or options.group_size not in (None, 16, 32, 64, 128, 256)
+        return 21 if is_blocked and lacks_operator else 13
+    if options.standard_ops and graph.notes.source_format == "ir":
+        dtypes = {str(node.attributes["data_type"]) for part in graph.with_bodies() for node in part.nodes_of("Const")}
+        return 21 if dtypes & {"int4", "uint4"} else 7
+    return 7
 
 
 def _is_nonstandard(op_type: str, opset: int) -> bool:

@@ -69,7 +69,8 @@ class ModelWriter:
         else:
             model.producer_name, model.producer_version = "mo", __version__
         needed = max(version for opset, version in _IR_VERSIONS.items() if opset <= self.target.opset)
-        keeps_version = graph.context.options.target_opset is None and model.ir_version
+        is_raised = self.target.opset > max(graph.notes.source_opset or self.target.opset, 7)
+        keeps_version = graph.context.options.target_opset is None and model.ir_version and not is_raised
         model.ir_version = max(model.ir_version, 4) if keeps_version else needed
 
     def _name_interface(self, graph: BaseGraph) -> None:

@@ -1,0 +1,1 @@
+"""--precision. No conversion searches this folder, so only those that ask for it import it."""

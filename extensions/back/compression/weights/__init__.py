@@ -1,0 +1,1 @@
+"""--compress_weights. No conversion searches this folder, so only those that ask for it import it."""

@@ -113,7 +113,7 @@ class _Driver:
         self.lineage: dict[Node, tuple[int, tuple[str, ...]]] = {}
         self.body_versions: dict[BaseGraph, int] = {}
         nodes = graph.handles.values() if self.context.options.keep_precision else ()
-        self.spared = [node for node in nodes if node.notes.is_spared]
+        self.spared = [node for node in nodes if node.notes.keeps_precision]
 
     def run(self) -> None:
         graph, queue, pending, fresh = self.graph, self.queue, self.pending, self.fresh
@@ -234,7 +234,7 @@ class _Driver:
         if self.spared and not all(each.alive for each in self.spared):
             self.spared = [each for each in (*self.spared, *added) if each.alive and each.definition is not Const]
             for each in self.spared:
-                each.notes.is_spared = True
+                each.notes.keeps_precision = True
         for old, new in reversed(pairs) if entry.roots else pairs[:1]:
             if not old.node.alive and new.node in added:
                 graph.offer_name(new.node, old.node.name)

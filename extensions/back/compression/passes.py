@@ -28,7 +28,7 @@ def mark_spared(graph: BaseGraph) -> None:
             raise UsageError(f"--keep_precision {pattern!r} matches no node. Give a node's name, or a pattern with *.")
         graph.notes.spared_patterns = (*graph.notes.spared_patterns, pattern)
         for node in found:
-            node.notes.is_spared = True
+            node.notes.keeps_precision = True
 
 
 @placed(before=[FrontFinish])

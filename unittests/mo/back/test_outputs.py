@@ -100,7 +100,7 @@ def test_weights_that_are_not_written_are_not_in_the_way(command):
     assert_gives_way(command, *WITH_DATA)
 
 
-def test_a_file_that_appears_while_mo_writes_is_spared(command, monkeypatch):
+def test_a_file_that_appears_while_mo_writes_keeps_precision(command, monkeypatch):
     def publish(staging):
         (command.output_dir / "model.bin").write_text("precious")
         return Staging.publish(staging)

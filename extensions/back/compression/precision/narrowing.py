@@ -72,7 +72,7 @@ class _Narrowing:
 
     def _can_narrow(self, node: Node) -> bool:
         tensors = [*(x for _, x in _operands(node)), *_results(node)]
-        if not tensors or node.notes.is_spared or node.notes.failure or not may_be_half(node):
+        if not tensors or node.notes.keeps_precision or node.notes.failure or not may_be_half(node):
             return False
         if any(x.facts.container or x.facts.dtype is None for x in (*filter(None, node.inputs), *node.outputs)):
             return False

@@ -28,7 +28,7 @@ def widen(graph: BaseGraph, halves: Collection[str] = HALVES) -> None:
 
     def stays(node: Node) -> bool:
         is_opaque = node.definition in (None, BitCast) or node.notes.is_foreign
-        return node in interface or is_opaque or (node.notes.is_spared and not _is_plumbing(node))
+        return node in interface or is_opaque or (node.notes.keeps_precision and not _is_plumbing(node))
 
     def converted(tensor: Tensor, dtype: DType, reader: Node) -> Tensor:
         if tensor.facts.container:

@@ -114,7 +114,7 @@ def flips_of(product: Node) -> list[bool]:
 
 def _use(node: Node, port: int, value: Constant) -> Use | None:
     op, attributes, source = node.definition, node.attributes, node.inputs[port]
-    if source is None or node.notes.is_spared or node.notes.failure or len(value.shape) < 2:
+    if source is None or node.notes.keeps_precision or node.notes.failure or len(value.shape) < 2:
         return None
     is_transposed = _transposed(source) is not None
     try:

@@ -29,6 +29,7 @@ from extensions.ops.shapes import Shape
 from extensions.ops.softmax import FlatSoftmax, Softmax
 from extensions.ops.window import Window
 from mo.graph import dims
+from mo.graph.dims import Dim
 from mo.graph.dtypes import FLOAT32, DType
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -185,8 +186,6 @@ def standardize_quantized_convolution(
 def open_quantized_gemm(build: Build, inputs: list[Any], alpha: float, transA: bool, transB: bool) -> Tensor:
     """A QGemm is a Gemm of what its codes stand for."""
     _, a_scale, _, b, b_scale, b_zero_point, c, y_scale, y_zero_point = inputs
-    if (y_scale is None) != (y_zero_point is None):
-        raise Refusal("mo handles its y_scale and y_zero_point only together")
     weights = _real(build, b, b_scale, b_zero_point, 0 if transB else 1)
     if c is not None:
         step = as_scalar(build, a_scale) * b_scale
@@ -195,7 +194,9 @@ def open_quantized_gemm(build: Build, inputs: list[Any], alpha: float, transA: b
         )  # So ONNX Runtime fuses it again.
         c = _real(build, c, step, None, 0) if is_per_column else cast(build, c, FLOAT32) * step
     y = build(Gemm, _operand(build, inputs), weights, c, alpha=alpha, beta=alpha, transA=transA, transB=transB)
-    return _codes(build, y, y_scale, y_zero_point, y_zero_point.dtype) if y_scale else y
+    if y_zero_point is None:
+        return y / as_scalar(build, y_scale) if y_scale else y
+    return _codes(build, y, y_scale or build.constant(1, FLOAT32), y_zero_point, y_zero_point.dtype)
 
 
 def scaled_product(
@@ -214,20 +215,45 @@ def scaled_product(
     return cast(build, y + cast(build, bias, FLOAT32) if bias else y, a_scale.dtype)
 
 
-def _check_bias_follows_scales(bias: Tensor | None, *scales: Tensor) -> None:
-    """With other scales than one for all and one for each column, the kernel scales the bias too."""
-    varying = [scale for scale in scales if not is_per_tensor(scale)]
-    if bias and (len(varying) > 1 or any(scale.rank > 1 and dims.differ(scale.shape[-2], 1) for scale in varying)):
-        raise Refusal("mo does not handle its bias together with scales for each row")
+def _are_equal(*pairs: tuple[Dim, Dim]) -> bool:
+    if any(dims.differ(*pair) for pair in pairs):
+        return False
+    if any(first != second for first, second in pairs):
+        raise Refusal("whether its scales apply to its bias depends on open sizes. Fix them with --input_shape.")
+    return True
+
+
+def _is_single(scale: Tensor) -> bool:
+    return scale.rank == 0 or (scale.rank == 1 and _are_equal((scale.size, 1)))
+
+
+def _is_for_columns(scale: Tensor, b: Tensor) -> bool:
+    """Whether it is one number, or has the shape of a row of each matrix."""
+    if scale.rank == 1 and b.rank == 2 and not dims.differ(scale.size, b.shape[1]):
+        return True
+    row = *b.shape[:-2], 1, b.shape[-1]
+    return _is_single(scale) or (scale.rank == b.rank > 1 and _are_equal(*zip(scale.shape, row, strict=True)))
+
+
+def _product_with_any_scales(build: Build, inputs: list[Any]) -> Tensor:
+    """The kernel applies a single scale and one for the columns before the bias, and any other after it."""
+    a, b, a_scale, b_scale, a_zero_point, b_zero_point, bias = inputs
+    if bias is None:
+        return scaled_product(build, *inputs)
+    if not _is_single(a_scale) and (a_scale.rank == 1 or not _are_equal((a_scale.shape[-1], 1))):
+        a_scale, b_scale = b_scale, a_scale
+    scales = [(a_scale, _is_single(a_scale)), (b_scale, _is_for_columns(b_scale, b))]
+    first, second = (cast(build, x, FLOAT32) if is_early else build.constant(1, FLOAT32) for x, is_early in scales)
+    y = scaled_product(build, a, b, first, second, a_zero_point, b_zero_point, bias)
+    for scale in (x for x, is_early in scales if not is_early):
+        y *= cast(build, scale, FLOAT32)
+    return cast(build, y, a_scale.dtype)
 
 
 @lowering(ops.MatMulIntegerToFloat)
-def open_scaled_integer_product(
-    build: Build, inputs: list[Any], a_scale: Tensor, b_scale: Tensor, bias: Tensor | None
-) -> Tensor:
+def open_scaled_integer_product(build: Build, inputs: list[Any]) -> Tensor:
     """A MatMulIntegerToFloat is a MatMulInteger, scaled and shifted."""
-    _check_bias_follows_scales(bias, a_scale, b_scale)
-    return scaled_product(build, *inputs)
+    return _product_with_any_scales(build, inputs)
 
 
 @lowering(ops.DynamicQuantizeMatMul)
@@ -235,9 +261,9 @@ def open_dynamically_quantized_product(
     build: Build, a: Tensor, b: Tensor, b_scale: Tensor, b_zero_point: Tensor | None, bias: Tensor | None
 ) -> Tensor:
     """A DynamicQuantizeMatMul is a DynamicQuantizeLinear and a MatMulInteger, scaled and shifted."""
-    _check_bias_follows_scales(bias, b_scale)
     codes, scale, zero_point = build.all(DynamicQuantizeLinear, cast(build, a, FLOAT32))
-    return cast(build, scaled_product(build, codes, b, scale, b_scale, zero_point, b_zero_point, bias), a.dtype)
+    y = _product_with_any_scales(build, [codes, b, scale, b_scale, zero_point, b_zero_point, bias])
+    return cast(build, y, a.dtype)
 
 
 @lowering(ops.QEmbedLayerNormalization)

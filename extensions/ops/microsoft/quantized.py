@@ -123,7 +123,7 @@ class RuntimeQLinearConv(Composite):
 
 
 class QGemm(Composite):
-    """`c` is added to the sums of codes. Without `y_scale` the result is of floats."""
+    """`c` is added to the sums of codes. Without `y_zero_point` the result is of floats."""
 
     inputs = "a", "a_scale", "a_zero_point", "b", "b_scale", "b_zero_point", "c?", "y_scale?", "y_zero_point?"
     attributes = {"alpha": 1.0, "transA": False, "transB": False}

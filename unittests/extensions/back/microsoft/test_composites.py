@@ -58,6 +58,7 @@ FUSED = [
     Case("FusedConv", IMAGE, floats(4, 3, 1, 1), activation="LeakyRelu", activation_params=[0.3]),
     Case("FusedConv", IMAGE, floats(4, 3, 1, 1), activation="Clip", activation_params=[-0.5, 1.0]),
     Case("FusedConv", IMAGE, floats(4, 3, 1, 1), activation="HardSigmoid", activation_params=[0.3, 0.4]),
+    Case("FusedConv", IMAGE, floats(4, 3, 1, 1), activation="HardSwish"),
 ]
 NORMALIZATIONS = [
     Case("LayerNormalization", X, ROW, floats(8), domain="", at=12),
@@ -125,15 +126,39 @@ ATTENTION = [
     multi_head(unidirectional=1, length=2),
     Case("MultiHeadAttention", X, *PAST, floats(24), num_heads=2),
     Case("MultiHeadAttention", X, X, fed(2, 3, 6, axes="bs"), floats(22), num_heads=2),
+    Case("MultiHeadAttention", X, *PAST, None, None, None, *PAST, outputs="ykv", num_heads=2),
+    Case("MultiHeadAttention", X, *PAST, *[None] * 5, ints([1]), ints(np.zeros((2, 1, 2))), num_heads=2),
+    attention(None, fed(2, 2, 2, 2, 4, axes=".b.p"), None, ints([1]), outputs="yp"),
+    attention(past_present_share_buffer=1),
 ]
 
 
-@pytest.mark.parametrize("case", FUSED + NORMALIZATIONS + OLD + ATTENTION, ids=str)
+def shared_cache(new, past, beams=None, mask=None, attention_bias=None, outputs="ykv", **options):
+    """Two samples of two beams, in a cache of 6."""
+    tokens, cache = [fed(4, new, 8, axes="bs") for _ in "qkv"], [fed(4, 2, 6, 4, axes="b.m") for _ in "kv"]
+    inputs = *tokens, floats(24), mask, attention_bias, *cache, Fed(ints([past])), beams
+    return Case("MultiHeadAttention", *inputs, outputs=outputs, num_heads=2, **options)
+
+
+BEAMS = Fed(ints([[[1, 0, 1, 0, 0, 99], [1, 0, 0, 1, 1, 99]], [[0, 1, 1, 1, 0, -7], [0, 0, 1, 0, 1, 99]]]), "nwm")
+SHARED = [
+    shared_cache(3, 2, unidirectional=1, outputs="ykv"),
+    shared_cache(1, 5, BEAMS, unidirectional=1),
+    shared_cache(1, 0, BEAMS),
+    shared_cache(2, 3, BEAMS, unidirectional=1),
+    shared_cache(1, 2, BEAMS, Fed(ints(floats(4, 3) > 0), "bt"), floats(1, 2, 1, 3), "ykvq", **SOFT),
+    shared_cache(1, 2, BEAMS, Fed(ints([3, 1, 2, 3]), "b"), **SOFT),
+]
+
+
+@pytest.mark.parametrize("case", FUSED + NORMALIZATIONS + OLD + ATTENTION + SHARED, ids=str)
 def test_float32(case):
     check(case)
 
 
-@pytest.mark.parametrize("case", [*FUSED[:8], *NORMALIZATIONS, *ATTENTION[1:3], *ATTENTION[9::4]], ids=str)
+@pytest.mark.parametrize(
+    "case", [*FUSED[:8], *FUSED[11::2], *NORMALIZATIONS, *OLD, *ATTENTION[1:3], *ATTENTION[9::4], SHARED[1]], ids=str
+)
 def test_float16(case):
     check(case, np.float16, opsets=[None], tolerance=4e-3)
 
@@ -203,7 +228,12 @@ def test_a_scale_of_another_type_than_the_input(op, types):
         (Case("FusedGemm", fed(2, 8), floats(8, 8), activation="Mystery"), "activation 'Mystery'"),
         (attention(do_rotary=1), "do_rotary"),
         (attention(ints(np.ones((2, 1, 3, 3)))), "mask of rank 4"),
-        (multi_head(None, None, None, *PAST, ints([1]), outputs="ykv"), "past_sequence_length"),
+        (
+            attention(None, fed(2, 2, 2, 6, 4), None, ints([2]), outputs="yp", past_present_share_buffer=1),
+            "share_buffer",
+        ),
+        (multi_head(None, None, None, *PAST), "without both present"),
+        (shared_cache(1, 2, BEAMS, None, floats(4, 1, 1, 3)), "attention_bias for each sample"),
         (Case("MultiHeadAttention", fed(2, 3, 2, 3, 4), num_heads=2), "packed"),
     ],
     ids=str,

@@ -1,9 +1,12 @@
 """ONNX Runtime's ops on codes, against its own kernels."""
 
+import itertools
+
 import numpy as np
 import pytest
 
-from unittests.conversion import run_onnxruntime
+import mo
+from unittests.conversion import assert_close, convert, run_onnxruntime
 from unittests.extensions.back.microsoft.runtime_ops import Case, Fed, check, codes, fed, floats, ints, scales
 
 U8, I8 = np.uint8, np.int8
@@ -116,6 +119,20 @@ CASES = [
     Case("DequantizeLinear", Fed(ints([[70000, -3]])), scales()),
     attention(I8, [24]),
     attention(U8, [], fed(2, 2, 2, 2, 4, axes=".b.p"), outputs="yp", unidirectional=1, scale=0.2),
+    attention(I8, [], do_rotary=1, past_present_share_buffer=1),
+    Case("QGemm", *operand(U8, 16, 6), weights(I8, 6, 8), *grid(I8), None, scales()),
+    Case("QGemm", *operand(U8, 16, 6), weights(I8, 6, 8), *grid(I8), None, None, U8(9)),
+    Case(
+        "MatMulIntegerToFloat",
+        Fed(codes(4, 5, 8), "bs"),
+        weights(I8, 8, 3),
+        Fed(scales(4, 5, 1), "bs"),
+        scales(3),
+        U8(128),
+        None,
+        floats(3),
+    ),
+    Case("DynamicQuantizeMatMul", fed(4, 5, 8), weights(I8, 8, 3), scales(5, 1), None, floats(3)),
     embedding(True),
     embedding(False),
     lstm(I8, 1, []),
@@ -127,6 +144,29 @@ CASES = [
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_against_the_kernel(case):
     check(case, opsets=[11, 21])
+
+
+WITH_HALVES = "QuantizeLinear", "DequantizeLinear", "MatMulIntegerToFloat", "QAttention"
+
+
+@pytest.mark.parametrize("case", [case for case in CASES[len(layers(U8)) :] if case.op in WITH_HALVES], ids=str)
+def test_float16(case):
+    check(case, np.float16, opsets=[None], tolerance=4e-3)
+
+
+@pytest.mark.parametrize("b", [(8, 3), (4, 8, 3)], ids=str)
+def test_which_scales_apply_to_the_bias(b):
+    shapes = (), (1,), (1, 1), (3,), (1, 3), (5, 1), (4, 1, 3), (4, 5, 1), (4, 1, 1)
+    for first, second in itertools.product(shapes, repeat=2):
+        inputs = Fed(codes(4, 5, 8)), weights(I8, *b), scales(*first), scales(*second), U8(128), None, floats(3)
+        model, feed = Case("MatMulIntegerToFloat", *inputs).built()
+        assert_close(mo.evaluate(convert(model), feed), run_onnxruntime(model, feed), 1e-5)
+
+
+def test_scales_whose_role_depends_on_an_open_size_are_refused():
+    inputs = Fed(codes(5, 8)), weights(I8, 8, 3), scales(), Fed(scales(1, 3), "r"), U8(128), None, floats(3)
+    with pytest.raises(mo.Refusal, match=r"'node'.*--input_shape"):
+        mo.to_onnx(convert(Case("MatMulIntegerToFloat", *inputs).built()[0]), standard_ops=True)
 
 
 def test_a_zero_point_that_is_left_out_is_0():

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from mo.graph import dims
+from mo.graph.dims import Dim
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 
@@ -32,6 +33,13 @@ def broadcast_lanes(operands: Sequence[Tensor | None], mixed: int = 0) -> list[L
         Lane([rank - back if rank >= back else None for rank in ranks], max(ranks) - back, broadcasts=True)
         for back in range(max(ranks), mixed, -1)
     ]
+
+
+def unless_shared(x: Tensor | None, axis: int | None, size: Dim) -> int | None:
+    """A lane's axis in an input that may instead have one entry for all positions, where others may not."""
+    if x is None or axis is None or not 0 <= axis < x.rank:
+        return None
+    return None if x.shape[axis] == 1 and (x.is_constant or size != 1) else axis
 
 
 def first_axis_of(*names: str) -> Callable[[Node], list[Lane]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from mo.graph import dims
 from mo.graph.arrays import Constant
@@ -23,7 +23,7 @@ from mo.utils.error import ModelError, Refusal
 
 
 class Composite(Op):
-    """It means what its lowering builds, which so gives its value too, and its shapes unless it states them.
+    """It means what its lowering builds, which so gives its value too, and its shapes and flops unless it states them.
 
     That lowering matches the bare op, returns every output that the node has, and asks nothing of the target. It raises
     `Refusal` for a use that it does not cover. Such a node can still be written as it was read.
@@ -35,8 +35,7 @@ class Composite(Op):
 
     @classmethod
     def fallback_rule(cls, name: str) -> Callable[..., Any] | None:
-        rules: dict[str, Callable[..., Any]] = {"shape": _shapes_by_lowering, "evaluate": _values_by_lowering}
-        return rules.get(name)
+        return _BY_LOWERING.get(name)
 
 
 def _lowered_apart(node: Node, operands: Sequence[Facts | None]) -> list[Tensor]:
@@ -91,5 +90,38 @@ def _values_by_lowering(node: Node, inputs: list[Array | None]) -> Any:
     return _as_declared(node, run_graph(outputs[0].node.graph, []))
 
 
+def _flops_by_lowering(node: Node) -> Dim:
+    try:
+        outputs = _lowered_apart(node, [source.facts if source else None for source in node.inputs])
+    except Refusal:
+        raise Unknown from None
+    graph = outputs[0].node.graph
+    for inner, outer in zip(outputs, node.outputs, strict=False):
+        if outer.consumers:
+            add_result(inner, str(outer.idx))
+    graph.remove_unused()
+    data, total = set(graph.inputs), []
+    for step in graph.ordered():
+        if step.outputs and any(source and source.node in data for source in step.inputs):  # Else it prepares weights.
+            data.add(step)
+            total.append(_flops_of(step))
+    return sum(total)
+
+
+def _flops_of(step: Node) -> Dim:
+    op, result = step.definition, step.outputs[0]
+    assert op is not None
+    if rule := op.rule("flops"):
+        return cast(Dim, rule(step, step.inputs))
+    return 0 if op.moves_data or result.facts.symbolic is not None else result.size
+
+
 def _facts_of(value: Constant) -> Facts:
     return Facts(value.dtype, value.shape, value)
+
+
+_BY_LOWERING: dict[str, Callable[..., Any]] = {
+    "shape": _shapes_by_lowering,
+    "evaluate": _values_by_lowering,
+    "flops": _flops_by_lowering,
+}

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from extensions.ops.microsoft.composite import Composite
 from extensions.ops.microsoft.fused import Pointwise
-from mo.ops.lanes import first_axis_of
+from extensions.ops.movement import Slice
+from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, first_axis_of, lanes_besides
 
 
 class Affine(Pointwise):
@@ -43,7 +45,15 @@ class Crop(Composite):
 class DynamicSlice(Composite):
     inputs = "x", "starts", "ends", "axes?"
 
+    @staticmethod
+    def lanes(x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor | None) -> list[Lane]:
+        return Slice.lanes(x, starts, ends, axes, None)
+
 
 class EarlyMeanVarianceNormalization(Composite):
     inputs, attributes = ("x",), {"across_channels": False, "normalize_variance": True}
     blends = True
+
+    @staticmethod
+    def lanes(across_channels: bool) -> list[Lane]:
+        return lanes_besides(2, [0, 1] if across_channels else [0])

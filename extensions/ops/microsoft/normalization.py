@@ -10,7 +10,7 @@ from mo.graph import dims
 from mo.graph.dims import Dim
 from mo.graph.dtypes import FLOAT32, INT32, DType
 from mo.graph.port import Tensor
-from mo.ops.lanes import Lane, broadcast_lanes, first_axis_of
+from mo.ops.lanes import Lane, first_axis_of, unless_shared
 from mo.utils.error import ModelError
 
 
@@ -62,7 +62,8 @@ class SkipLayerNormalization(Composite):
 
     @staticmethod
     def lanes(x: Tensor, skip: Tensor) -> list[Lane]:
-        return broadcast_lanes([x, skip], mixed=1)
+        behind = x.rank - skip.rank
+        return [Lane([axis, unless_shared(skip, axis - behind, x.shape[axis])], axis) for axis in range(x.rank - 1)]
 
 
 class SkipSimplifiedLayerNormalization(SkipLayerNormalization):
@@ -89,9 +90,9 @@ class EmbedLayerNormalization(Composite):
         return [pair for x in (segment_ids, mask) if x for pair in zip(input_ids.shape, x.shape, strict=False)]
 
     @staticmethod
-    def lanes(inputs: list[Tensor | None]) -> list[Lane]:
-        is_per_sample = len(inputs) > 8 and inputs[8] is not None and inputs[8].rank == 2
-        return [Lane([0, 0, None, None, None, None, None, 0, 0 if is_per_sample else None], 0, broadcasts=True)]
+    def lanes(input_ids: Tensor, inputs: list[Tensor | None]) -> list[Lane]:
+        position_ids = inputs[8] if len(inputs) > 8 and inputs[8] and inputs[8].rank == 2 else None
+        return [Lane([0, 0, *[None] * 5, 0, unless_shared(position_ids, 0, input_ids.shape[0])], 0)]
 
 
 class GroupNorm(Composite):

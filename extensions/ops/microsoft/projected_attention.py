@@ -10,7 +10,7 @@ from typing import Any
 from extensions.ops.microsoft.composite import Composite
 from mo.graph.node import Node
 from mo.graph.port import Tensor
-from mo.ops.lanes import Lane
+from mo.ops.lanes import Lane, unless_shared
 
 _SCORING: dict[str, Any] = {"num_heads": None, "scale": 0.0, "mask_filter_value": -10000.0, "unidirectional": False}
 
@@ -18,11 +18,13 @@ _SCORING: dict[str, Any] = {"num_heads": None, "scale": 0.0, "mask_filter_value"
 def _lanes(node: Node) -> list[Lane]:
     assert node.definition is not None
     given = {name: x for name, x in zip(node.definition.input_names, node.inputs, strict=False) if x}
-    if "mask" in given and given["mask"].shape[0] != node.outputs[0].shape[0]:
-        return []  # It may list the ends of all samples, and then their starts.
-    axes = dict.fromkeys(["x", "query", "key", "value", "mask", "attention_bias", "past_key", "past_value"], 0)
+    batch = node.outputs[0].shape[0]
+    if "cache_indirection" in given or ("mask" in given and given["mask"].shape[0] != batch):
+        return []  # Beams read each other's rows. A mask may list the ends of all samples, and then their starts.
+    axes: dict[str, int | None] = dict.fromkeys(["x", "query", "key", "value", "mask", "past_key", "past_value"], 0)
+    axes |= {"past": 1, "attention_bias": unless_shared(given.get("attention_bias"), 0, batch)}
     outputs = [0, 1] if "past" in node.definition.input_names else 0
-    return [Lane([1 if name == "past" else axes.get(name) for name in node.definition.input_names], outputs, True)]
+    return [Lane([axes.get(name) for name in node.definition.input_names], outputs)]
 
 
 class MultiHeadAttention(Composite):

@@ -12,7 +12,7 @@ from extensions.ops.recurrent import LSTM
 from mo.graph import dims
 from mo.graph.dtypes import FLOAT32, INT32, DType
 from mo.graph.port import Tensor
-from mo.ops.lanes import Lane, broadcast_lanes, first_axis_of, lanes_besides
+from mo.ops.lanes import Lane, broadcast_lanes, first_axis_of, lanes_besides, unless_shared
 
 _ONE_OPERAND = "x", "x_scale", "x_zero_point?", "y_scale", "y_zero_point?"
 
@@ -79,6 +79,7 @@ class QLinearSoftmax(Composite):
     """`opset` is that of the Softmax that it stands for."""
 
     inputs, attributes, required = _ONE_OPERAND, {"axis": -1, "opset": None}, ("opset",)
+    blends = True
 
     @staticmethod
     def lanes(x: Tensor, axis: int, opset: int) -> list[Lane]:
@@ -120,6 +121,7 @@ class NhwcMaxPool(Composite):
 class RuntimeQLinearConv(Composite):
     inputs, attributes = QLinearConv.inputs, {**QLinearConv.attributes, "channels_last": False}
     dtype, lanes = staticmethod(QLinearConv.dtype), first_axis_of("x")
+    blends = True
 
 
 class QGemm(Composite):
@@ -147,13 +149,22 @@ class MatMulIntegerToFloat(Composite):
         return a_scale.dtype
 
     @staticmethod
-    def lanes(a: Tensor, b: Tensor, a_scale: Tensor) -> list[Lane]:
-        return lanes_besides(a.rank, [-1]) if b.rank == 2 and is_per_tensor(a_scale) else []
+    def lanes(a: Tensor, b: Tensor, a_scale: Tensor, b_scale: Tensor) -> list[Lane]:
+        if b.rank != 2:
+            return []
+        return [
+            Lane([axis, None, *(unless_shared(x, axis - a.rank + x.rank, size) for x in (a_scale, b_scale))], axis)
+            for axis, size in enumerate(a.shape[:-1])
+        ]
 
 
 class DynamicQuantizeMatMul(Composite):
     inputs = "a", "b", "b_scale", "b_zero_point?", "bias?"
     blends, jumps_at = True, ("a",)
+
+    @staticmethod
+    def lanes() -> list[Lane]:
+        return []  # All samples share one scale.
 
 
 class DynamicQuantizeLSTM(Composite):
@@ -164,6 +175,7 @@ class DynamicQuantizeLSTM(Composite):
     attributes = {key: value for key, value in LSTM.attributes.items() if key != "layout"}
     required = ("hidden_size",)
     blends, jumps_at = True, ("x", "initial_h")
+    lanes, flops = staticmethod(DynamicQuantizeMatMul.lanes), staticmethod(LSTM.flops)
 
 
 class QEmbedLayerNormalization(EmbedLayerNormalization):

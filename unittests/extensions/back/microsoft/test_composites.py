@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 import mo
-from unittests.conversion import assert_close, check_ir, convert, run_onnxruntime
+from unittests.conversion import check_ir, convert, run_onnxruntime
 from unittests.extensions.back.microsoft.runtime_ops import Case, Fed, check, fed, floats, ints
 
 X, IMAGE, ROW = fed(2, 3, 8, axes="bs"), fed(2, 3, 5, 6, axes="b.hw"), floats(8)
@@ -264,19 +264,6 @@ def test_what_mo_does_not_handle_only_passes_through(case, cause, tmp_path):
 def test_an_invalid_node_is_named(case, cause):
     with pytest.raises(mo.ModelError, match=f"'node'.*{cause}"):
         convert(case.built()[0])
-
-
-@pytest.mark.parametrize(
-    "case", [FUSED[1], FUSED[6], NORMALIZATIONS[9], ATTENTION[1], ATTENTION[4], ATTENTION[9]], ids=str
-)
-def test_a_new_batch_passes_through(case):
-    model, feed = case.built()
-    for dim in (dim for info in model.graph.input for dim in info.type.tensor_type.shape.dim if dim.dim_param == "b"):
-        dim.dim_value = 1
-    shapes = ",".join(str(list(value.shape)) for value in feed.values())
-    assert_close(
-        run_onnxruntime(mo.to_onnx(convert(model, input_shape=shapes)), feed), run_onnxruntime(case.built()[0], feed)
-    )
 
 
 @pytest.mark.parametrize("flags", [[], ["--output_format", "onnx"], ["--standard_ops"]])

@@ -15,6 +15,7 @@ from mo.graph.dtypes import FLOAT32, Array, DType
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
+from mo.ops.lanes import Lane, unless_shared
 from mo.ops.op import Op
 from mo.utils.error import ModelError
 
@@ -153,6 +154,16 @@ class GroupQueryAttention(Op):
         if past_key is None or past_value is None:
             return []
         return [(query.shape[0], past_key.shape[0]), *zip(past_key.shape, past_value.shape, strict=False)]
+
+    @staticmethod
+    def flops(node: Node, query: Tensor, past_key: Tensor | None) -> Dim:
+        return 4 * node.outputs[0].size * (query.shape[1] + (past_key.shape[2] if past_key else 0))
+
+    @staticmethod
+    def lanes(query: Tensor, attention_bias: Tensor | None) -> list[Lane]:
+        rows = "query", "key", "value", "past_key", "past_value", "seqlens_k", "position_ids", "query_seqlens"
+        axes = {**dict.fromkeys(rows, 0), "attention_bias": unless_shared(attention_bias, 0, query.shape[0])}
+        return [Lane([axes.get(name) for name in GroupQueryAttention.input_names], 0)]
 
     @staticmethod
     def evaluate(node: Node, inputs: list[Array | None]) -> list[Array]:

@@ -67,6 +67,10 @@ class MatMulNBits(Op):
         return [(a.shape[-1], K)]
 
     @staticmethod
+    def flops(a: Tensor, N: int) -> Dim:
+        return 2 * a.size * N
+
+    @staticmethod
     def lanes(a: Tensor) -> list[Lane]:
         return lanes_besides(a.rank, [-1])
 

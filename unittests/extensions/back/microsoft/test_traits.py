@@ -91,3 +91,16 @@ def test_flops_are_those_of_the_steps():
 def test_every_op_is_counted():
     for case in {case.op: case for case in (*FUSED, *NORMALIZATIONS, *ATTENTION, *quantized.CASES)}.values():
         assert _flops(case) > 0, case
+
+
+def test_a_new_batch_passes_group_query_attention():
+    tokens, cache = [fed(2, 1, 16) for _ in "qkv"], [fed(2, 2, 3, 8) for _ in "kv"]
+    inputs = *tokens, *cache, ints([3]), ints(4)
+    _check_new_batch(Case("GroupQueryAttention", *inputs, outputs="ykv", num_heads=2, kv_num_heads=2))
+
+
+def test_flops_of_language_models():
+    inputs = fed(2, 1, 32), *(fed(2, 1, 16) for _ in "kv"), *(fed(2, 2, 3, 8) for _ in "kv"), ints([3, 3]), ints(4)
+    assert _flops(Case("GroupQueryAttention", *inputs, outputs="ykv", num_heads=4, kv_num_heads=2)) == 4 * 64 * 4
+    inputs = fed(3, 16), np.zeros((5, 1, 8), np.uint8), floats(5)
+    assert _flops(Case("MatMulNBits", *inputs, K=16, N=5, block_size=16)) == 2 * 3 * 16 * 5

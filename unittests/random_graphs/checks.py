@@ -17,7 +17,8 @@ from mo.options import make_options
 from mo.session import new_context
 from unittests.conversion import openvino_core
 from unittests.random_graphs.facts import evaluate_and_check_facts
-from unittests.random_graphs.rounding import Noisy, allowance, distance
+from unittests.random_graphs.microsoft import LAST_OPSETS
+from unittests.random_graphs.rounding import Noisy, allowance, distance, graphs_in
 from unittests.random_graphs.sizes import at
 
 # Without the last, the plugin rounds the data of a product with quantized weights to 8 bits.
@@ -41,6 +42,21 @@ def _session(model):
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     names = [output.name for output in session.get_outputs()]
     return lambda feed: dict(zip(names, session.run(None, feed), strict=True))
+
+
+def old_operators(model):
+    """Those that only ONNX Runtime has in the default domain at this opset."""
+    used = {node.op_type for graph in graphs_in(model.graph) for node in graph.node if not node.domain}
+    return {op for op in used if model.opset_import[0].version <= LAST_OPSETS.get(op, 0)}
+
+
+def check_validity(model, old):
+    """ONNX's checker passes over the `old` operators only in another domain."""
+    model = onnx.ModelProto.FromString(model.SerializeToString())
+    for node in (node for graph in graphs_in(model.graph) for node in graph.node if node.op_type in old):
+        node.domain = "old"
+    model.opset_import.add(domain="old", version=1)
+    onnx.checker.check_model(model, full_check=True)
 
 
 class Checker(Observer):
@@ -105,7 +121,7 @@ class Checker(Observer):
     def check_onnx(self):
         self._evaluated_after = "Infer"
         graph, opset = self.optimized(), self.case.target_opset
-        self._check_written(self._written(graph.clone(), None), "at its own opset")
+        self._check_written(self._written(graph.clone(), None), "at its own opset", old_operators(self.case.model))
         try:
             written = self._written(graph, opset, standard_ops=True)
         except mo.Error as error:
@@ -117,8 +133,8 @@ class Checker(Observer):
             assert [entry.domain for entry in written.opset_import] == [""]
             self._check_written(written, f"at opset {opset}")
 
-    def _check_written(self, written, where):
-        onnx.checker.check_model(written, full_check=True)
+    def _check_written(self, written, where, old=()):
+        check_validity(written, old)
         self.compare(_session(written), where)
 
     def check_ir(self):

@@ -42,7 +42,11 @@ _DETERMINED = {
 }
 # They round results that are not tensors of the graph.
 _OUTPUT_SCALES = dict.fromkeys(["QLinearMatMul", "QLinearConv", "QLinearAdd", "QLinearMul"], 6)
-_OUTPUT_SCALES |= dict.fromkeys(["QLinearSigmoid", "QLinearLeakyRelu"], 3)
+_OUTPUT_SCALES |= dict.fromkeys(
+    ["QLinearSigmoid", "QLinearLeakyRelu", "QLinearAveragePool", "QLinearGlobalAveragePool"], 3
+)
+_OUTPUT_SCALES |= {"QGemm": 7, "QLinearWhere": 7, "QLinearConcat": 0, "QLinearSoftmax": 1}
+_QUANTIZED_INPUTS = {"DynamicQuantizeLSTM": [0, 5]}
 
 
 def allowance(right):
@@ -60,17 +64,17 @@ def distance(a, b):
         return np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.nan_to_num(abs(a - b), nan=np.inf, posinf=np.inf))
 
 
-def _graphs(graph):
+def graphs_in(graph):
     yield graph
     for node in graph.node:
         for attribute in node.attribute:
             if attribute.HasField("g"):
-                yield from _graphs(attribute.g)
+                yield from graphs_in(attribute.g)
 
 
 def _loose_nodes(graph, values):
     """The first outputs of the nodes that a conversion may round differently, and the tensors that it may not."""
-    nodes = [node for part in _graphs(graph) for node in part.node]
+    nodes = [node for part in graphs_in(graph) for node in part.node]
     rounded = {name for name, value in values.items() if value.is_float and not value.unit}
     free = rounded - {entry.name for entry in (*graph.input, *graph.initializer)}
     for node in nodes:
@@ -93,7 +97,7 @@ class Noisy:
         self.model, self._values, self._noises = ModelProto(), case.values or {}, []
         self.model.CopyFrom(case.model)
         loose, self._pinned = _loose_nodes(case.model.graph, self._values)
-        for graph in list(_graphs(self.model.graph))[::-1]:
+        for graph in list(graphs_in(self.model.graph))[::-1]:
             nodes = [new for node in graph.node for new in (self._around(node) if node.output[0] in loose else [node])]
             nodes = [type(node).FromString(node.SerializeToString()) for node in nodes]
             graph.ClearField("node")
@@ -102,11 +106,12 @@ class Noisy:
     def _around(self, node):
         if node.op_type in ("If", "Loop", "Scan", "Constant", "Identity") or "Sequence" in node.op_type:
             return [node]
-        before, after, idx = [], [], _OUTPUT_SCALES.get(node.op_type, 0)
-        read = self._values.get(node.input[idx])
-        if read and read.is_float and not (node.op_type in _MAGNIFYING and read.name in self._pinned):
-            before = [self._disturbed("Mul", read, read.name, f"{node.output[0]}/read")]
-            node.input[idx] = before[0].output[0]
+        before, after = [], []
+        for idx in _QUANTIZED_INPUTS.get(node.op_type, [_OUTPUT_SCALES.get(node.op_type, 0)]):
+            read = self._values.get(node.input[idx])
+            if read and read.is_float and not (node.op_type in _MAGNIFYING and read.name in self._pinned):
+                before.append(self._disturbed("Mul", read, read.name, f"{node.output[0]}/read{idx}"))
+                node.input[idx] = before[-1].output[0]
         for idx, given in enumerate(map(self._values.get, node.output)):
             if given and given.is_float and not given.unit:
                 node.output[idx], scaled = f"{given.name}/plain", f"{given.name}/scaled"

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from mo.graph import dims
 from mo.graph.facts import Facts
 from unittests.random_graphs import __main__ as long_run
-from unittests.random_graphs.checks import Checker
+from unittests.random_graphs.checks import Checker, check_validity, old_operators
 from unittests.random_graphs.draft import F32, Value
 from unittests.random_graphs.facts import holds
 from unittests.random_graphs.generation import Case, generate
@@ -34,7 +34,7 @@ def test_to_onnx_with_shrinking(case):
 @pytest.mark.parametrize("seed", range(150))
 def test_to_onnx(seed):
     case = generate(random.Random(seed))
-    onnx.checker.check_model(case.model, full_check=True)
+    check_validity(case.model, old_operators(case.model))
     Checker(case).check_onnx()
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, ValueInfoProto
@@ -47,7 +49,7 @@ class ModelWriter:
         self._names: dict[Tensor, str] = {}
         self._tensor_names, self._node_names = Names(), Names()
         self._types: dict[Any, TypeProto] = {}
-        self._inner_dim_name = (lambda dim: None) if graph.notes.unnamed_inner_dims else _sole_name
+        self._inner_dim_name = (lambda dim: None) if graph.notes.unnamed_inner_dims else _distinct_names(graph)
         self._is_edited = graph.notes.edited_by_caller or has_edits(graph.context.options)
         self._domains: dict[str, int] = {}
         self._write_header(graph, header := graph.notes.onnx_header)
@@ -300,9 +302,20 @@ def _constant_nodes(graph: BaseGraph) -> set[Node]:
     return {node for node, size in sizes.items() if all_fit or size < 1024}
 
 
-def _sole_name(dim: Any) -> str | None:
-    """ONNX Runtime gives tensors one buffer if their dimensions have the same names, so those must be equal."""
-    return dims.name_of(dim) if dims.kind_of(dim) == "name" else None
+def _distinct_names(graph: BaseGraph) -> Callable[[Any], str | None]:
+    """ONNX Runtime gives tensors one buffer if their dimensions have the same names, so those must be equal.
+
+    It would infer a name that is left out, so dimensions that only share a label are numbered.
+    """
+    taken = Names()
+    taken.update(label for node in graph.inputs for label in node.attributes.get("dim_names") or () if label)
+
+    @cache
+    def name(dim: Any) -> str | None:
+        label = dims.name_of(dim)
+        return label if label is None or dims.kind_of(dim) == "name" else taken.claim(label)
+
+    return name
 
 
 def _output_dim(inferred: Any, stated: Any) -> Any:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import mo
-from unittests.conversion import check_both, check_onnx, convert, feed_for, op_counts
+from unittests.conversion import check_both, check_onnx, convert, feed_for, op_counts, run_reference
 from unittests.extensions.middle.cases import model_of, reshape, size
 
 
@@ -59,3 +59,15 @@ def test_an_axis_that_works_at_one_size_cannot_be_opened():
     model = model_of(lambda b, x: b.Reshape(x, [2, 3, 2]), [2, 6])
     with pytest.raises(mo.Error, match=r"axis 1 of the input 'x0' cannot be left open.*Reshape"):
         convert(model, input_shape="[2,?]")
+
+
+def test_onnx_runtime_shares_no_buffer_between_sizes_of_one_name():
+    def function(b, x, y):
+        small = b.Sin(b.Cos(b.Tanh(x)))
+        return b.Sin(b.Cos(b.Mul(small, y)))
+
+    model = model_of(function, ["s", 2], ["s", 2])
+    feed = feed_for(model, s=1) | {"x1": feed_for(model, s=3)["x1"]}
+    written = check_onnx(model, feed, wanted=run_reference(model, feed))
+    names = [info.type.tensor_type.shape.dim[0].dim_param for info in written.graph.value_info]
+    assert names == 3 * ["s_1"] + 2 * ["s_2"]

@@ -122,6 +122,14 @@ def raise_rank_behind_attention(build: Build, node: Node, inputs: list[Tensor]) 
 
 
 @rule(Transpose, group="tune")
+def fence_shared_image_from_output(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
+    """The plugin writes an image straight into an output with the channels last, where other readers miss it."""
+    if order_of(node) != [0, *range(2, data.rank), 1] or data.rank < 3 or len(data.consumers) < 2:
+        return None
+    return behind_fence(build, node, data) if any(reader.op == "Result" for reader in node.consumers()) else None
+
+
+@rule(Transpose, group="tune")
 def gather_square_heads(build: Build, node: Node, data: Tensor) -> Tensor | None:
     """With as many heads as positions, OpenVINO's attention overwrites queries that it has yet to transpose."""
     if order_of(node) != [0, 2, 1, 3] or not dims.is_static(data.shape) or data.shape[1] != data.shape[2]:

@@ -21,7 +21,7 @@ from extensions.ops.shapes import Squeeze, Unsqueeze
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import rule
+from mo.middle.rules import rule, weights
 
 
 def _may_be_fused(node: Node) -> bool:
@@ -70,6 +70,15 @@ def multiply_by_column(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor
     if b.rank != 1 or not is_from_constants(b) or not any(map(_may_be_fused, node.consumers())):
         return None
     return build(Squeeze, build.like(node, a, build(Unsqueeze, b, [1]), transpose_b=False)[0], [a.rank - 1])
+
+
+@rule(Add.of(MatMul.of("rows", weights("matrix")).named("product"), "bias"), group="tune")
+def fence_fed_bias_from_product(build: Build, node: Node, product: Node, bias: Tensor) -> list[Tensor] | None:
+    """OpenVINO crashes on a scale behind a product whose bias is not a constant."""
+    y = product.outputs[0]
+    if is_from_constants(bias) or bias.rank >= y.rank or not _meets_constant_vector(node.outputs[0]):
+        return None
+    return behind_fence(build, node, y)
 
 
 def _is_affine(node: Node) -> bool:

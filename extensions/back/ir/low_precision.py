@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from extensions.back.ir.fences import Fence, behind_fence, is_from_constants, upstream
+from extensions.back.ir.fences import Fence, behind_fence, is_elementwise, is_from_constants, upstream
 from extensions.back.ir.linear import inner_axes
 from extensions.back.ir.pad import GrowingPad
 from extensions.back.ir.signed_zeros import is_divided_by
@@ -43,7 +43,7 @@ from mo.graph.dtypes import BOOL, FLOAT32, FLOAT64
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import Priority, either, optional, rule, scalar
+from mo.middle.rules import Priority, either, optional, rule, scalar, weights
 from mo.ops.pad import Pad
 
 _CONVOLUTIONS = Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
@@ -237,6 +237,15 @@ def fence_scale_from_quantizer(build: Build, node: Node, x: Tensor) -> list[Tens
     origin = node.origin_or_self
     is_first = origin.definition is QuantizeLinear and x.node.origin_or_self is not origin
     return behind_fence(build, node, x) if is_first and keeps_codes(x.node) and _is_quantized(build) else None
+
+
+@rule(*(op.of("x", weights("operand")) for op in (Add, Sub, Mul, Div)), group="tune")
+def fence_rows_from_product(build: Build, node: Node, x: Tensor, operand: Tensor) -> list[Tensor] | None:
+    """The plugin takes a scale behind a quantized MatMul for one of its columns, whatever its axis."""
+    if set(operand.shape[:-1]) <= {1} or not _is_quantized(build):
+        return None
+    chain = upstream(x, lambda step: is_elementwise(step) and step.definition is not Fence)
+    return behind_fence(build, node, x) if any(y.node.definition is MatMul for y in chain) else None
 
 
 @rule(Gather, group="tune")

@@ -85,6 +85,24 @@ def count_backward_end_from_front(
     return build(Slice, data, first.astype(INT64), vector(build, *ends), list(along), strides.astype(INT64))
 
 
+@rule(
+    Slice.of("data", constant("first"), constant("last"), optional("axes"), optional(constant("strides"))), group="tune"
+)
+def count_start_from_front(
+    build: Build, node: Node, data: Tensor, first: Array, last: Array, axes: Tensor | None, strides: Array | None
+) -> list[Tensor] | None:
+    """OpenVINO takes `x[-1:1]` for always empty in the same way, if it knows a bound of the axis."""
+    starts: list[Extent] = [int(start) for start in first]
+    for idx, axis in enumerate(range(len(first)) if axes is None else axes.ints()):
+        is_mixed = -dims.LARGEST < first[idx] < 0 < last[idx] < dims.LARGEST and (strides is None or strides[idx] > 0)
+        if is_mixed and not isinstance(data.shape[axis], int):
+            starts[idx] = build(Max, dimension(build, data, axis) + starts[idx], 0)
+    if starts == first.tolist():
+        return None
+    rest = (x and cast(build, x, INT64) for x in node.inputs[2:])
+    return build.like(node, data, vector(build, *starts), *rest)
+
+
 @lowering(Unique)
 def find_unique_rows(build: Build, node: Node, data: Tensor, axis: int | None) -> list[Tensor] | None:
     """Unique works along the first axis, where OpenVINO's is right."""

@@ -469,6 +469,28 @@ def test_an_empty_state_comes_back_from_a_loop_without_runs():
     Checker(Case(source, feeds, 21)).check_ir()  # On one compiled model.
 
 
+def test_a_slice_of_a_bounded_axis_may_be_empty_at_both_its_bounds():
+    body = "t = Slice(x, first, seven)  y = Slice(t, last, second)"
+    source = model("float[n] x", body, **ints(seven=[7], last=[-1]))
+    check_ir(source, *(feed_for(source, n=n) for n in (0, 1, 2, 9)))
+
+
+def test_a_fed_bias_may_be_scaled_between_products():
+    body = "p = Gemm(x, k, b)  s = Mul(p, row)  y = MatMul(s, m)"
+    check_ir(model("float[6,2] x, float[3] b", body, k=normal(2, 3), m=normal(3, 5)))
+
+
+def test_an_image_may_be_an_output_with_its_channels_last_and_be_read_again():
+    body = """c = Conv(x, w)  a = Add(c, x)  r = Clip(a, zero, two)  t = Transpose<perm=[0,2,3,1]>(r)
+        f = Reshape(r, flat)  p = Transpose<perm=[0,2,1]>(f)  y = MatMul(p, k)"""
+    check_ir(model("float[2,3,10,3] x", body, "float t, float y", k=normal(2, 3, 2), **ints(flat=[2, 3, 30])))
+
+
+def test_rows_may_be_scaled_behind_a_quantized_product():
+    body = f"{quantized('d', 'x')}  {WEIGHTS}  p = MatMul(d, k)  {quantized('e', 'p')}  y = Div(e, scales)"
+    check_ir(model("float[n,8,4,3] x", body, codes=CODES.reshape(3, 3) * np.int8(10), scales=normal(8, 1, 1)))
+
+
 def test_a_single_channel_may_be_tiled_with_open_sizes():
     check_ir(model("float[n,1,m,4] x", "y = Tile(x, counts)", **ints(counts=[2, 2, 1, 1])))
 

@@ -25,6 +25,7 @@ REFUSED_TO_IR = {
 REFUSED_BELOW = {
     _DISPUTED_POOL: (19, _DISPUTED),
     "bitcast_*float*": (26, _FLOAT_BITS),
+    "geglu_double": (20, "ONNX Runtime has no float64 Erf"),
     **dict.fromkeys(_WITH_OPTIONALS, (15, "an input is an optional")),
 }
 

@@ -42,9 +42,9 @@ lint: $(VENV)/.installed-dev
 format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
-	sed '/^| Operator /,$$d' docs/operators.md > $(VENV)/operators.md
-	$(BIN)/python mo.py --list_ops >> $(VENV)/operators.md
-	cp $(VENV)/operators.md docs/operators.md
+	sed '/^| Operator /,$$d' docs/operator-table.md > $(VENV)/operator-table.md
+	$(BIN)/python mo.py --list_ops >> $(VENV)/operator-table.md
+	cp $(VENV)/operator-table.md docs/operator-table.md
 	$(BIN)/python -m mo.cli.op_reference > $(VENV)/op-reference.md
 	cp $(VENV)/op-reference.md docs/op-reference.md
 

@@ -90,8 +90,8 @@ def test_passes_are_listed_in_order_each_with_a_line(command):
 
 
 def test_the_operator_table_in_the_docs_is_current(command):
-    is_current = command(None, "--list_ops").out in (ROOT / "docs" / "operators.md").read_text()
-    assert is_current, "`make format` brings the table in docs/operators.md up to date"
+    is_current = command(None, "--list_ops").out in (ROOT / "docs" / "operator-table.md").read_text()
+    assert is_current, "`make format` brings docs/operator-table.md up to date"
 
 
 @pytest.mark.parametrize("flag", ["--help", "--version"])

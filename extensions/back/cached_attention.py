@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from extensions.common.caches import POSITIONS, is_extended_state
+from extensions.common.caches import is_extended_state
 from extensions.common.casts import as_wide_float, cast
 from extensions.common.queries import is_all
 from extensions.common.sizes import dimension, vector
@@ -28,6 +28,7 @@ from mo.graph import dims
 from mo.graph.dims import Dim
 from mo.graph.dtypes import FLOAT32
 from mo.graph.facts import Unknown
+from mo.graph.notes import POSITIONS
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.evaluation import run_node

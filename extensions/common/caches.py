@@ -18,8 +18,6 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.ops.parameter import Parameter
 
-BEAMS, MASK, POSITIONS, TOKENS = "beam_idx", "attention_mask", "position_ids", "input_ids"  # As OpenVINO GenAI asks.
-
 
 class Cache(NamedTuple):
     past: Node  # A Parameter.

@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from extensions.common.caches import BEAMS
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Concat
 from extensions.ops.shapes import Reshape, Shape
@@ -23,6 +22,7 @@ from mo.graph.base import BaseGraph
 from mo.graph.dims import Dim, Sym
 from mo.graph.dtypes import INT64
 from mo.graph.node import Node
+from mo.graph.notes import BEAMS
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.ops.parameter import interface_name

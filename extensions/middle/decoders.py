@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from extensions.common.caches import MASK, POSITIONS, TOKENS, Cache
+from extensions.common.caches import Cache
 from extensions.common.casts import cast
 from extensions.common.grouped_attention import attended, grouped_heads, joined_heads, named_inputs, rotated
 from extensions.common.open_inputs import shaped_inputs
@@ -27,6 +27,7 @@ from mo.graph.base import BaseGraph
 from mo.graph.dims import Dim, Sym
 from mo.graph.dtypes import INT32, INT64
 from mo.graph.node import Node
+from mo.graph.notes import MASK, POSITIONS, TOKENS
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.inference import infer_graph
@@ -38,7 +39,7 @@ def add_input(graph: BaseGraph, name: str, dtype: np.dtype[np.generic], shape: S
     if any(name == interface_name(node) for node in (*graph.inputs, *graph.outputs)):
         raise Refusal(f"--stateful adds the input {name!r}, but the model uses that name already. Rename it.")
     (tensor,) = Build(graph).all(Parameter, name=name, tensor_name=name, data_type=dtype, shape=tuple(shape))
-    tensor.names = (name,)
+    tensor.names, graph.notes.added_inputs = (name,), (*graph.notes.added_inputs, name)
     return tensor
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.common.caches import BEAMS, Cache, find_caches
+from extensions.common.caches import Cache, find_caches
 from extensions.common.sizes import Extent, dimension, vector
 from extensions.middle import decoders
 from extensions.middle.input_dimensions import LearnInputDimensions
@@ -20,7 +20,7 @@ from mo.graph.base import BaseGraph
 from mo.graph.dims import Dim
 from mo.graph.dtypes import FLOAT32, INT32
 from mo.graph.node import Node
-from mo.graph.notes import StatePair
+from mo.graph.notes import BEAMS, StatePair
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.driver import run_rules
@@ -36,6 +36,12 @@ def _named(nodes: list[Node], name: str, kind: str) -> Node:
             return node
     known = ", ".join(map(interface_name, nodes[:12])) + (", ..." if len(nodes) > 12 else "")
     raise UsageError(f"--stateful names {name!r}, which is no {kind} of the model. Those are: {known}.")
+
+
+def _pair(past: Node, result: Node, growing_axis: int | None, beam_axis: int | None = None) -> StatePair:
+    return StatePair(
+        interface_name(past), interface_name(result), past.attributes["data_type"], growing_axis, beam_axis
+    )
 
 
 def _no_cache(graph: BaseGraph) -> Refusal:
@@ -83,7 +89,7 @@ class FindState(Pass):
         if wanted is not True:
             pairs = [(_named(graph.inputs, a, "input"), _named(graph.outputs, b, "output")) for a, b in wanted.items()]
             axes = {(x.past, x.result): x.axis for x in find_caches(graph) if x.grows}
-            graph.notes.states = [StatePair(interface_name(a), interface_name(b), axes.get((a, b))) for a, b in pairs]
+            graph.notes.states = [_pair(a, b, axes.get((a, b))) for a, b in pairs]
             return
         _inline_chosen_branches(graph)
         if not any(cache.grows for cache in find_caches(graph)):
@@ -93,10 +99,7 @@ class FindState(Pass):
         decoders.append_to_grouped_caches(graph, find_caches(graph))
         caches = find_caches(graph)
         graph.notes.states = [
-            StatePair(
-                interface_name(x.past), interface_name(x.result), x.axis if x.grows else None, decoders.batch_axis(x)
-            )
-            for x in caches
+            _pair(x.past, x.result, x.axis if x.grows else None, decoders.batch_axis(x)) for x in caches
         ]
         for cache in caches:
             _skip_widening(cache)
@@ -166,7 +169,7 @@ class MakeStateful(Pass):
         taken = {parameter for parameter, _ in pairs.values()}
         fed = [node.outputs[0] for node in graph.inputs if node not in taken]
         for pair, (parameter, result) in pairs.items():
-            past, present, variable = parameter.outputs[0], result.inputs[0], pair.input + pair.output
+            past, present, variable = parameter.outputs[0], result.inputs[0], pair.variable
             assert present is not None
             _check_match(pair, past, present)
             with Build(graph, prefix=f"{pair.input}/") as build:

@@ -16,8 +16,12 @@ if TYPE_CHECKING:
     from mo.front.nnef.document import Operation
     from mo.front.onnx.mapping import Row
     from mo.front.onnx.notes import Notes
+    from mo.graph.dtypes import DType
     from mo.graph.facts import Facts
     from mo.graph.node import Node
+
+# The inputs of a stateful decoder, as OpenVINO GenAI names them.
+BEAMS, MASK, POSITIONS, TOKENS = "beam_idx", "attention_mask", "position_ids", "input_ids"
 
 
 class Classic(NamedTuple):
@@ -30,12 +34,18 @@ class Classic(NamedTuple):
 
 
 class StatePair(NamedTuple):
-    """An input of the source, and the output that is fed to it in the next run."""
+    """An input of a model without state, and the output that is fed to it in the next run."""
 
     input: str
     output: str
+    dtype: DType
     growing_axis: int | None = None  # It starts with a size of 0.
     beam_axis: int | None = None  # `beam_idx` reorders it.
+    variable_id: str | None = None  # If it is not both names, one after the other.
+
+    @property
+    def variable(self) -> str:
+        return self.variable_id or self.input + self.output
 
 
 @dataclass(slots=True)
@@ -97,7 +107,8 @@ class GraphNotes:
     fixed_point: tuple[list[Facts], list[Facts], int] | None = None  # A loop's first and widest states, and a count.
 
     edits: Edits | None = None
-    states: Sequence[StatePair] = ()  # What --stateful has paired.
+    states: Sequence[StatePair] = ()  # What became variables, or was made of them.
+    added_inputs: Sequence[str] = ()  # By --stateful.
     runtime_options: Mapping[str, str] = field(default_factory=dict)  # Defaults for the runtime that loads the result.
     is_as_loaded: bool = False  # No pass has optimized it.
     converted_version: list[int] | None = None

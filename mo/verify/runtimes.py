@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 import importlib
+import mmap
 import os
 import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import onnx
 from onnx import ModelProto
 
+from mo.front.onnx.schemas import subgraphs_in
 from mo.utils.error import Error, Refusal
 
 Feed = dict[str, Any]
@@ -51,8 +55,34 @@ def refusing(runtime: str, action: Callable[[], Any]) -> Any:
         raise RuntimeRefusal(f"{runtime} says: {' '.join(str(error).split())[:400]}") from None
 
 
+def _without_rough_products(model: str | ModelProto, folder: str) -> tuple[str | ModelProto, str]:
+    """An `accuracy_level` lets ONNX Runtime round activations to 8 bits, which would hide any smaller error."""
+    if isinstance(model, str):
+        with open(model, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if data.find(b"accuracy_level") < 0:
+                return model, folder
+        model, folder = (
+            refusing("onnx", lambda: onnx.load(file.name, load_external_data=False)),
+            os.path.dirname(os.path.abspath(model)),
+        )
+    assert isinstance(model, ModelProto)
+
+    def levels(proto: ModelProto) -> list[onnx.AttributeProto]:
+        found = [entry for node in proto.graph.node for entry in node.attribute]
+        for entry in found:
+            found += [inner for body in subgraphs_in(entry) for node in body.node for inner in node.attribute]
+        return [entry for entry in found if entry.name == "accuracy_level" and entry.i > 1]
+
+    if levels(model):
+        model = copy.deepcopy(model)
+    for level in levels(model):
+        level.i = 1
+    return model, folder
+
+
 def onnxruntime_runner(model: str | ModelProto, folder: str = "") -> Runner:
     """`folder` holds the external data of a model that is in memory."""
+    model, folder = _without_rough_products(model, folder)
     runtime = require("onnxruntime")
     options = runtime.SessionOptions()
     # Its optimizer changes results too, and is not what is being checked.
@@ -81,7 +111,7 @@ def read_ir(xml: str) -> Any:
 def openvino_model(xml: Any) -> Any:
     """Compiled, from a path or from a model of OpenVINO's."""
     core = _openvino_core()
-    settings = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0", "KV_CACHE_PRECISION": "f32"}
     return refusing("OpenVINO", lambda: core.compile_model(xml, "CPU", settings))
 
 

@@ -23,6 +23,7 @@ from mo.verify.diagnosis import diagnose, is_due_to_a_rule
 from mo.verify.pieces import Mismatch, Pieces, allowed_for, is_quantized
 from mo.verify.reference import Reference
 from mo.verify.runtimes import Feed, Runner, RuntimeRefusal, require
+from mo.verify.steps import StepwiseVerification, has_state
 from mo.verify.trials import Search, Trial, given_trial
 from mo.verify.written import written_as, written_at
 
@@ -44,12 +45,13 @@ class Verifier(Observer):
             self._lossless = losses.Lossless(graph, step)
 
     def before_publish(self, graph: BaseGraph, path: str) -> None:
+        kind = StepwiseVerification if has_state(graph) else _Verification
         if self._lossless is None:
-            _Verification(graph, path).run()
+            kind(graph, path).run()
             return
         plain = self._lossless.lowered()
         with losses.written(plain) as plain_path:
-            (first := _Verification(plain, plain_path)).run()
+            (first := kind(plain, plain_path)).run()
         for notice in plain.context.notices:
             graph.context.notice(notice)
         losses.LossCheck(graph, first.trials, first.runner_for).run(path, self._lossless, plain.context.verdicts)

@@ -97,6 +97,12 @@ def test_openvino_multiplies_by_the_codes(tmp_path, options):
     assert layer.get_input_element_type(1).bitwidth == 4
 
 
+def test_verify_does_not_let_the_source_round_its_activations(tmp_path):
+    onnx.save(product(accuracy_level=4), tmp_path / "source.onnx", save_as_external_data=True, size_threshold=0)
+    mo.save_model(convert(tmp_path / "source.onnx"), tmp_path / "model.xml", verify_tolerance=1e-4)
+    assert (tmp_path / "model.xml").exists()
+
+
 def test_standard_onnx_keeps_four_bits():
     written = mo.to_onnx(convert(product(), standard_ops=True))
     assert op_counts(written) == {"DequantizeLinear": 1, "MatMul": 1}

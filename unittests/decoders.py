@@ -80,6 +80,16 @@ class _Decoder:
         shares = b.Softmax(b.Add(scores, bias))
         return self.joined(b.MatMul(b.Where(b.IsNaN(shares), 0, shares), self.repeated(v))), k, v
 
+    def selected(self, q, k, v, past_k, past_v):
+        """As older exports are: the causal mask is a Where, and that of the padding is added."""
+        b, lowest = self.b, np.finfo(self.dtype).min
+        q, k, v = self.rotated(self.by_head(q)), self.rotated(self.by_head(k)), self.by_head(v)
+        k, v = b.Concat(past_k, k, axis=-2), b.Concat(past_v, v, axis=-2)
+        scores = b.Div(b.MatMul(q, b.Transpose(self.repeated(k), perm=[0, 1, 3, 2])), SIZE**0.5)
+        causal = b.Where(b.LessOrEqual(self.keys, b.Unsqueeze(self.queries, [1])), scores, lowest)
+        padding = b.Mul(b.Sub(1, b.Cast(b.Unsqueeze(self.mask, [1, 2]), to=self.dtype)), lowest)
+        return self.joined(b.MatMul(b.Softmax(b.Add(causal, padding)), self.repeated(v))), k, v
+
     def Attention(self, q, k, v, past_k, past_v):
         b = self.b
         places = b.Expand(self.places, b.Shape(self.ids))
@@ -99,7 +109,7 @@ class _Decoder:
 
 
 def decoder(style="spelled", **options):
-    """The style is that, or the operator that attends."""
+    """The style is that, "selected", or the operator that attends."""
     return _Decoder(style, **options).model
 
 

@@ -11,11 +11,20 @@ from extensions.ops.cast import BitCast, type_range
 from extensions.ops.elementwise import BitShift, BitwiseNot, Equal, Select
 from extensions.ops.linear import MatMul
 from extensions.ops.shapes import Unsqueeze
-from mo.graph.dtypes import INT64, is_float
+from mo.graph.dtypes import BOOL, INT64, is_float
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import Priority, lowering
+
+_ON_FLAGS = {ops.BitwiseAnd: ops.And, ops.BitwiseOr: ops.Or, ops.BitwiseXor: ops.Xor, BitwiseNot: ops.Not}
+
+
+@lowering(*_ON_FLAGS, priority=Priority.EARLIEST)
+def bitwise_to_logical(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | None:
+    """IR has these for booleans too."""
+    logical = next(logical for bitwise, logical in _ON_FLAGS.items() if node.definition is bitwise)
+    return build(logical, *inputs) if inputs[0].dtype == BOOL else None
 
 
 @lowering(BitwiseNot)

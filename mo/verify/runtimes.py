@@ -70,7 +70,7 @@ def _without_rough_products(model: str | ModelProto, folder: str) -> tuple[str |
     def levels(proto: ModelProto) -> list[onnx.AttributeProto]:
         found = [entry for node in proto.graph.node for entry in node.attribute]
         for entry in found:
-            found += [inner for body in subgraphs_in(entry) for node in body.node for inner in node.attribute]
+            found += [inner for body in subgraphs_in(entry).values() for node in body.node for inner in node.attribute]
         return [entry for entry in found if entry.name == "accuracy_level" and entry.i > 1]
 
     if levels(model):

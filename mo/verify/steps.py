@@ -83,7 +83,7 @@ class _Decoding:
         mask[0, :padding] = 0
         known: dict[str | None, Any] = {self.mask: mask, POSITIONS: np.maximum(mask.cumsum(1) - 1, 0)[:, -length:]}
         known[BEAMS] = np.arange(batch)[:: -1 if swaps and not padding else 1]
-        return {name: np.broadcast_to(known.get(name, x), x.shape).astype(x.dtype) for name, x in feed.items()}
+        return feed | {x: np.broadcast_to(known[x], y.shape).astype(y.dtype) for x, y in feed.items() if x in known}
 
     def continued(self, prompt: Feed) -> list[Feed]:
         """The last token again and again."""

@@ -2,11 +2,12 @@
 
 Forms differ in what a row gives whose weights are NaN, as they are when every key is masked: NaN when spelled out and
 in IR, and zeros behind an exporter's guard. ONNX's Attention gives zeros for a masked row and NaN for the others.
-A mask that is a Where is not fused: as a sum, it would let the NaN of a masked key through.
+A mask that is a Where is only fused in a stateful decoder: as a sum, it lets the NaN of a masked key through.
 """
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from extensions.ops.movement import Broadcast, Concat, Transpose
 from extensions.ops.reduce import ReduceMax, ReduceSum
 from extensions.ops.shapes import Reshape
 from extensions.ops.softmax import Softmax
+from extensions.ops.state import ReadValue
 from mo.graph import dims
 from mo.graph.dtypes import Array, is_float
 from mo.graph.facts import Unknown
@@ -166,6 +168,41 @@ def _guarded(build: Build, y: Tensor, value: Tensor, is_grouped: bool) -> Tensor
         heads, groups = int(y.shape[1]), int(value.shape[1])
         zeros = build(Gather, zeros, np.arange(heads) // (heads // groups), 1)
     return build(Select, build(IsNaN, y), zeros, y)
+
+
+def _hides_any_score(filler: Tensor) -> bool:
+    """Whether adding it to a score gives no more weight than putting it in the score's place."""
+    return filler.is_constant and filler.size == 1 and filler.item() <= float(np.finfo(filler.dtype).min) / 2
+
+
+def _as_one_bias(build: Build, logits: Tensor, depth: int = 3) -> tuple[Tensor, Tensor | None]:
+    """The scaled product behind some masks, and a sum that stands for them all."""
+    if _unscaled(logits)[0].node.definition is MatMul:
+        return logits, None
+    op, operands = logits.node.definition, list(filter(None, logits.node.inputs))
+    for port, operand in enumerate(operands if depth and op in (Add, Select) and has_one_consumer(logits) else ()):
+        if op is Add or (port and _hides_any_score(operands[3 - port])):
+            with suppress(Unknown):
+                scores, bias = _as_one_bias(build, operand, depth - 1)
+                if op is Add and not bias:
+                    return scores, operands[1 - port]
+                operands[port] = bias or build.constant(0, logits.dtype)
+                return scores, build.like(logits.node, *operands)[0]
+    raise Unknown
+
+
+@rule(Softmax.of("logits"), group="target_fuse")
+def join_masks_of_cached_attention(build: Build, node: Node, logits: Tensor) -> list[Tensor] | None:
+    """A stateful decoder's masks become one sum. A Where differs from that only for keys that are not finite."""
+    if not build.graph.nodes_of(ReadValue):
+        return None
+    scores, bias = _as_one_bias(build, logits)
+    if bias is None or (logits.node.definition is Add and scores in logits.node.inputs):
+        return None
+    product = _unscaled(scores)[0].node
+    key = _unscaled(product.inputs[1])[0]  # type: ignore[arg-type]
+    key = key if product.attributes["transpose_b"] or key.rank != 4 else transposed(build, key, [0, 1, 3, 2])
+    return build.like(node, scores + bias) if is_extended_state(unrepeated(key)) else None
 
 
 _WEIGHTS = Softmax.of("logits").named("softmax")

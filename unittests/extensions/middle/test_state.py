@@ -42,6 +42,7 @@ def can_be_paged(xml):
         ("spelled", {"window": 3}),
         ("spelled", {"positions": False}),
         ("spelled", {"dtype": np.float16, "io_dtype": np.float32}),
+        ("selected", {}),
         ("Attention", {}),
         ("Attention", {"masked": False, "positions": False}),
         (GQA, {}),
@@ -132,6 +133,18 @@ def test_any_state_by_name(tmp_path, flags, dtype):
             wanted = run_onnxruntime(model, {"x": x, **state})
             state = {name: wanted[f"next_{name}"] for name in state}
             np.testing.assert_array_equal(request.infer({"x": x})["y"], wanted["y"])
+
+
+def test_bitwise_masks_of_another_exporter_reach_onnx(tmp_path):
+    import openvino
+    from openvino import opset13
+
+    a, c = (opset13.parameter([4], bool, name=name) for name in "ac")
+    y = opset13.bitwise_xor(opset13.bitwise_and(a, opset13.bitwise_not(c)), opset13.bitwise_or(a, c))
+    openvino.save_model(openvino.Model([y], [a, c]), tmp_path / "source.xml")
+    feed = {"a": np.array([0, 0, 1, 1], bool), "c": np.array([0, 1, 0, 1], bool)}
+    (found,) = run_onnxruntime(mo.to_onnx(convert(tmp_path / "source.xml")), feed).values()
+    assert found.tolist() == [False, True, False, True]
 
 
 def test_without_the_flag_a_note_names_it(tmp_path, capsys):

@@ -170,7 +170,8 @@ class LossCheck:
         draws = any(x.definition and x.definition.random for part in graph.with_bodies() for x in part.ordered())
         if precision in ("fp16", "bf16") and not draws:
             with contextlib.suppress(Error):
-                found.append([evaluate(graph, trial.feed) for trial in trials])
+                state: dict[str, Any] = {}  # With state, the trials are the steps of one run.
+                found.append([evaluate(graph, trial.feed, state) for trial in trials])
         for got, wide in (pair for results in found for pair in zip(results, exact, strict=False)):
             for name in (name for name in got if is_float(wide.get(name)) and got[name].shape == wide[name].shape):
                 if (np.isfinite(wide[name]) & ~np.isfinite(got[name])).any():

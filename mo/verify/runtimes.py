@@ -80,9 +80,10 @@ def _without_rough_products(model: str | ModelProto, folder: str) -> tuple[str |
     return model, folder
 
 
-def onnxruntime_runner(model: str | ModelProto, folder: str = "") -> Runner:
+def onnxruntime_runner(model: str | ModelProto, folder: str = "", may_round: bool = False) -> Runner:
     """`folder` holds the external data of a model that is in memory."""
-    model, folder = _without_rough_products(model, folder)
+    if not may_round:
+        model, folder = _without_rough_products(model, folder)
     runtime = require("onnxruntime")
     options = runtime.SessionOptions()
     # Its optimizer changes results too, and is not what is being checked.

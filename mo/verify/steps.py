@@ -23,6 +23,7 @@ from mo.verify.inputs import Spread, given_inputs, make_inputs, usual_shapes
 from mo.verify.pieces import allowed_for
 from mo.verify.reference import Reference
 from mo.verify.runtimes import Feed, Runner, RuntimeRefusal
+from mo.verify.trials import Trial
 from mo.verify.written import written_at
 
 _STEPS = 4
@@ -43,14 +44,20 @@ def _value(tensor: Tensor, feed: Feed) -> Any:
     return run_node(node, [source and _value(source, feed) for source in node.inputs])[tensor.idx]
 
 
-def _fed_back(run: Runner, feeds: Sequence[Feed], stateful: BaseGraph, pairs: Sequence[StatePair]) -> Iterator[Feed]:
+def _fed_back(run: Runner, stateful: BaseGraph, pairs: Sequence[StatePair]) -> Runner:
+    """Keeps the state for a model that has none. It starts as that of the stateful graph does."""
     reads = {node.attributes["variable_id"]: node.outputs[0] for node in stateful.nodes_of("ReadValue")}
-    state = {pair: _value(reads[pair.variable], feeds[0]).astype(pair.dtype) for pair in pairs}
-    for feed in feeds:
+    state: dict[StatePair, Any] = {}
+
+    def step(feed: Feed) -> Feed:
+        if not state:
+            state.update({pair: _value(reads[pair.variable], feed).astype(pair.dtype) for pair in pairs})
         pasts = {x.input: y if x.beam_axis is None else y.take(feed[BEAMS], x.beam_axis) for x, y in state.items()}
         results = run(feed | pasts)
-        state = {pair: results.pop(pair.output) for pair in pairs}
-        yield results
+        state.update({pair: results.pop(pair.output) for pair in pairs})
+        return results
+
+    return step
 
 
 class _Decoding:
@@ -100,7 +107,8 @@ class _Decoding:
 
 class StepwiseVerification:
     def __init__(self, graph: BaseGraph, path: str) -> None:
-        self.graph, self.options, self.written = graph, graph.context.options, written_at(path)
+        self.graph, self.options, self.path = graph, graph.context.options, path
+        self.trials: list[Trial] = []  # The steps of the first run.
         self.is_stateful = bool(graph.nodes_of("ReadValue"))
         self.made = graph.notes.states if self.is_stateful else ()  # The pairs that the source has.
         self.stateful = graph if self.is_stateful else pipeline.read(graph.notes.source, Context())
@@ -115,7 +123,8 @@ class StepwiseVerification:
     def run(self) -> None:
         errors: dict[str, list[tuple[Difference, str]]] = {}
         values: dict[str, list[Any]] = {}
-        for feeds, wanted, padding in self._trials():
+        for feeds, wanted, padding in self._runs():
+            self.trials = self.trials or [*map(Trial, feeds, wanted)]
             for step, (right, got) in enumerate(zip(wanted, self._results(feeds), strict=True)):
                 for name, value in right.items():
                     ours: Any = got.get(name)
@@ -139,12 +148,15 @@ class StepwiseVerification:
         lack = any(value.size for value in values) and lack_of_content(values)
         return Verdict(name, error, allowed, where, f"in the source it {lack} on these inputs" if lack else "")
 
+    def runner_for(self, graph: BaseGraph, path: str, may_round: bool = True) -> Runner:
+        """For any conversion of the same source. Each call of it is the next step."""
+        run, names = written_at(path, may_round=may_round).runner(), set(map(interface_name, graph.inputs))
+        pairs = () if self.is_stateful else self.graph.notes.states
+        return _fed_back(lambda feed: run({name: feed[name] for name in names}), self.stateful, pairs)
+
     def _results(self, feeds: list[Feed]) -> list[Feed]:
-        names = set(map(interface_name, self.graph.inputs))
         try:
-            run = self.written.runner()
-            pairs = () if self.is_stateful else self.graph.notes.states
-            return [*_fed_back(lambda feed: run({x: feed[x] for x in names}), feeds, self.stateful, pairs)]
+            return [*map(self.runner_for(self.graph, self.path, may_round=False), feeds)]
         except RuntimeRefusal as refusal:
             raise VerificationError(f"the converted model does not run, so it was not written. {refusal}") from None
 
@@ -157,9 +169,9 @@ class StepwiseVerification:
         def run(feed: Feed) -> Feed:
             return reference.run({name: value for name, value in feed.items() if name not in added})
 
-        return [*_fed_back(run, feeds, self.stateful, self.made)]
+        return [*map(_fed_back(run, self.stateful, self.made), feeds)]
 
-    def _trials(self) -> list[tuple[list[Feed], list[Feed], int]]:
+    def _runs(self) -> list[tuple[list[Feed], list[Feed], int]]:
         """The feeds that the source takes, each with its results and its padding."""
         trials, refusals = [], []
         for feeds, padding in self._candidates():

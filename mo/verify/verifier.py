@@ -97,7 +97,7 @@ class _Verification:
 
     def runner_for(self, graph: BaseGraph, path: str) -> Runner:
         """For another conversion of the same source."""
-        return written_at(path, draws.streams_of(graph, self.reference.source.streams)).runner()
+        return written_at(path, draws.streams_of(graph, self.reference.source.streams), may_round=True).runner()
 
     def _results(self) -> list[Feed]:
         trial, results = self.trials[0], []

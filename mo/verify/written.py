@@ -26,8 +26,8 @@ class Written:
     title: ClassVar[str]
     package: ClassVar[str]
 
-    def __init__(self, path: str, streams: Mapping[str, str] | None = None) -> None:
-        self.path = path
+    def __init__(self, path: str, streams: Mapping[str, str] | None = None, may_round: bool = False) -> None:
+        self.path, self.may_round = path, may_round  # Whether an `accuracy_level` is heeded.
         self.streams = streams or {}  # By the name of each random node, the draws that it is to take.
 
     def as_it_is(self) -> Runner:
@@ -79,7 +79,7 @@ class WrittenOnnx(Written):
     title, package = "ONNX Runtime", "onnxruntime"
 
     def as_it_is(self) -> Runner:
-        return onnxruntime_runner(self.path)
+        return onnxruntime_runner(self.path, may_round=self.may_round)
 
     @cached_property
     def _bytes(self) -> bytes:
@@ -97,7 +97,7 @@ class WrittenOnnx(Written):
             model.graph.input.add(name=fed(name), type=kind)
         outputs = {info.name for info in model.graph.output}
         model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in shown if name not in outputs)
-        return onnxruntime_runner(model, os.path.dirname(self.path))
+        return onnxruntime_runner(model, os.path.dirname(self.path), self.may_round)
 
 
 def written_as(output_format: Format) -> type[Written]:
@@ -105,5 +105,5 @@ def written_as(output_format: Format) -> type[Written]:
     return kind
 
 
-def written_at(path: str, streams: Mapping[str, str] | None = None) -> Written:
-    return written_as(format_of_output(path))(path, streams)
+def written_at(path: str, streams: Mapping[str, str] | None = None, may_round: bool = False) -> Written:
+    return written_as(format_of_output(path))(path, streams, may_round)

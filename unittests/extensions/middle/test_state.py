@@ -75,6 +75,13 @@ def test_a_decoder_keeps_its_cache(tmp_path, style, options):
     assert can_be_paged(tmp_path / "model.xml") == (is_plain and "window" not in options)
 
 
+@pytest.mark.parametrize("style", ["spelled", GQA])
+@pytest.mark.parametrize("loss", [{"compress_weights": "int8"}, {"precision": "fp16"}], ids=str)
+def test_smaller_weights_leave_the_cache_fused(tmp_path, style, loss):
+    found = kernels(compiled(convert(decoder(style), stateful=True, **loss), tmp_path))
+    assert (found["ScaledDotProductAttention"], found["RoPE"]) == (LAYERS, 2 * LAYERS)
+
+
 def test_even_the_logits_of_padding_are_the_sources(tmp_path):
     request = compiled(convert(decoder(), stateful=True), tmp_path).create_infer_request()
     assert_same_logits(decode_stateful(request, PADDED), decode_stateless(decoder(), PADDED))

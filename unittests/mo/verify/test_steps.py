@@ -46,3 +46,9 @@ def test_a_fault_in_the_state_alone_is_found(tmp_path, model, stateful):
     with pytest.raises(mo.Error, match=r"DIFFERS.*in step 2") as caught:
         verified(model, tmp_path / "wrong.xml", stateful=stateful, extensions=[HalveState])
     assert caught.value.exit_status == 3 and not (tmp_path / "wrong.xml").exists()
+
+
+@pytest.mark.parametrize("loss", [{"compress_weights": "int8"}, {"precision": "fp16"}], ids=str)
+def test_with_an_intended_loss(tmp_path, loss):
+    verified(decoder(), tmp_path / "model.xml", stateful=True, **loss)
+    assert (tmp_path / "model.xml").exists()

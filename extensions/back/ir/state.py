@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from functools import cache
 
+from extensions.back.compression.passes import NarrowToHalf
 from extensions.back.stages import FuseForTarget, Tune
 from extensions.common.caches import find_caches
 from extensions.ops.attention import ScaledDotProductAttention
+from extensions.ops.cast import Cast
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Broadcast, Concat
 from extensions.ops.quantization import CastCodes
@@ -43,6 +45,20 @@ def _is_half(tensor: Tensor) -> bool:
     return is_float(tensor.dtype) and tensor.dtype.itemsize == 2
 
 
+def _widens(node: Node) -> bool:
+    return node.definition in (Cast, CastCodes) and node.outputs[0].dtype == FLOAT32
+
+
+def _cast_before_beams(read: Node) -> Node | None:
+    first, *others = read.consumers() or [read]
+    is_cast = not others and first.definition in (Cast, CastCodes) and read.outputs[0].dtype == FLOAT32
+    return (
+        first
+        if is_cast and _is_half(first.outputs[0]) and {x.definition for x in first.consumers()} == {Gather}
+        else None
+    )
+
+
 def _with_cache_paths(reads: list[Node]) -> dict[Node, None]:
     """These, and the nodes from each to its attention. A cast among those would keep them from being fused."""
     found = list(reads)
@@ -52,7 +68,7 @@ def _with_cache_paths(reads: list[Node]) -> dict[Node, None]:
     return dict.fromkeys(found)
 
 
-@placed(after=[Tune])
+@placed(after=[Tune, NarrowToHalf])
 class WidenHalfState(Pass):
     """Variables of 16-bit floats become float32, as OpenVINO fails to compile, extend or reset them."""
 
@@ -60,6 +76,11 @@ class WidenHalfState(Pass):
 
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
         reads, assigns = ([x for x in graph.nodes_of(op) if _is_half(x.outputs[0])] for op in (ReadValue, Assign))
+        for node in graph.nodes_of(ReadValue):
+            if (narrowing := _cast_before_beams(node)) is not None:
+                narrowing.outputs[0].move_consumers(node.outputs[0])
+                graph.remove_node(narrowing.id)
+                reads.append(node)
         region, build = _with_cache_paths(reads) | dict.fromkeys(assigns), Build(graph, infer=False)
         widened = cache(lambda x: build(CastCodes, x, dst_type=FLOAT32, name=f"{x.node.name}/wide"))
         for node in region:
@@ -67,7 +88,9 @@ class WidenHalfState(Pass):
                 if source and source.node not in region and _is_half(source):
                     node.set_input(port, widened(source))
             y = node.outputs[0]
-            if _is_half(y) and (outside := [edge for edge in y.consumers if edge[0] not in region]):
+            if _is_half(y) and (
+                outside := [edge for edge in y.consumers if edge[0] not in region and not _widens(edge[0])]
+            ):
                 narrowed = build(CastCodes, y, dst_type=y.dtype, name=f"{node.name}/narrow")
                 y.move_names(narrowed)
                 for reader, port in outside:

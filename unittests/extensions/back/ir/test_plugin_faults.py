@@ -326,8 +326,8 @@ def test_a_normalization_may_have_open_channels():
 
 
 def test_a_gather_of_everything_may_add_an_axis():
-    body = "r = Relu(x)  g = Gather<axis=1>(r, all)  y = Mul(g, g)"
-    check_ir(model("float[n,3] x", body, **ints(all=[[0], [1], [2]])))
+    body = f"p = MatMul(a, b)  {quantized('d', 'p')}  g = Gather<axis=3>(d, all)  {quantized('e', 'g')}  y = Shape(e)"
+    check_ir(model("float[n,2,5,m] a, float[k,2,m,3] b", body, "int64 y", **ints(all=[[0], [1], [2]])))
 
 
 def test_several_computed_sizes_may_copy():
@@ -337,8 +337,8 @@ def test_several_computed_sizes_may_copy():
 
 
 def test_an_empty_batch_stays_empty_behind_a_fed_bias():
-    source = model("float[n,3,2,2] x, float[3] b", "y = Conv(x, w, b)")
-    check_ir(source, feed_for(source), feed_for(source, n=0))
+    source = model("float[n,6,3] x, float[2] b", "y = Conv<dilations=[2]>(x, k, b)", k=normal(2, 6, 2))
+    Checker(Case(source, [feed_for(source, n=n) for n in (3, 1, 0)], 21)).check_ir()  # On one compiled model.
 
 
 @pytest.mark.parametrize(
@@ -476,8 +476,8 @@ def test_a_slice_of_a_bounded_axis_may_be_empty_at_both_its_bounds():
 
 
 def test_a_fed_bias_may_be_scaled_between_products():
-    body = "p = Gemm(x, k, b)  s = Mul(p, row)  y = MatMul(s, m)"
-    check_ir(model("float[6,2] x, float[3] b", body, k=normal(2, 3), m=normal(3, 5)))
+    body = "t = Transpose(x)  p = Gemm<transA=1, transB=1>(t, k, b)  s = Mul(p, gain)  y = Gemm<beta=0.5>(s, m, c)"
+    check_ir(model("float[6,2] x, float[4] b, float[6,1] c", body, k=normal(4, 2), gain=normal(4), m=normal(4, 3)))
 
 
 def test_an_image_may_be_an_output_with_its_channels_last_and_be_read_again():
@@ -487,8 +487,10 @@ def test_an_image_may_be_an_output_with_its_channels_last_and_be_read_again():
 
 
 def test_rows_may_be_scaled_behind_a_quantized_product():
-    body = f"{quantized('d', 'x')}  {WEIGHTS}  p = MatMul(d, k)  {quantized('e', 'p')}  y = Div(e, scales)"
-    check_ir(model("float[n,8,4,3] x", body, codes=CODES.reshape(3, 3) * np.int8(10), scales=normal(8, 1, 1)))
+    body = """q = QuantizeLinear(x, two, three)  p = QLinearMatMul(q, two, three, codes, step, three, two, none)
+        d = DequantizeLinear(p, two, none)  y = Div(d, scales)"""
+    codes = {"codes": (normal(8, 3) * 9).astype(np.int8), "three": np.int8(3), "none": np.int8(0)}
+    check_ir(model("float[n,8,4,8] x", body, scales=normal(8, 1, 1), step=np.float32(0.0137), **codes))
 
 
 def test_a_single_channel_may_be_tiled_with_open_sizes():

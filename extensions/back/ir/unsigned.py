@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from extensions.back.reduce import reduce_as
 from extensions.common.casts import cast
 from extensions.common.ranges import lies_within
 from extensions.ops import elementwise as ops
@@ -13,7 +14,8 @@ from extensions.ops.cast import Cast
 from extensions.ops.elementwise import BitShift, BitwiseAnd, BitwiseXor, Less, Select
 from extensions.ops.indexing import Gather, GatherElements, GatherND
 from extensions.ops.movement import Concat
-from extensions.ops.reduce import ArgMax, ArgMin, ReduceMax, ReduceMin, TopK
+from extensions.ops.reduce import ArgMax, ArgMin, ReduceMax, ReduceMean, ReduceMin, ReduceSum, TopK
+from extensions.ops.shapes import Size
 from mo.graph.dtypes import FLOAT32, INT32, is_float
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -69,13 +71,23 @@ def _shift(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | list[Tens
     return _shifted_right(build, *inputs) if node.attributes["direction"] == "RIGHT" else build.like(node, *inputs)
 
 
-def _divide(build: Build, node: Node, inputs: list[Tensor]) -> Tensor:
+def _quotient(build: Build, a: Tensor, b: Tensor) -> Tensor:
     """Half the dividend has no sign. Twice its quotient is at most 1 short."""
-    a, b = inputs
     quotient = build(Select, build(Less, b, 0), 0, _shifted_right(build, a, build.constant(1, INT32)) / b) * 2
     is_short = build(ops.GreaterOrEqual, _flipped(build, a - quotient * b), _flipped(build, b))
-    quotient = quotient + cast(build, is_short, INT32)
+    return quotient + cast(build, is_short, INT32)
+
+
+def _divide(build: Build, node: Node, inputs: list[Tensor]) -> Tensor:
+    a, b = inputs
+    quotient = _quotient(build, a, b)
     return quotient if node.definition is ops.Div else a - quotient * b
+
+
+def _mean(build: Build, node: Node, inputs: list[Tensor]) -> Tensor:
+    total = reduce_as(build, ReduceSum, node, inputs[0])
+    count = build(Size, inputs[0]) / build(ops.Max, build(Size, total), 1)
+    return _quotient(build, total, cast(build, build(ops.Max, count, 1), INT32))
 
 
 def _sign(build: Build, node: Node, inputs: list[Tensor]) -> Tensor:
@@ -96,6 +108,7 @@ MENDS: dict[type[Op], Callable[[Build, Node], list[Tensor] | None]] = {
     **dict.fromkeys(_ORDERING, _in_int32(_ordered)),
     **dict.fromkeys((*_WRAPPING, *_MOVING), _in_int32(_with_signed_constants)),
     **dict.fromkeys((ops.Div, ops.Mod), _in_int32(_divide)),
+    ReduceMean: _in_int32(_mean),
     BitShift: _in_int32(_shift),
     ops.Sign: _in_int32(_sign),
     Cast: _in_int32(_to_float),

@@ -140,6 +140,11 @@ def test_doubling_an_open_size_stays_one_layer():
     assert check_ir(model) == {"Interpolate": 1}
 
 
+def test_the_mean_of_large_uint32():
+    model = parsed("(uint32[n] x) => (uint32[1] y) { y = ReduceMean(x) }")
+    check_ir(model, {"x": np.uint32([2**32 - 9, 1, 1])}, wanted={"y": np.uint32([(2**32 - 7) // 3])})
+
+
 UNSIGNED = {
     "uint32[?]": [
         *(f"{op}(t, {other})" for op in ("Add", "Div", "Mod", "Max", "Min") for other in ("z", "large")),

@@ -94,11 +94,17 @@ def _default(value: Any) -> str:
 
 
 def _meaning(op: type[Op]) -> str:
-    is_own = op.__doc__ or issubclass(op, OnnxOp) or op.__base__ is Op
+    is_runtimes = ".microsoft." in op.__module__  # Their abstract bases describe no op.
+    is_own = (
+        op.__doc__
+        or issubclass(op, OnnxOp)
+        or op.__base__ is Op
+        or (is_runtimes and not getattr(op.__base__, "op", ""))
+    )
     stated = " ".join(((op if is_own else op.__base__).__doc__ or "").split())
     if issubclass(op, OnnxOp) and op.since:
         return f"As in ONNX{f', which calls it {op.onnx_op}' if op.onnx_op else ''}. {stated}".strip()
-    return stated or ("As in ONNX Runtime." if ".microsoft." in op.__module__ else "")
+    return stated or ("As in ONNX Runtime." if is_runtimes else "")
 
 
 if __name__ == "__main__":

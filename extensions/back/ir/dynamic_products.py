@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.back.quantization import from_codes, is_zero
-from extensions.common.sizes import as_scalar, extents, product
+from extensions.common.sizes import as_scalar, product, shared_dimension
 from extensions.common.tensors import reshaped
 from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv
@@ -35,7 +35,8 @@ def _pays_as_integers(weights: Tensor) -> bool:
 def _convolved(build: Build, a: Tensor, b: Tensor) -> Tensor:
     """`a @ b`, with a pixel for each row. Without VNNI, the plugin's MatMul is no faster on codes than on floats."""
     assert b.facts.value is not None
-    (terms, columns), rows = b.value.shape, extents(build, a)[:-1]
+    terms, columns = b.value.shape
+    rows = [size if isinstance(size, int) else shared_dimension(build, a, i) for i, size in enumerate(a.shape[:-1])]
     count = product(rows)
     # A batch may be empty, and an image may not.
     batch, width = (

@@ -180,10 +180,11 @@ def choice_of_codes(g, x):
 
 
 def softmax_of_codes(g, x):
+    """With 256 steps. Of other counts, equal scores can take shares that are ties, and no noise moves those."""
     need(x.dtype == F32 and x.is_filled and x.rank and is_static(*x.shape[(axis := g.axis(x.rank)) :]))
     dtype = g.pick(U8, I8)
     grid, lowest = quantized.per_tensor(g, dtype), g.constant(-128 * (dtype == I8), dtype)
-    out = quantized.Grid(g.constant(1 / g.pick(256, 255.5), F32), lowest, dtype, {})
+    out = quantized.Grid(g.constant(1 / g.pick(256, 256.5), F32), lowest, dtype, {})
     with g.hidden():
         codes = quantized.quantized(g, x, grid)
         inputs = codes, *grid.parameters, *out.parameters

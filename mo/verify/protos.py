@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from onnx import GraphProto, ModelProto, TensorProto, TypeProto, helper
 from mo.front.onnx.loader import tensors_in
 from mo.front.onnx.tensors import array_to_tensor
 from mo.front.onnx.types import type_proto
+from mo.graph.arrays import FileArray
 from mo.graph.facts import Facts
 from mo.verify.runtimes import Feed, Runner, onnxruntime_runner
 
@@ -82,9 +83,51 @@ def cut(model: ModelProto, inputs: Mapping[str, Any], outputs: Sequence[str]) ->
     return part
 
 
+def remove_named(entries: Any, names: Container[str]) -> None:
+    for idx in reversed([idx for idx, entry in enumerate(entries) if entry.name in names]):
+        del entries[idx]
+
+
+def left_in_file(array: FileArray, name: str) -> TensorProto:
+    """A float32 weight that cuts do not copy. A model with one needs `model_runner` or `with_weights`."""
+    tensor = TensorProto(name=name, data_type=TensorProto.FLOAT, dims=array.shape, data_location=TensorProto.EXTERNAL)
+    tensor.external_data.add(key="location", value=array.source.path)
+    tensor.external_data.add(key="offset", value=str(array.offset))
+    return tensor
+
+
+def _mapped_weights(model: ModelProto) -> Feed:
+    tensors = (tensor for tensor in model.graph.initializer if tensor.external_data)
+    return {
+        x.name: np.memmap(x.external_data[0].value, "<f4", "r", int(x.external_data[1].value), tuple(x.dims))
+        for x in tensors
+    }
+
+
+def with_weights(model: ModelProto) -> ModelProto:
+    weights, whole = _mapped_weights(model), copy_of(model)
+    for tensor in whole.graph.initializer:
+        if tensor.name in weights:
+            tensor.CopyFrom(array_to_tensor(np.array(weights[tensor.name]), tensor.name))
+    return whole
+
+
+def model_runner(model: ModelProto) -> Runner:
+    """The weights that were left in their files are fed as inputs."""
+    if weights := _mapped_weights(model):
+        model = copy_of(model)
+        remove_named(model.graph.initializer, weights)
+        remove_named(model.graph.input, weights)
+        model.graph.input.extend(
+            helper.make_tensor_value_info(x, TensorProto.FLOAT, y.shape) for x, y in weights.items()
+        )
+    run = onnxruntime_runner(model)
+    return lambda feed: run(weights | feed)
+
+
 def part_runner(model: ModelProto) -> Runner:
     """It takes what it needs from a feed."""
-    run, used = onnxruntime_runner(model), [info.name for info in model.graph.input]
+    run, used = model_runner(model), [info.name for info in model.graph.input]
     return lambda feed: run({name: feed[name] for name in used})
 
 

@@ -17,7 +17,7 @@ from mo.front.onnx.types import type_proto
 from mo.graph.base import BaseGraph
 from mo.graph.facts import Facts
 from mo.utils.error import Error
-from mo.verify.protos import cut, reads_of, run_part
+from mo.verify.protos import cut, reads_of, run_part, with_weights
 from mo.verify.reference import Reference
 from mo.verify.runtimes import Feed
 
@@ -34,6 +34,7 @@ def save_smallest_case(
 ) -> str:
     """Each piece is converted and run, so what is saved is known to show the fault. Returns a line for the user."""
     model, inputs = reference.in_source_terms(feed)
+    model = with_weights(model)
     with contextlib.suppress(Error, KeyError):  # The whole model is the fallback.
         for piece, values in _pieces(model, inputs, tensor_names):
             with contextlib.suppress(Error):

@@ -17,11 +17,15 @@ from mo.formats import FORMATS
 from mo.front.onnx.loader import load_model
 from mo.front.onnx.tensors import array_to_tensor
 from mo.graph import arrays
+from mo.graph.arrays import FileArray
 from mo.graph.base import BaseGraph
+from mo.graph.dtypes import FLOAT32
 from mo.options import make_options
 from mo.verify import draws
-from mo.verify.protos import copy_of, graphs_in, stored_tensors
+from mo.verify.protos import copy_of, graphs_in, left_in_file, model_runner, remove_named, stored_tensors
 from mo.verify.runtimes import Runner, RuntimeRefusal, onnxruntime_runner
+
+_LARGE = 1 << 18  # elements
 
 
 class Source:
@@ -39,7 +43,7 @@ class Source:
 
     @cached_property
     def onnx(self) -> ModelProto:
-        """As ONNX with its weights inside and its draws fixed, for cutting pieces out of it. Do not change it."""
+        """As ONNX with its draws fixed, for cutting pieces out of it. Do not change it."""
         context = Context(make_options())
         context.optimizes = False
         graph = pipeline.read(self.model, context)
@@ -65,7 +69,7 @@ class OnnxSource(Source):
                 return onnxruntime_runner(os.fspath(self.model))
             except RuntimeRefusal:
                 pass  # ONNX Runtime is stricter than mo about the form of a file.
-        return onnxruntime_runner(self.onnx)
+        return model_runner(self.onnx)
 
     @cached_property
     def _loaded(self) -> Any:
@@ -87,12 +91,20 @@ class OnnxSource(Source):
             graph.ClearField("value_info")
             for node in graph.node:
                 node.name, node.domain = "", "" if node.domain == "ai.onnx" else node.domain
+        weights = {tensor.name: loaded.constant(tensor) for tensor in model.graph.initializer}
+        large = {name: x for name, x in weights.items() if isinstance(x, FileArray) and _is_large_float(x)}
+        remove_named(model.graph.initializer, large)
         for tensor in stored_tensors(model.graph):
             tensor.CopyFrom(array_to_tensor(arrays.load(loaded.constant(tensor)), tensor.name))
+        model.graph.initializer.extend(left_in_file(array, name) for name, array in large.items())
         for output in model.graph.output:
             if output.type.HasField("tensor_type"):
                 output.type.tensor_type.ClearField("shape")
         return draws.fixed_in_onnx(model)
+
+
+def _is_large_float(array: FileArray) -> bool:
+    return array.dtype == FLOAT32 and array.size >= _LARGE
 
 
 def source_of(graph: BaseGraph) -> Source:

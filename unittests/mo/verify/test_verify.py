@@ -112,6 +112,16 @@ def test_the_saved_case_is_small_and_shows_the_fault(command, tmp_path):
     assert len(list(case.iterdir())) == 4
 
 
+def test_a_saved_case_holds_the_large_weights_that_it_needs(command, tmp_path):
+    b, weights = Builder(opset=17), np.random.default_rng(0).normal(size=(512, 512)).astype(np.float32)
+    model = b.model(y=b.Sub(b.input("x", np.float32, [512]), b.Abs(b.Mul(b.input("z", np.float32, [512]), weights))))
+    wrong = WRONG_MIDDLE_RULE.replace('Abs.of("y")', 'Abs.of(Mul.of("y", "w"))').replace("Add", "Mul")
+    extension = command.extension("middle/sign.py", wrong.replace("x, y)", "x, y, w)").replace("x - y", "x - y * w"))
+    assert "forget_sign" in command(model, *extension, "--verify_dir", tmp_path / "case").err
+    (saved,) = onnx.load(tmp_path / "case" / "fault.onnx").graph.initializer
+    np.testing.assert_array_equal(onnx.numpy_helper.to_array(saved), weights)
+
+
 def test_earlier_outputs_survive_a_mismatch(command):
     command(network())
     before = (command.output_dir / "model.xml").read_bytes()

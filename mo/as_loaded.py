@@ -64,7 +64,7 @@ def lower(graph: BaseGraph, output_format: str) -> tuple[BaseGraph, Target]:
     """Bring a loaded graph into a form that the target can take, changing as little as possible."""
     context = graph.context
     target = pipeline.aim_at(graph, output_format)
-    if target.is_like_source:
+    if target.is_like_source and not (context.options.compress_weights or context.options.precision):
         try:
             return _lower_new_nodes(graph.clone(), target)
         except Refusal as refusal:

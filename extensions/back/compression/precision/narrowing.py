@@ -119,8 +119,8 @@ class _Narrowing:
                 for key in {"dst_type", "output_dtype"} & node.attributes.keys():
                     if node.attributes[key] is not None:
                         node.attributes[key] = self.half
-        for node in (node for node in chosen if is_a(node, MatMulNBits) and node.attributes["bits"] == 8):
-            node.attributes["accuracy_level"] = 0  # ONNX Runtime errs where it rounds float16 for those.
+        for node in (node for node in chosen if is_a(node, MatMulNBits)):
+            node.attributes["accuracy_level"] = 0  # ONNX Runtime errs where it rounds inputs of float16.
         for node in (node for node in self.nodes if node in chosen and is_a(node, Cast, CastCodes)):
             if (x := node.input(0)) and x.dtype == node.outputs[0].dtype:
                 node.outputs[0].move_consumers(x)

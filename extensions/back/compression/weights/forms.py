@@ -149,8 +149,8 @@ def multiplied(build: Build, x: Tensor, packed: Packed, *, is_shared: bool, may_
     if x.dtype.kind == "f" and (blocked := packed.in_blocks(build.target)):
         operands = blocked.code_bytes(), blocked.scales_as(x.dtype), blocked.zero_point_bytes()
         sizes = {"K": length, "N": rows, "bits": packed.bits, "block_size": blocked.group}
-        # In 8 bits ONNX Runtime has no other kernel than one that rounds the input, and that errs in float16.
-        if packed.bits == 8 and x.dtype == FLOAT32 and may_round_input:
+        # ONNX Runtime's fastest kernels round the input to 8 bits. For bytes it has no others. They err on float16.
+        if x.dtype == FLOAT32 and may_round_input:
             return build(MatMulNBits, x, *operands, **sizes, accuracy_level=4)
         if packed.bits == 8 and x.dtype == FLOAT32 and packed.scales.shape[1] == 1 and blocked.group < BLOCK_SIZES[-1]:
             return _multiplied_by_nibbles(build, x, packed, blocked)

@@ -53,7 +53,11 @@ def _run(node: Node, values: dict[Tensor, Any], tables: dict[Node, Weights]) -> 
         return source and (values[source] if source.facts.value is None else load(source.facts.value))
 
     if node not in tables:
-        return run_node(node, list(map(read, node.inputs)))
+        inputs = list(map(read, node.inputs))
+        for port, role in enumerate(node.definition.inputs[: len(inputs)] if node.definition else ()):
+            if role.startswith("past") and role.endswith("?") and not np.size(inputs[port]):
+                inputs[port] = None  # Exporters leave a cache's other sizes open too.
+        return run_node(node, inputs)
     matrix, indices = tables[node].matrix, read(node.inputs[1])
     return [matrix.take(indices % matrix.rows)]
 

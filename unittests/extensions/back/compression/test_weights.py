@@ -267,6 +267,12 @@ def test_a_matrix_in_a_file_is_read_in_pieces(tmp_path, monkeypatch, by_column):
     assert len(strips) > 2 and np.array_equal(np.concatenate(strips, 1), stored if by_column else stored.T)
 
 
+def test_a_loaded_graph_is_compressed_when_it_is_saved():
+    graph = mo.load_model(layers(64, 16))
+    assert op_counts(mo.to_onnx(graph, compress_weights="int8"))["MatMulNBits"] == 1
+    assert op_counts(mo.to_onnx(graph, precision="fp16"))["Cast"] == 2
+
+
 def test_no_temporary_file_is_left(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     mo.to_onnx(convert(layers(64, 16), compress_weights="int8"))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from extensions.common.casts import cast
+from extensions.common.exact_floats import exact_quotient, rounded_to_half
 from extensions.common.sizes import Extent, extents, positions
 from extensions.common.tensors import reshaped
 from extensions.ops.cast import Cast, type_range
@@ -77,6 +78,12 @@ def has_exact_ties(scale: Array) -> Array:
 def _stays_inside(codes: Tensor) -> bool:
     """There the last bit of a quotient matters no more than the noise of the layer before, and is not paid for."""
     return all(reader.op != "Result" for reader, _ in codes.consumers)
+
+
+def _quotient_of_halves(build: Build, x: Tensor, scale: Tensor) -> Tensor:
+    """Runtimes leave it in float32. ONNX Runtime rounds it at a Cast, and OpenVINO not even there."""
+    quotient = exact_quotient(build, cast(build, x, FLOAT32), cast(build, scale, FLOAT32))
+    return cast(build, quotient, x.dtype) if build.target.divides_exactly else rounded_to_half(build, quotient, x.dtype)
 
 
 def _in_steps(build: Build, x: Tensor, scale: Tensor) -> Tensor:
@@ -171,12 +178,12 @@ def quantizer_steps(build: Build, node: Node, is_noisy: bool = False) -> Tensor:
         spread(build, cast(build, scale, work), x, node.attributes["axis"], node.attributes["block_size"]),
     )
     if not is_integer(codes.dtype):
-        return x / scale
+        return _quotient_of_halves(build, x, scale) if work.itemsize == 2 else x / scale
     if scale.is_constant:
         is_power_of_two = abs(np.frexp(scale.value.astype(FLOAT32))[0]) == 0.5
         if (is_power_of_two | ((is_noisy and _stays_inside(codes)) & ~has_exact_ties(scale.value))).all():
             return x / scale
-    return _in_steps(build, x, scale)
+    return _quotient_of_halves(build, x, scale) if work.itemsize == 2 else _in_steps(build, x, scale)
 
 
 @lowering(QuantizeLinear)

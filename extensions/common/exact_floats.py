@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.ops.elementwise import Abs, Less, Select
-from mo.graph.dtypes import FLOAT32
+from extensions.ops.cast import largest_finite
+from extensions.ops.elementwise import Abs, Less, Round, Select
+from mo.graph.dtypes import FLOAT16, FLOAT32, DType
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 
@@ -21,6 +22,18 @@ def upper_digits(x: Tensor, count: int) -> Tensor:
     """Rounded to that many binary digits, with ties to even. It is NaN for the very largest numbers."""
     magnified = x * 2.0 ** (24 - count) + x
     return magnified - (magnified - x)
+
+
+def rounded_to_half(build: Build, x: Tensor, dtype: DType) -> Tensor:
+    """The nearest float16 or bfloat16, still as a float32."""
+    size = build(Abs, x)
+    if dtype == FLOAT16:
+        denormal = build(Round, x * 2.0**24) * 2.0**-24
+        rounded, overflow = build(Select, build(Less, size, 2.0**-14), denormal, upper_digits(x, 11)), 65520.0
+    else:
+        scale = build(Select, build(Less, size, 1), np.float32(1), np.float32(2.0**-20))
+        rounded, overflow = upper_digits(x * scale, 8) / scale, largest_finite(dtype) + 2.0**119
+    return build(Select, build(Less, size, overflow), rounded, x * np.inf)
 
 
 def halves(x: Tensor) -> tuple[Tensor, Tensor]:

@@ -5,21 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-import numpy as np
-
 from extensions.common.casts import cast
-from extensions.common.exact_floats import exact_quotient, is_power_of_two, less_product, upper_digits
+from extensions.common.exact_floats import exact_quotient, is_power_of_two, less_product, rounded_to_half
 from extensions.common.flow import moved_ports
 from extensions.common.sensitivity import is_delicate, reaches_step
 from extensions.ops import activations
 from extensions.ops import elementwise as ops
-from extensions.ops.cast import Cast, holds_exactly, largest_finite
+from extensions.ops.cast import Cast, holds_exactly
 from extensions.ops.creation import Range
 from extensions.ops.elementwise import Abs, Less, Select
 from extensions.ops.microsoft.composite import Composite
 from extensions.ops.quantization import DequantizeLinear
 from extensions.ops.reduce import ReduceMax, ReduceMin
-from mo.graph.dtypes import FLOAT16, FLOAT32, INT64, is_float
+from mo.graph.dtypes import FLOAT32, INT64, is_float
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -79,15 +77,7 @@ def _round_to_half(build: Build, node: Node) -> Tensor | None:
     is_asked_for = not issubclass(node.origin_or_self.definition or Op, Composite)
     if x.is_constant or not ((is_asked_for and _is_widened_again(result)) or is_delicate(result)):
         return None
-    x = cast(build, x, FLOAT32)
-    size = build(Abs, x)
-    if result.dtype == FLOAT16:
-        denormal = build(ops.Round, x * 2.0**24) * 2.0**-24
-        rounded, overflow = build(Select, build(Less, size, 2.0**-14), denormal, upper_digits(x, 11)), 65520.0
-    else:
-        scale = build(Select, build(Less, size, 1), np.float32(1), np.float32(2.0**-20))
-        rounded, overflow = upper_digits(x * scale, 8) / scale, largest_finite(result.dtype) + 2.0**119
-    return cast(build, build(Select, build(Less, size, overflow), rounded, x * math.inf), result.dtype)
+    return cast(build, rounded_to_half(build, cast(build, x, FLOAT32), result.dtype), result.dtype)
 
 
 def _exp_by_squaring(build: Build, node: Node) -> Tensor:

@@ -14,6 +14,7 @@ from extensions.ops.quantization import (
     DequantizeLinear,
     FakeQuantize,
     QuantizeLinear,
+    division_type,
     is_per_tensor,
 )
 from mo.front.onnx.mapping import element_type, emit
@@ -58,7 +59,7 @@ def quantize_in_older_terms(
 ) -> Tensor | None:
     """An older QuantizeLinear divides in float32, and has the type of its zero point."""
     dtype, precision = node.outputs[0].dtype, node.attributes["precision"]
-    if build.target.format != "onnx" or (precision is not None and precision != FLOAT32):
+    if build.target.format != "onnx" or division_type(y_scale.dtype, precision) != FLOAT32:
         return None
     zero_point = y_zero_point or np.zeros([int(size) for size in y_scale.shape], dtype)
     options = {**_granularity(y_scale, axis, block_size), "saturate": node.attributes["saturate"] or is_integer(dtype)}

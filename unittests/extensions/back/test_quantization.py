@@ -268,3 +268,12 @@ def test_openvino_runs_on_integers(statically_quantized, tmp_path):
     layers = [layer.get_rt_info() for layer in compiled.get_runtime_model().get_ops()]
     products = [info for info in layers if info["layerType"].astype(str) in ("Convolution", "FullyConnected")]
     assert [info["runtimePrecision"].astype(str) for info in products] == ["u8"] * 6
+
+
+@pytest.mark.parametrize(("opset", "attributes"), [(19, {}), (21, {}), (23, {}), (23, {"precision": f32})], ids=str)
+def test_halves_are_divided_in_the_type_of_the_sources_opset(opset, attributes):
+    b = Builder(opset=opset)
+    model = b.model(y=b.QuantizeLinear(b.input("x", np.float16, ["n"]), np.float16(0.0371), np.uint8(3), **attributes))
+    feed = {"x": np.arange(0x2000, 0x4900, dtype=np.uint16).view(np.float16)}  # Every one from 1/128 to 10.
+    check_evaluation(model, feed)
+    check_both(model, feed, opsets=[13, 19, 21, 23])

@@ -5,8 +5,12 @@ import onnx
 import pytest
 
 import mo
+from extensions.ops.training import Dropout
 from mo.builder import Builder
+from mo.middle.build import Build
+from mo.ops.result import add_result
 from mo.utils.error import Error
+from mo.utils.unittest.rewrites import assert_rewrites
 from unittests.conversion import (
     assert_close,
     check_both,
@@ -186,3 +190,18 @@ def test_shifts_out_of_range_reach_the_oldest_opset(direction):
     model = b.model(y=b.BitShift(b.input("x", np.uint32, [3]), b.input("by", np.uint32, [3]), direction=direction))
     x, by = np.uint32([40, 40, 40]), np.uint32([2, 32, 33])
     check_onnx(model, {"x": x, "by": by}, wanted={"y": np.uint32([160 if direction == "LEFT" else 10, 0, 0])}, opset=11)
+
+
+def test_top_k_does_not_stand_in_for_the_last_index():
+    model = model_of(lambda b, x: [b.ArgMax(x, axis=1, select_last_index=1)], 13)
+    assert_rewrites("arg_extreme_to_top_k", model, None, output_format="ir")
+
+
+def test_a_training_dropout_keeps_a_numeric_mask():
+    graph = convert(model_of(lambda b, x: [b.Neg(x)], 13))
+    x = graph.inputs[0].outputs[0]
+    _, mask = Build(graph).all(Dropout, x, np.float32(0.5), np.True_, numeric_mask=True, outputs=2)
+    add_result(mask, "mask")
+    written = mo.to_onnx(graph)
+    assert op_counts(written)["Dropout"] == 0
+    assert written.graph.output[-1].type.tensor_type.elem_type == onnx.TensorProto.FLOAT

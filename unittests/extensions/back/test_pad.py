@@ -4,6 +4,7 @@ import pytest
 import mo
 from mo.builder import Builder
 from mo.utils.error import Error
+from mo.utils.unittest.rewrites import assert_rewrites
 from unittests.conversion import check_both, check_onnx, convert, op_counts
 from unittests.extensions.back.single_node import check_node, counting, fed, single_node
 
@@ -87,3 +88,9 @@ def test_invalid(pads, mode, cause):
     model = b.model(y=b.declare(b.Pad(b.input("x", np.float32, [2, 2]), pads, mode=mode), np.float32, [2, 2]))
     with pytest.raises(Error, match=cause):
         convert(model)
+
+
+def test_a_pad_of_another_mode_ignores_a_fed_fill():
+    b = Builder(opset=18)
+    model = b.model(y=b.Pad(b.input("x", np.float32, [3]), [1, 2], b.input("fill", np.float32, []), mode="edge"))
+    assert_rewrites("select_pad_fill", model, None, output_format="ir")

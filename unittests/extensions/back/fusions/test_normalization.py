@@ -116,3 +116,12 @@ def test_rms_normalization_takes_in_its_casts():
         return b.Mul(GAMMA.astype(np.float16), b.Cast(rms(b, b.Cast(x, to=np.float32)), to=np.float16))
 
     assert op_counts(check_onnx(model_of(function, SHAPE, dtype=np.float16), opset=23)) == {"RMSNormalization": 1}
+
+
+@pytest.mark.parametrize("op", ["Mul", "Add"])
+def test_a_normalization_may_have_unread_statistics(op):
+    model = model_of(lambda b, x: getattr(b, op)(b.LayerNormalization(x, GAMMA, outputs=3)[0], BETA), SHAPE)
+    rule = rules.fuse_scale_into_normalization if op == "Mul" else rules.fuse_bias_into_layer_normalization
+    parameters = [GAMMA * BETA] if op == "Mul" else [GAMMA, BETA]
+    fused = model_of(lambda b, x: b.LayerNormalization(x, *parameters, outputs=3)[0], SHAPE)
+    assert_rewrites(rule, model, fused, target_opset=17)

@@ -501,3 +501,7 @@ def test_transposed_groups_may_share_their_scales():
     body = "f = DequantizeLinear<axis=1>(filters, scales, zeros)  y = ConvTranspose<group=4>(x, f)"
     weights = {"filters": (normal(4, 2, 3, 2) * 30).astype(np.int8), "scales": np.float32([0.1, 0.2])}
     check_ir(beside_integer_product("float[2,4,3,3] x", body, zeros=np.int8([-1, 0]), **weights))
+
+
+def test_a_constant_may_be_clipped_by_a_fed_upper_limit_alone():
+    check_ir(model("float x", 'limit = Abs(x)  y = Clip(row, "", limit)'))

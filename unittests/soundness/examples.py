@@ -1,8 +1,10 @@
 """Models for the rules whose patterns alone do not lead `assert_sound` to a graph on which they fire."""
 
+import ml_dtypes
 import numpy as np
 
 import mo
+from extensions.ops.elementwise import BitwiseXor
 from extensions.ops.movement import Broadcast
 from extensions.ops.quantization import FakeQuantize
 from extensions.ops.shapes import Rank, Reshape
@@ -11,38 +13,22 @@ from extensions.ops.strided_slice import StridedSlice
 from mo.builder import Builder
 from mo.middle.build import Build
 from mo.ops.result import add_result
+from unittests import decoders
+from unittests.extensions.back.fusions import test_attention, test_rotary
+from unittests.extensions.back.ir import test_dynamic_products
+from unittests.extensions.back.ir import test_plugin_faults as faults
+from unittests.extensions.back.microsoft import test_group_query_attention, test_packed_weights
+from unittests.extensions.middle import test_control_flow, test_lookups
 
 EXAMPLES = {}
 
 UNCHECKED = {
     "run_backward_slice_to_the_front": "it changes the meaning, from ONNX Runtime's to that of mo's Slice",
     "skip_cast_to_codes": "it relies on CastCodes being given only whole numbers in range",
-    "quantize_in_older_terms": "it divides float16 in float32 as ONNX Runtime does, where mo.evaluate does not",
     "pad_before_oversized_average_pool": "it changes the meaning, from that of the source's opset to the newest",
     "complete_stft_signal": "it mends a signal that ONNX's inference refuses",
     "interpolate_to_resize": "Interpolate has no `evaluate`",
 }
-UNCHECKED |= dict.fromkeys(
-    [
-        "apply_to_table",
-        "cast_before_moving",
-        "drop_key_bias",
-        "fence_broadcast_rotation",
-        "fence_filters_scaled_within",
-        "fence_shifted_codes_from_product",
-        "fence_table_scaled_by_column",
-        "fuse_rotary_embedding",
-        "inline_branch_of_needed_rank",
-        "move_attention_scale_into_projection",
-        "move_value_bias",
-        "one_hot_product_to_gather",
-        "spell_out_group_query_attention",
-        "spell_out_size_that_may_copy",
-        "store_weights_wider",
-        "widen_table_of_float4",
-    ],
-    "it still lacks an example on which it fires",
-)
 
 
 def example(*rules, **options):
@@ -138,8 +124,8 @@ def picked_in_branch(b, x, sequence):
 EXAMPLES |= {
     "extreme_of_nothing": simple(lambda b, x: b.ReduceMax(x, axes=[1]), [2, 0]),
     "fence_mask_from_large_factor": simple(lambda b, x: b.Mul(b.Sub(1, quantized(b, x)), -1e4), [2, 3]),
-    "fence_flags_from_arithmetic": simple(
-        lambda b, x: b.Mul(quantized(b, x), b.Cast(b.Less(x, 0), to=np.float32)), [2, 3]
+    "fence_fed_bias_from_product": simple(
+        lambda b, x, bias: b.Mul(b.Add(b.MatMul(x, noise(2, 3)), bias), noise(3)), [4, 2], [3]
     ),
     "keep_axes_of_broadcast_reduction": simple(lambda b, x: b.Sub(x, b.ReduceMean(x, axes=[1], keepdims=0)), [3, 3]),
     "pad_widely_before_convolution": simple(lambda b, x: b.Conv(x, noise(2, 2, 1), pads=[2, 3]), [1, 2, 4]),
@@ -212,6 +198,102 @@ EXAMPLES |= {
     "stack_appended_elements": simple(lambda b, x: b.ConcatFromSequence(appended(b, x), axis=0), [3]),
     "make_captured_containers_inside": simple(lambda b, x: picked_in_branch(b, x, listed(b, x)), [3]),
 }
+
+
+def attention_layer(b, x):
+    return test_attention.layer(b, x, *(test_attention.linear(b, x, seed) for seed in range(3)))
+
+
+# From the builders of the rules' own tests.
+EXAMPLES |= {
+    "one_hot_product_to_gather": (lambda: (test_lookups.embedding(), test_lookups.IDS), {}),
+    **dict.fromkeys(["drop_key_bias", "move_value_bias"], simple(attention_layer, [2, 3, 8], target_opset=17)),
+    "move_attention_scale_into_projection": simple(attention_layer, [2, 3, 8]),
+    "multiply_dynamic_codes_as_integers": (test_dynamic_products.plain, {}),
+    "join_masks_of_cached_attention": (
+        lambda: (decoders.decoder("selected"), next(decoders.steps([3]))),
+        {"stateful": True},
+    ),
+    "fuse_rotary_embedding": (test_rotary.rotation, {"target_opset": 23}),
+    "spell_out_group_query_attention": (
+        lambda: test_group_query_attention.attention(steps=[test_group_query_attention.RAGGED_TOKEN], rotated=16),
+        {},
+    ),
+    "widen_table_of_float4": (lambda: test_packed_weights.table(ml_dtypes.float4_e2m1fn), {"target_opset": 23}),
+}
+
+
+@example("apply_to_table")
+def _():
+    return test_lookups.embedding(after=lambda b, rows: b.Tanh(b.Add(rows, noise(1, 3)))), test_lookups.IDS
+
+
+@example("inline_branch_of_needed_rank")
+def _():
+    b = Builder(opset=13)
+    y = test_control_flow.needs_rank_1(b, b.Exp(test_control_flow.squeezed(b)))
+    return test_control_flow.model_of(b, y, 1), {"x": noise(2, 1)}
+
+
+@example("bitwise_to_logical")
+def _():
+    graph = mo.convert_model(simple(lambda b, x: b.Less(x, 0), [2, 3])[0]())
+    flags = graph.outputs[0].inputs[0]
+    add_result(Build(graph)(BitwiseXor, flags, np.array([True, False, True])), "z")
+    return graph
+
+
+@example("fence_flags_from_arithmetic")
+def _():
+    return faults.beside_integer_product("float[2,3] x, bool[3] mask", "kept = Cast<to=1>(mask)  y = Mul(x, kept)")
+
+
+@example("fence_shared_image_from_output")
+def _():
+    body = "r = Relu(x)  t = Transpose<perm=[0,2,3,1]>(r)  y = Exp(r)"
+    return faults.model("float[2,3,4,2] x", body, "float t, float y")
+
+
+@example("fence_broadcast_rotation")
+def _():
+    return faults.rotation("float[n,2,4,8] x, float[1,1,4,1] cosine, float[1,1,4,1] sine")
+
+
+@example("fence_filters_scaled_within")
+def _():
+    body = f"{faults.quantized('d', 'x')}  k = DequantizeLinear<axis=0>(codes, scales)  y = ConvTranspose(d, k)"
+    return faults.model("float[2,3,2,2] x", body, codes=faults.CODES, scales=positive(3))
+
+
+@example("fence_shifted_codes_from_product")
+def _():
+    body = f"{faults.quantized('d', 'x')}  {faults.WEIGHTS}  {faults.ON_CODES['shift and convolution']}"
+    return faults.model("float[2,3,2,2] x", body, "float t", codes=faults.CODES)
+
+
+@example("fence_table_scaled_by_column")
+def _():
+    body = "t = DequantizeLinear<axis=1>(codes, scales)  y = Gather(t, i)"
+    return faults.model("int32[4] i", body, codes=codes([5, 16], np.int8), scales=noise(16)), {"i": [0, 4, -1, 2]}
+
+
+@example("spell_out_size_that_may_copy")
+def _():
+    body = "n = Shape<end=1>(x)  t = Concat<axis=0>(eight, n, n)  y = Reshape(x, t)"
+    return faults.model("float[n,8,m] x", body, **faults.ints(eight=[8]))
+
+
+@example("store_weights_wider", "cast_before_moving", target_opset=11)
+def _():
+    b = Builder(opset=13)
+    rows = b.Gather(noise(300, 200).astype(ml_dtypes.bfloat16), b.input("x", np.int64, [2]))
+    return b.model(y=b.Cast(rows, to=np.float32)), {"x": [7, 2]}
+
+
+@example("quantize_in_older_terms", target_opset=13)
+def _():
+    b = Builder(opset=21)
+    return b.model(y=b.QuantizeLinear(b.input("x", np.float16, [40, 3]), positive(3).astype(np.float16) / 30))
 
 
 @example("fold_constants")

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
 from extensions.back.compression.half_precision import use_of, would_ruin
 from extensions.back.compression.precision.hazards import Hazards
-from extensions.back.compression.precision.kinds import CONVOLUTIONS, PRODUCTS, RESAMPLERS, is_a, may_be_half
+from extensions.back.compression.precision.kernels import as_kernels
+from extensions.back.compression.precision.kinds import PRODUCTS, RESAMPLERS, is_a, may_be_half
 from extensions.back.compression.precision.ranges import out_of_range
 from extensions.ops.cast import Cast
 from extensions.ops.microsoft.packed_weights import MatMulNBits
 from extensions.ops.quantization import CastCodes
 from extensions.ops.shapes import Shape, Size
-from mo.graph.arrays import CastArray, Constant, ConstantPool, blocks, load
+from mo.graph.arrays import CastArray, Constant, ConstantPool, blocks
 from mo.graph.base import BaseGraph
-from mo.graph.dtypes import FLOAT16, FLOAT32, Array, DType
+from mo.graph.dtypes import FLOAT16, FLOAT32, DType
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -25,26 +26,6 @@ from mo.middle.build import Build
 _WEIGHTS_FROM = 4096  # A constant of so many elements is worth a Cast, and is not stored in both types.
 _FAINT = 2.0**-11  # If no weight is larger, most have fewer digits than float16 usually gives.
 _HALF, _FULL = "half", "full"
-
-
-class _Kernels(CastArray):
-    """Rounded so that each window keeps its sum: its inputs are alike, so their weights' errors would add up."""
-
-    def __init__(self, dtype: DType, original: Constant, taps: int) -> None:
-        super().__init__(dtype, original)
-        self.taps = taps
-
-    def load(self) -> Array:
-        exact = load(self.original).reshape(-1, self.taps)
-        rounded = exact.astype(self.dtype)
-        finest = np.arange(len(exact)), np.where(exact == 0, np.inf, abs(exact)).argmin(1)
-        with np.errstate(invalid="ignore"):
-            lost = np.nan_to_num((exact - rounded.astype(FLOAT32)).sum(1), nan=0)
-        rounded[finest] = (rounded[finest].astype(FLOAT32) + lost).astype(self.dtype)
-        return rounded.reshape(self.shape)
-
-    def blocks(self) -> Iterator[Array]:
-        yield self.load().reshape(-1)
 
 
 def narrow(graph: BaseGraph, half: DType) -> None:
@@ -58,11 +39,13 @@ class _Narrowing:
         self._ruins: dict[tuple[int, str], bool] = {}
         self._constants: dict[int, Constant] = {}
         self._casts: dict[Tensor, Tensor] = {}
+        self._holders = Counter(id(self._value(node.outputs[0])) for node in self.nodes if node.op == "Const")
+        self._chosen: set[Node] = set()
 
     def run(self) -> None:
         hazards = Hazards(self.graph, out_of_range(self.graph, self.half))
         able = [node for node in self.nodes if self._can_narrow(node) and not hazards.threaten(node)]
-        chosen = _with_fewest_casts(self.nodes, {node: _is_worth_it(node) for node in able})
+        self._chosen = chosen = _with_fewest_casts(self.nodes, {node: _is_worth_it(node) for node in able})
         self._rewrite(chosen)
         products = [node for node in self.nodes if is_a(node, *PRODUCTS) and node.outputs]
         count = sum(node.outputs[0].facts.dtype == self.half for node in products)
@@ -136,12 +119,9 @@ class _Narrowing:
         return self._casts[tensor]
 
     def _narrowed(self, constant: Tensor) -> Constant:
-        value, taps = self._value(constant), 1
-        for node, port in constant.consumers:
-            if port == 1 and is_a(node, *CONVOLUTIONS) and (shape := node.outputs[0].facts.shape):
-                taps = math.prod(value.shape[2 - len(shape) :])
-        narrowed = _Kernels(self.half, value, taps) if taps > 1 else CastArray(self.half, value)
-        return self._constants.setdefault(id(value), narrowed)
+        value = self._value(constant)
+        kernels = None if self._holders[id(value)] > 1 else as_kernels(constant, value, self.half, self._chosen)
+        return kernels or self._constants.setdefault(id(value), CastArray(self.half, value))
 
 
 def _floats_read(node: Node) -> list[tuple[int, Tensor]]:

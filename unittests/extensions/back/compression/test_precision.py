@@ -35,6 +35,17 @@ def test_a_network_needs_one_cast_at_each_end(tmp_path):
     assert ir.stored()["f32"] < 10 and sum(x.get("type") == "Convert" for x in ir.layers()) == 2 and ir.error() < 5e-3
 
 
+@both_formats
+def test_a_convolution_still_cancels_its_bias(tmp_path, target):
+    b, weights = Builder(17), normal(64, 1, 3, 3) * 8
+    bias = -4 * weights.sum((1, 2, 3))
+    model = b.model(y=b.Conv(b.input("x", np.float32, [1, 64, 5, 5]), weights, bias, group=64))
+    graph = convert(half(model, tmp_path, target).path, precision="fp32")
+    got = mo.evaluate(graph, {"x": np.full((1, 64, 5, 5), 4, np.float32)})["y"]
+    plain = 4 * weights.astype(np.float16).astype(float).sum((1, 2, 3)) + bias.astype(np.float16)
+    assert abs(got).mean() < 0.2 * abs(plain).mean()
+
+
 def rms_norm(b, x):
     return b.Mul(x, b.Div(1.0, b.Sqrt(b.Add(b.ReduceMean(b.Pow(x, 2.0), axes=[-1]), 1e-12))))
 

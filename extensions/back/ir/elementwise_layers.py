@@ -7,7 +7,14 @@ import math
 import numpy as np
 
 from extensions.back.bitwise import shift_width
-from extensions.back.ir.arithmetic import FiniteMod, RoughDiv, can_convert_to, is_short_integer, survives_float
+from extensions.back.ir.arithmetic import (
+    FiniteMod,
+    RoughDiv,
+    bound_adds_axes,
+    can_convert_to,
+    is_short_integer,
+    survives_float,
+)
 from extensions.common.exact_floats import is_power_of_two
 from extensions.common.ranges import lies_within
 from extensions.ops import elementwise as ops
@@ -24,6 +31,10 @@ _NUMPY = literal("numpy")
 
 def _wraps_rightly(node: Node) -> bool:
     return not is_short_integer(node.outputs[0])
+
+
+def _is_plain_pair(operands: list[Tensor]) -> bool:
+    return len(operands) == 2 and not bound_adds_axes(operands)
 
 
 def _has_plain_quotient(a: Tensor, b: Tensor) -> bool:
@@ -80,8 +91,8 @@ layer(RoughDiv, "opset1", auto_broadcast="auto_broadcast", m_pythondiv=False)
 layer(ops.Mod, "opset1", auto_broadcast="auto_broadcast", when=lambda a, b, fmod: fmod and _has_plain_remainder(a, b))
 layer(ops.Mod, "opset1", "FloorMod", auto_broadcast="auto_broadcast", when=_has_plain_remainder)
 layer(ops.Pow, "opset1", auto_broadcast="auto_broadcast", when=_has_plain_power)
-layer(ops.Max, "opset1", auto_broadcast=_NUMPY, when=lambda operands: len(operands) == 2)
-layer(ops.Min, "opset1", auto_broadcast=_NUMPY, when=lambda operands: len(operands) == 2)
+layer(ops.Max, "opset1", auto_broadcast=_NUMPY, when=_is_plain_pair)
+layer(ops.Min, "opset1", auto_broadcast=_NUMPY, when=_is_plain_pair)
 layer(ops.Select, "opset1", auto_broadcast=_NUMPY)
 layer(
     ops.Clip,

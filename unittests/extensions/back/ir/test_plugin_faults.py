@@ -475,6 +475,11 @@ def test_a_slice_of_a_bounded_axis_may_be_empty_at_both_its_bounds():
     check_ir(source, *(feed_for(source, n=n) for n in (0, 1, 2, 9)))
 
 
+@pytest.mark.parametrize("body", ["t = Max(s, last)", "n = Neg(s)  t = Min(n, seven)"])
+def test_a_bound_that_a_size_cannot_pass_still_adds_its_axes(body):
+    check_ir(model("float[n,3] x", f"s = Size(x)  {body}  y = Cast<to=1>(t)", **ints(seven=[7], last=[-1])))
+
+
 def test_a_fed_bias_may_be_scaled_between_products():
     body = "t = Transpose(x)  p = Gemm<transA=1, transB=1>(t, k, b)  s = Mul(p, gain)  y = Gemm<beta=0.5>(s, m, c)"
     check_ir(model("float[6,2] x, float[4] b, float[6,1] c", body, k=normal(4, 2), gain=normal(4), m=normal(4, 3)))

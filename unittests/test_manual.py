@@ -12,6 +12,7 @@ import pytest
 from mo.builder import Builder
 from mo.cli.main import main
 from unittests.conversion import op_counts
+from unittests.decoders import decoder
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -29,9 +30,10 @@ def model_in_current_folder(tmp_path, monkeypatch):
 
 
 def test_the_commands_in_the_readme():
+    onnx.save(decoder(), "decoder.onnx")
     commands = [shlex.split(line, comments=True) for line in blocks("README.md", "sh")[0].splitlines()]
-    assert [main(words[1:]) for words in commands if words[0] == "mo"] == [0, 0, 0]
-    assert Path("model.xml").exists() and Path("lean/model.onnx").exists()
+    assert [main(words[1:]) for words in commands if words[0] == "mo"] == [0, 0, 0, 0]
+    assert all(Path(name).exists() for name in ("model.xml", "lean.onnx", "old.onnx", "decoder.xml"))
 
 
 def test_the_rule_in_the_readme():

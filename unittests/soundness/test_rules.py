@@ -88,7 +88,7 @@ def test_is_sound(rule, cases_by_op):
     try:
         assert_sound(rule, trials=TRIALS, **arguments_for(rule, cases_by_op))
     except NeverFired as error:
-        pytest.fail(f"{error}\nFor a built-in rule, add that model to unittests/soundness/examples.py.", pytrace=False)
+        pytest.fail(f"{error}\nFor a built-in rule, add that model to unittests/soundness/examples.", pytrace=False)
 
 
 def test_the_tables_name_only_rules_that_exist():

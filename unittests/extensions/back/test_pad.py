@@ -2,9 +2,14 @@ import numpy as np
 import pytest
 
 import mo
+from extensions.back.ir.pad import select_pad_fill
+from mo import pipeline
 from mo.builder import Builder
+from mo.middle.build import Build
+from mo.middle.driver import run_rules
+from mo.ops.pad import Pad
+from mo.ops.result import add_result
 from mo.utils.error import Error
-from mo.utils.unittest.rewrites import assert_rewrites
 from unittests.conversion import check_both, check_onnx, convert, op_counts
 from unittests.extensions.back.single_node import check_node, counting, fed, single_node
 
@@ -92,5 +97,9 @@ def test_invalid(pads, mode, cause):
 
 def test_a_pad_of_another_mode_ignores_a_fed_fill():
     b = Builder(opset=18)
-    model = b.model(y=b.Pad(b.input("x", np.float32, [3]), [1, 2], b.input("fill", np.float32, []), mode="edge"))
-    assert_rewrites("select_pad_fill", model, None, output_format="ir")
+    graph = convert(b.model(y=b.Add(b.input("x", np.float32, [3]), b.input("fill", np.float32, []))))
+    x, fill = (node.outputs[0] for node in graph.inputs)
+    add_result(Build(graph)(Pad, x, [1], [2], fill, mode="edge"), "padded")
+    pipeline.aim_at(graph, "ir")
+    run_rules(graph, lambda op: [select_pad_fill])
+    assert op_counts(graph) == {"Add": 1, "Pad": 1}

@@ -6,6 +6,7 @@ import pytest
 from onnx import numpy_helper, parser
 
 from mo.builder import Builder
+from mo.utils.unittest.rewrites import assert_rewrites
 from unittests.conversion import check_ir, feed_for
 from unittests.random_graphs.checks import Checker
 from unittests.random_graphs.generation import Case
@@ -509,4 +510,5 @@ def test_transposed_groups_may_share_their_scales():
 
 
 def test_a_constant_may_be_clipped_by_a_fed_upper_limit_alone():
-    check_ir(model("float x", 'limit = Abs(x)  y = Clip(row, "", limit)'))
+    source = model("float x", 'limit = Abs(x)  y = Clip(row, "", limit)')
+    assert_rewrites("fence_inexact_activation", source, None, output_format="ir")

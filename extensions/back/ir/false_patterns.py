@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.ir.fences import behind_fence, is_elementwise, upstream
+from extensions.back.ir.fences import Fence, behind_fence, is_elementwise, upstream
 from extensions.common.axes import order_of
 from extensions.common.sizes import extents
 from extensions.common.tensors import reshaped
@@ -107,6 +107,20 @@ def _is_attended(x: Tensor) -> bool:
 def fence_mish_from_attention(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """The plugin takes a Mish into its kernel for attention, which then has no code for it."""
     return behind_fence(build, node, x) if _is_attended(x) else None
+
+
+@rule(Select, group="tune")
+def fence_choice_from_attention(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """The plugin crashes if its kernel for attention takes in a Select, and the layers behind that branch."""
+    condition, *values = inputs
+    readers = node.consumers()
+    if condition.is_constant or not any(is_elementwise(x) or x.definition is Fence for x in readers):
+        return None
+    for x in values:
+        for y in upstream(x, is_elementwise):
+            if y.node.definition in (MatMul, ScaledDotProductAttention) and _is_attended(y):
+                return behind_fence(build, node, x)
+    return None
 
 
 @rule(Add, Sub, Mul, Div, Pow, Max, Min, Select, Broadcast, group="tune")

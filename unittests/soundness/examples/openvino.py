@@ -501,3 +501,11 @@ def _():
     t = b.Cast(x, to=np.dtype("float8_e4m3fn"), saturate=1)
     t2 = b.Cast(t, to=np.float32)
     return b.model(y=t2)
+
+
+@example("fence_choice_from_attention")
+def choice_behind_attention():
+    def function(b, scores, values, flags):
+        return b.Tanh(b.Where(b.Greater(flags, 0), np.float32(0), b.MatMul(b.Softmax(scores), values)))
+
+    return simple(function, [2, 3], [3, 4], [2, 1])[0]()

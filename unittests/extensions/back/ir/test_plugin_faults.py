@@ -243,6 +243,12 @@ def test_filters_may_be_scaled_by_incoming_channel():
     check_ir(model("float[2,3,2,2] x", body, codes=CODES, scales=np.array([0.1, 0.2, 0.4], np.float32)))
 
 
+def test_layers_may_branch_behind_a_choice_behind_attention():
+    body = """s = MatMul(q, k)  p = Softmax(s)  a = MatMul(p, v)  g = Greater(m, zero)  c = Where(g, zero, a)
+        t = Tanh(c)  y = Mul(c, t)"""
+    check_ir(model("float[3,2,2,4] q, float[3,2,4,n] k, float[3,2,n,4] v, float[2,1] m", body))
+
+
 def test_a_mish_may_follow_attention():
     body = "s = MatMul(q, k)  p = Softmax(s)  a = MatMul(p, v)  y = Mish(a)"
     check_ir(model("float[n,2,5,2] q, float[n,2,2,7] k, float[n,2,7,2] v", body))

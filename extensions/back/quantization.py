@@ -80,10 +80,16 @@ def _stays_inside(codes: Tensor) -> bool:
     return all(reader.op != "Result" for reader, _ in codes.consumers)
 
 
+def _rounded_to(build: Build, x: Tensor, dtype: DType) -> Tensor:
+    """OpenVINO keeps 16-bit floats in 32 bits, so a Cast to them does not round."""
+    if dtype.itemsize == 2 and x.dtype != dtype and not x.is_constant and not build.target.divides_exactly:
+        x = rounded_to_half(build, cast(build, x, FLOAT32), dtype)
+    return cast(build, x, dtype)
+
+
 def _quotient_of_halves(build: Build, x: Tensor, scale: Tensor) -> Tensor:
-    """Runtimes leave it in float32. ONNX Runtime rounds it at a Cast, and OpenVINO not even there."""
-    quotient = exact_quotient(build, cast(build, x, FLOAT32), cast(build, scale, FLOAT32))
-    return cast(build, quotient, x.dtype) if build.target.divides_exactly else rounded_to_half(build, quotient, x.dtype)
+    """Runtimes would leave it in float32."""
+    return _rounded_to(build, exact_quotient(build, cast(build, x, FLOAT32), cast(build, scale, FLOAT32)), x.dtype)
 
 
 def _in_steps(build: Build, x: Tensor, scale: Tensor) -> Tensor:
@@ -174,8 +180,8 @@ def quantizer_steps(build: Build, node: Node, is_noisy: bool = False) -> Tensor:
     (x, scale), codes = filter(None, node.inputs[:2]), node.outputs[0]
     work = division_type(scale.dtype, node.attributes["precision"])
     x, scale = (
-        cast(build, x, work),
-        spread(build, cast(build, scale, work), x, node.attributes["axis"], node.attributes["block_size"]),
+        _rounded_to(build, x, work),
+        spread(build, _rounded_to(build, scale, work), x, node.attributes["axis"], node.attributes["block_size"]),
     )
     if not is_integer(codes.dtype):
         return _quotient_of_halves(build, x, scale) if work.itemsize == 2 else x / scale

@@ -277,3 +277,12 @@ def test_halves_are_divided_in_the_type_of_the_sources_opset(opset, attributes):
     feed = {"x": np.arange(0x2000, 0x4900, dtype=np.uint16).view(np.float16)}  # Every one from 1/128 to 10.
     check_evaluation(model, feed)
     check_both(model, feed, opsets=[13, 19, 21, 23])
+
+
+def test_singles_are_rounded_before_they_are_divided_as_halves():
+    b = Builder(opset=23)
+    x, scale = b.input("x", f32, ["n"]), b.input("scale", f32, [])
+    model = b.model(y=b.QuantizeLinear(x, scale, np.uint8(3), precision=np.float16))
+    feed = {"x": np.linspace(0, 10, 5000, dtype=f32), "scale": np.array(0.0371, f32)}
+    check_evaluation(model, feed)
+    check_both(model, feed, opsets=[13, 21])

@@ -8,6 +8,7 @@ import numpy as np
 
 from extensions.back.compression.half_precision import CompressToFloat16
 from extensions.back.stages import FuseForTarget, Lower, Tune
+from extensions.ops.quantization import FakeQuantize
 from mo.graph import dtypes
 from mo.graph.base import BaseGraph
 from mo.options import PRECISIONS
@@ -51,7 +52,8 @@ class RepackWeights(Pass):
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
         target, constants = graph.context.target, graph.nodes_of("Const")
         has_codes = any(np.dtype(node.attributes["data_type"]).name in CODE_TYPES for node in constants)
-        if has_codes and target and not target.reads_compressed_weights:
+        # Where activations are quantized too, runtimes look for another form.
+        if has_codes and not graph.nodes_of(FakeQuantize) and target and not target.reads_compressed_weights:
             from extensions.back.compression.weights.repacking import repack
 
             repack(graph)

@@ -10,7 +10,7 @@ from extensions.ops.activations import ReLU
 from extensions.ops.elementwise import Abs, Add, Clip, Div, Erf, Min, Mul, Neg, Pow, Sub, Tanh
 from extensions.ops.movement import Concat
 from extensions.ops.reduce import ReduceL2, ReduceMax, ReduceMean, ReduceSum, reduced_axes
-from extensions.ops.shapes import Squeeze
+from extensions.ops.shapes import Reshape, Squeeze
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -69,6 +69,16 @@ def fence_broadcast_rotation(
     if turn.outputs[0].shape == shape and high.shape == low.shape and all(x.shape[-1:] == shape[-1:] for x in factors):
         return None
     return behind_fence(build, node, product.outputs[0])
+
+
+_PAIRS_TURNED = Mul.of(Reshape.of(Concat.of().shared().named("pairs")).shared(), "sine").shared().named("product")
+
+
+@rule(Add.of(Mul.of().shared(), _PAIRS_TURNED), group="tune")
+def fence_rotation_of_neighbours(build: Build, node: Node, pairs: Node, product: Node) -> list[Tensor] | None:
+    """The plugin's rotary embedding of neighbouring pairs can write out of bounds."""
+    turned = pairs.outputs[0]
+    return behind_fence(build, node, product.outputs[0]) if turned.rank > 3 and turned.shape[-1] == 2 else None
 
 
 _SIDES = ReLU.of("x").shared().named("positive"), Mul.of().shared().named("negative")

@@ -509,3 +509,6 @@ def choice_behind_attention():
         return b.Tanh(b.Where(b.Greater(flags, 0), np.float32(0), b.MatMul(b.Softmax(scores), values)))
 
     return simple(function, [2, 3], [3, 4], [2, 1])[0]()
+
+
+example("fence_rotation_of_neighbours")(faults.rotated_neighbours)

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from onnx import numpy_helper, parser
 
+import mo
 from mo.builder import Builder
 from mo.utils.unittest.rewrites import assert_rewrites
-from unittests.conversion import check_ir, feed_for
+from unittests.conversion import check_ir, convert, feed_for, openvino_core
 from unittests.random_graphs.checks import Checker
 from unittests.random_graphs.generation import Case
 
@@ -247,6 +248,20 @@ def test_layers_may_branch_behind_a_choice_behind_attention():
     body = """s = MatMul(q, k)  p = Softmax(s)  a = MatMul(p, v)  g = Greater(m, zero)  c = Where(g, zero, a)
         t = Tanh(c)  y = Mul(c, t)"""
     check_ir(model("float[3,2,2,4] q, float[3,2,4,n] k, float[3,2,n,4] v, float[2,1] m", body))
+
+
+def rotated_neighbours():
+    body = """r = Reshape(x, pairs)  a, b = Split<axis=-1, num_outputs=2>(r)  n = Neg(b)  j = Concat<axis=-1>(n, a)
+        t = Reshape(j, flat)  p = Mul(x, c)  q = Mul(t, s)  y = Add(p, q)"""
+    shapes = ints(pairs=[0, 0, 0, 2, 2], flat=[0, 0, 0, 4])
+    return model("float[2,3,5,4] x, float[1,1,5,4] c, float[1,1,5,4] s", body, **shapes)
+
+
+def test_neighbours_are_not_rotated_by_the_plugins_kernel(tmp_path):
+    check_ir(rotated_neighbours())
+    mo.save_model(convert(rotated_neighbours()), tmp_path / "model.xml")
+    layers = openvino_core().compile_model(tmp_path / "model.xml", "CPU").get_runtime_model().get_ops()
+    assert "RoPE" not in [layer.get_rt_info()["layerType"].astype(str) for layer in layers]
 
 
 def test_a_mish_may_follow_attention():

@@ -71,7 +71,7 @@ def fence_broadcast_rotation(
     return behind_fence(build, node, product.outputs[0])
 
 
-_PAIRS_TURNED = Mul.of(Reshape.of(Concat.of().shared().named("pairs")).shared(), "sine").shared().named("product")
+_PAIRS_TURNED = Mul.of(Reshape.of(Concat.of().shared().named("pairs"), "to").shared(), "sine").shared().named("product")
 
 
 @rule(Add.of(Mul.of().shared(), _PAIRS_TURNED), group="tune")

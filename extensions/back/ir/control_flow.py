@@ -8,8 +8,8 @@ import numpy as np
 
 from extensions.back.ir.fences import behind_fence, only_reshapes, upstream
 from extensions.common.control_flow import Body, build_owner, inline_body
-from extensions.common.sizes import as_scalar, extents, product, vector
-from extensions.common.tensors import reshaped
+from extensions.common.sizes import as_scalar, extents, product
+from extensions.common.tensors import reshaped, sliced
 from extensions.ops.bodies import formal_inputs, own_inputs, stepper
 from extensions.ops.control_flow import If, Loop, infer_loop, is_true, never_breaks, run_loop, trip_count
 from extensions.ops.elementwise import Add, And, Less, Max, Select
@@ -72,7 +72,13 @@ def _unless_stale(build: Build, starts: Tensor, initial: Tensor | None, final: T
         return final
     pairs = zip(extents(build, final), extents(build, initial), strict=True)
     sizes = [after if isinstance(after, int) else build(Select, starts, after, before) for after, before in pairs]
-    return reshaped(build, build(Slice, build(Reshape, final, [-1]), [0], vector(build, product(sizes))), *sizes)
+    open_axes = [axis for axis, size in enumerate(sizes) if not isinstance(size, int)]
+    if len(open_axes) == 1:
+        return sliced(build, final, open_axes[0], 0, sizes[open_axes[0]])
+    fresh = reshaped(build, sliced(build, build(Reshape, final, [-1]), 0, 0, product(sizes)), *sizes)
+    for axis, size in enumerate(sizes):  # OpenVINO loses the fixed sizes of such a target, which this states again.
+        fresh = build(Gather, fresh, np.arange(size), axis) if isinstance(size, int) else fresh
+    return fresh
 
 
 @lowering(Loop)

@@ -13,7 +13,7 @@ def tied(changed=None):
     head = table.T.copy()
     if changed:
         head[changed] += 1
-    return b.model(y=b.MatMul(b.Tanh(b.Gather(table, b.input("ids", np.int64, ["n", 2]))), head))
+    return b.model(y=b.MatMul(b.Softmax(b.Gather(table, b.input("ids", np.int64, ["n", 2]))), head))
 
 
 @pytest.mark.parametrize(("changed", "copies"), [(None, 1), ((40, 690), 2), ((0, 0), 2)])

@@ -11,6 +11,7 @@ OLDEST_TESTS := \
 	unittests/mo/editing \
 	unittests/mo/test_api.py \
 	unittests/mo/verify
+REVERSED_TESTS := unittests/extensions/middle unittests/extensions/back/fusions unittests/extensions/back/ir
 
 .PHONY: convert test test-reversed test-oldest lint format benchmark
 .NOTPARALLEL:
@@ -29,9 +30,9 @@ test-oldest:
 	$(MAKE) VENV=$(VENV)/oldest $(VENV)/oldest/.installed-oldest
 	$(VENV)/oldest/bin/python -m pytest $(OLDEST_TESTS) $(ARGS)
 
-# The tests of rules, with the files of rules in the reverse order.
+# The tests of the rules that compete most, with their files in the reverse order. ARGS=unittests takes all tests.
 test-reversed: $(VENV)/.installed-test
-	$(BIN)/python -m pytest --numprocesses auto --dist worksteal --reverse-files unittests/extensions/middle unittests/extensions/back
+	$(BIN)/python -m pytest --numprocesses auto --dist worksteal --reverse-files $(REVERSED_TESTS) $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

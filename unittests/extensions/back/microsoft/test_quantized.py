@@ -112,6 +112,8 @@ def lstm(t, count, columns, *rest, **options):
 
 
 STATES = fed(2, 3, 4, axes=".b"), fed(2, 3, 4, axes=".b")
+# From a cell of zeros, clipped gates give states of one magnitude, whose zero point is a tie.
+UNEVEN = Fed(np.linspace(-1, 2, 12, dtype=np.float32).reshape(1, 3, 4), ".b")
 CASES = [
     *layers(U8),
     *layers(I8),
@@ -136,7 +138,7 @@ CASES = [
     embedding(True),
     embedding(False),
     lstm(I8, 1, []),
-    lstm(U8, 1, [16], floats(1, 32), direction="reverse", clip=0.8, input_forget=1),
+    lstm(U8, 1, [16], floats(1, 32), None, None, UNEVEN, direction="reverse", clip=0.8, input_forget=1),
     lstm(I8, 2, [16], floats(2, 32), Fed(ints([4, 1, 3]), "b"), *STATES, floats(2, 12), direction="bidirectional"),
 ]
 

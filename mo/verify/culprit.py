@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import GraphProto, ModelProto
+from onnx import GraphProto, ModelProto, helper
 
 from mo.context import Observer
 from mo.graph.base import BaseGraph
@@ -174,9 +174,10 @@ def _run_in_onnxruntime(node: Node, inputs: list[Any]) -> list[Any]:
     """For an op that mo passes through without knowing it."""
     pb = node.notes.pb
     assert pb is not None
-    model = ModelProto(ir_version=10, graph=GraphProto(node=[pb]))
+    model = ModelProto(graph=GraphProto(node=[pb]))
     for domain, version in node.graph.notes.opset_imports.items():
         model.opset_import.add(domain=domain, version=version)
+    model.ir_version = helper.find_min_ir_version_for(list(model.opset_import), ignore_unknown=True)
     feed = {name: value for name, value in zip(pb.input, inputs, strict=False) if name}
     found = run_part(draws.fixed_in_onnx(cut(model, feed, [name for name in pb.output if name])), feed)
     return [found.get(name) for name in pb.output]

@@ -19,7 +19,7 @@ from mo.graph.base import BaseGraph
 from mo.graph.dtypes import Array
 from mo.graph.node import Node
 from mo.verify.protos import graphs_in
-from mo.verify.runtimes import refusing, require
+from mo.verify.runtimes import openvino_module, refusing
 
 RANDOM_OPERATORS = frozenset(
     ["RandomUniform", "RandomUniformLike", "RandomNormal", "RandomNormalLike", "Bernoulli", "Multinomial", "Dropout"]
@@ -181,7 +181,7 @@ def generator_names(model: Any) -> list[str]:
 
 def fix_in_ir(model: Any, streams: Mapping[str, str]) -> None:
     """Changes a model of OpenVINO's."""
-    ops, zero = require("openvino").opset13, np.int64(0)
+    ops, zero = openvino_module("opset13"), np.int64(0)
     for node in list(_generators(model)):
         (shape, low, high), name, kind = node.input_values(), node.get_friendly_name(), node.get_output_element_type(0)
         size = ops.reduce_prod(ops.concat([ops.constant(np.ones(1, np.int64)), ops.convert(shape, "i64")], 0), zero)

@@ -11,7 +11,7 @@ import numpy as np
 from mo.front.ir.document import Net, load_xml
 from mo.front.ir.interface import interface_names
 from mo.verify import draws, sources
-from mo.verify.runtimes import Feed, Runner, RuntimeRefusal, openvino_model, read_ir, refusing, require
+from mo.verify.runtimes import Feed, Runner, RuntimeRefusal, openvino_model, openvino_module, read_ir, refusing, require
 
 
 class IRSource(sources.Source):
@@ -61,8 +61,8 @@ class IRSource(sources.Source):
         ports = self._ports(model)
         if missing := [name for name in (*feed, *outputs) if name not in ports]:
             raise RuntimeRefusal(f"it has no tensor {missing[0]!r}. Cut at a tensor's name instead.")
-        results = [openvino.op.Result(ports[name]) for name in outputs]
-        parameters = [openvino.opset13.parameter(list(value.shape), value.dtype) for value in feed.values()]
+        results = [openvino_module("op").Result(ports[name]) for name in outputs]
+        parameters = [openvino_module("opset13").parameter(list(value.shape), value.dtype) for value in feed.values()]
         for name, parameter in zip(feed, parameters, strict=True):
             for reader in ports[name].get_target_inputs():
                 reader.replace_source_output(parameter.output(0))

@@ -34,6 +34,12 @@ def require(package: str, extra: str = "verify") -> Any:
         ) from None
 
 
+def openvino_module(name: str) -> Any:
+    """Such as `op` or `opset13`, which lie in `openvino.runtime` before 2025."""
+    openvino = require("openvino")
+    return getattr(openvino if hasattr(openvino, name) else openvino.runtime, name)
+
+
 def _import_openvino() -> Any:
     """It sends a usage event as it is imported, unless it takes the process for a CI job. Every release heeds that."""
     if sys.modules.get("openvino"):
@@ -90,7 +96,9 @@ def onnxruntime_runner(model: str | ModelProto, folder: str = "", may_round: boo
     options.graph_optimization_level, options.log_severity_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL, 4
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Several sessions take turns.
     options.enable_mem_reuse = False  # Its plan for that takes dimensions of one name as equal.
-    if folder:
+    if folder and not isinstance(model, str) and tuple(map(int, runtime.__version__.split(".")[:2])) < (1, 21):
+        onnx.load_external_data_for_model(model, folder)  # It looks only beside a model's file.
+    elif folder:
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
     source = model if isinstance(model, str) else model.SerializeToString()
     session = refusing("ONNX Runtime", lambda: runtime.InferenceSession(source, options, ["CPUExecutionProvider"]))

@@ -12,7 +12,7 @@ import onnx
 from mo.formats import Format, format_of_output
 from mo.verify import draws
 from mo.verify.protos import graphs_in
-from mo.verify.runtimes import Runner, onnxruntime_runner, openvino_runner, read_ir, refusing, require
+from mo.verify.runtimes import Runner, onnxruntime_runner, openvino_module, openvino_runner, read_ir, refusing, require
 
 
 def fed(name: str) -> str:
@@ -58,7 +58,7 @@ class WrittenIR(Written):
         return {name for node in nodes for port in node.outputs() for name in port.names}
 
     def opened(self, shown: Sequence[str], cuts: Mapping[str, onnx.TypeProto]) -> Runner:
-        openvino, model = require("openvino"), read_ir(self.path)
+        openvino, op, model = require("openvino"), openvino_module("op"), read_ir(self.path)
         draws.fix_in_ir(model, self.streams)
         nodes = (node for node in model.get_ops() if node.get_type_name() != "Result")
         ports = {name: port for node in nodes for port in node.outputs() for name in port.names}
@@ -66,12 +66,12 @@ class WrittenIR(Written):
         outputs = {name for port in model.outputs for name in port.names}
         for name in cuts:
             port = ports[name]
-            parameters.append(openvino.op.Parameter(port.get_element_type(), port.get_partial_shape()))
+            parameters.append(op.Parameter(port.get_element_type(), port.get_partial_shape()))
             parameters[-1].output(0).set_names({fed(name)})
             for reader in port.get_target_inputs():
                 if reader.get_node().get_type_name() != "Result":
                     reader.replace_source_output(parameters[-1].output(0))
-        results += [openvino.op.Result(ports[name]) for name in shown if name not in outputs]
+        results += [op.Result(ports[name]) for name in shown if name not in outputs]
         return openvino_runner(refusing(self.title, lambda: openvino.Model(results, model.get_sinks(), parameters)))
 
 

@@ -6,7 +6,10 @@ from extensions.ops.state import Assign
 from mo.builder import Builder
 from mo.middle.build import Build
 from mo.passes import Pass
+from unittests.conversion import newest_runnable_opset
 from unittests.decoders import decoder, steps
+
+pytestmark = pytest.mark.skipif(newest_runnable_opset() < 21, reason="the decoders are of opset 21")
 
 
 def verified(model, path, **options):

@@ -200,6 +200,7 @@ FLAGS: dict[str, list[Flag]] = {
             "stateful", "keep a decoder's cache inside the IR; IN=OUT,... pairs any", state_pairs, False, "IN=OUT,..."
         ),
         Flag("allow_32_bits", "write IR even where OpenVINO's 32 bits may change 64-bit values", default=False),
+        Flag("assume_vnni", "keep all 8-bit products on integers, which errs on x86 without VNNI", default=False),
     ],
     "Smaller models": [
         Flag("compress_weights", "round weights to 8 or 4 bits", one_of("int8", "int4"), None, "int8|int4"),

@@ -7,7 +7,8 @@ import importlib
 import mmap
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,12 @@ from onnx import ModelProto
 
 from mo.front.onnx.schemas import subgraphs_in
 from mo.utils.error import Error, Refusal
+from mo.verify.unsigned_weights import with_unsigned_weights
 
 Feed = dict[str, Any]
 Runner = Callable[[Feed], Feed]
+
+_QUANTIZED = "QLinear", "QGemm", "MatMulInteger", "DynamicQuantize", "QAttention"  # Parts of operators' names.
 
 
 class RuntimeRefusal(Error):
@@ -61,17 +65,18 @@ def refusing(runtime: str, action: Callable[[], Any]) -> Any:
         raise RuntimeRefusal(f"{runtime} says: {' '.join(str(error).split())[:400]}") from None
 
 
-def _without_rough_products(model: str | ModelProto, folder: str) -> tuple[str | ModelProto, str]:
+def _loaded_if_it_names(model: str | ModelProto, folder: str, words: Iterable[str]) -> tuple[str | ModelProto, str]:
+    if not isinstance(model, str):
+        return model, folder
+    with open(model, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if all(data.find(word.encode()) < 0 for word in words):
+            return model, folder
+    loaded = refusing("onnx", lambda: onnx.load(file.name, load_external_data=False))
+    return loaded, os.path.dirname(os.path.abspath(model))
+
+
+def _without_rough_products(model: ModelProto) -> ModelProto:
     """An `accuracy_level` lets ONNX Runtime round activations to 8 bits, which would hide any smaller error."""
-    if isinstance(model, str):
-        with open(model, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            if data.find(b"accuracy_level") < 0:
-                return model, folder
-        model, folder = (
-            refusing("onnx", lambda: onnx.load(file.name, load_external_data=False)),
-            os.path.dirname(os.path.abspath(model)),
-        )
-    assert isinstance(model, ModelProto)
 
     def levels(proto: ModelProto) -> list[onnx.AttributeProto]:
         found = [entry for node in proto.graph.node for entry in node.attribute]
@@ -83,13 +88,21 @@ def _without_rough_products(model: str | ModelProto, folder: str) -> tuple[str |
         model = copy.deepcopy(model)
     for level in levels(model):
         level.i = 1
-    return model, folder
+    return model
 
 
 def onnxruntime_runner(model: str | ModelProto, folder: str = "", may_round: bool = False) -> Runner:
     """`folder` holds the external data of a model that is in memory."""
-    if not may_round:
-        model, folder = _without_rough_products(model, folder)
+    model, folder = _loaded_if_it_names(model, folder, _QUANTIZED if may_round else ["accuracy_level", *_QUANTIZED])
+    if not isinstance(model, str):
+        model = model if may_round else _without_rough_products(model)
+        if (unsigned := with_unsigned_weights(model)) is not None:
+            with suppress(RuntimeRefusal):  # It has few kernels for signed codes with unsigned weights.
+                return _session_runner(unsigned, folder)
+    return _session_runner(model, folder)
+
+
+def _session_runner(model: str | ModelProto, folder: str) -> Runner:
     runtime = require("onnxruntime")
     options = runtime.SessionOptions()
     # Its optimizer changes results too, and is not what is being checked.

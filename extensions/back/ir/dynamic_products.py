@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from extensions.back.ir.saturation import fits_7_bits, note_slower_form
 from extensions.back.quantization import from_codes, is_zero
 from extensions.common.sizes import as_scalar, product, shared_dimension
 from extensions.common.tensors import reshaped
@@ -19,8 +20,7 @@ from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import Priority, lowering
 
-_REACH = 64  # Without VNNI, the plugin adds each two products in 16 bits, which larger weights can overflow.
-_FEW_WEIGHTS, _MOST_TERMS = 2**14, 2**31 // (255 * _REACH)
+_FEW_WEIGHTS, _MOST_TERMS = 2**14, 2**31 // (255 * 128)
 
 
 def _pays_as_integers(weights: Tensor) -> bool:
@@ -28,8 +28,11 @@ def _pays_as_integers(weights: Tensor) -> bool:
         return False
     if weights.size < _FEW_WEIGHTS or weights.shape[0] > _MOST_TERMS:
         return False
-    value = weights.value
-    return bool(value.min() >= -_REACH and value.max() <= _REACH)
+    graph = weights.node.graph
+    if graph.context.options.assume_vnni or fits_7_bits(weights):
+        return True
+    note_slower_form(graph)
+    return False
 
 
 def _convolved(build: Build, a: Tensor, b: Tensor) -> Tensor:

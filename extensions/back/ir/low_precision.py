@@ -5,10 +5,6 @@ In a model with a FakeQuantize, it moves each dequantization as far down as it c
 
 from __future__ import annotations
 
-import math
-
-import numpy as np
-
 from extensions.back.ir.fences import Fence, behind_fence, is_elementwise, is_from_constants, upstream
 from extensions.back.ir.linear import inner_axes
 from extensions.back.ir.pad import GrowingPad
@@ -25,7 +21,6 @@ from extensions.ops.movement import Transpose
 from extensions.ops.normalization import MVN, GroupNormalization
 from extensions.ops.pooling import AveragePool, MaxPool
 from extensions.ops.quantization import (
-    UINT8,
     CastCodes,
     ConvInteger,
     DequantizeLinear,
@@ -46,12 +41,11 @@ from mo.middle.build import Build
 from mo.middle.rules import Priority, either, optional, rule, scalar, weights
 from mo.ops.pad import Pad
 
-_CONVOLUTIONS = Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
+CONVOLUTIONS = Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
 _INTEGER_PRODUCTS = QLinearConv, QLinearMatMul, ConvInteger, MatMulInteger
-_PRODUCTS = *_CONVOLUTIONS, MatMul, Gemm, *_INTEGER_PRODUCTS
+_PRODUCTS = *CONVOLUTIONS, MatMul, Gemm, *_INTEGER_PRODUCTS
 _DECODERS = DequantizeLinear, CastCodes
 _ON_CODES = *_DECODERS, ReLU, Clip, MaxPool, AveragePool, Resize, GrowingPad, *REDUCTIONS
-_FEW_MULTIPLICATIONS, _TYPICAL_SIZE = 2**21, 16  # The second stands for an open size.
 
 
 def is_product(node: Node) -> bool:
@@ -83,41 +77,10 @@ def _may_be_codes(x: Tensor) -> bool:
     )
 
 
-def _may_saturate(operand: Tensor) -> bool:
-    """Whether it has codes of which two, each times 255, can exceed 16 bits."""
-    decoded = (y.node.input(0) for y in upstream(operand, keeps_codes) if y.node.definition is CastCodes)
-    return any(
-        not codes.is_constant or abs(codes.value.astype(int) - 128 * (codes.dtype == UINT8)).max(initial=0) > 64
-        for codes in decoded
-        if codes and codes.dtype in (np.int8, UINT8)
-    )
-
-
-def _fenced_weights(build: Build, w: Tensor) -> Tensor:
+def fenced_weights(build: Build, w: Tensor) -> Tensor:
     """The Fence goes before a Reshape, through which OpenVINO would move the scales wrongly."""
     flat = w.node.input(0) if w.node.definition is Reshape and is_from_constants(w) else None
     return behind_fence(build, w.node, flat)[0] if flat else build(Fence, w)
-
-
-def _multiplications(product: Node, a: Tensor, b: Tensor) -> int:
-    y = product.outputs[0]
-    if product.definition is MatMul:
-        inner = inner_axes(a, b, product.attributes["transpose_a"], product.attributes["transpose_b"])[1]
-        sizes = [*y.shape, b.shape[inner]]
-    else:
-        sizes = [y.shape[0], *y.shape[2:], *b.shape]
-    return math.prod(size if isinstance(size, int) else _TYPICAL_SIZE for size in sizes)
-
-
-@rule(*_CONVOLUTIONS, MatMul, group="tune")
-def compute_small_product_in_floats(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
-    """Without VNNI, the plugin adds each two products of codes in 16 bits. Only a small layer can afford floats."""
-    a, b = inputs[:2]
-    if not _is_quantized(build) or _multiplications(node, a, b) > _FEW_MULTIPLICATIONS:
-        return None
-    if not (_may_be_codes(a) and _may_saturate(b)):
-        return None
-    return build.like(node, build(Fence, a), _fenced_weights(build, b), *inputs[2:])
 
 
 @rule(*REDUCTIONS, Clip, Pad, GrowingPad, AveragePool, group="tune")
@@ -179,13 +142,13 @@ def fence_weights_scaled_by_row(
     return behind_fence(build, node, b) if _is_scaled_along(b, inner_axes(a, b, transpose_a, transpose_b)[1]) else None
 
 
-@rule(*_CONVOLUTIONS, group="tune")
+@rule(*CONVOLUTIONS, group="tune")
 def fence_filters_scaled_within(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
     """OpenVINO takes the scales of quantized filters for those of the output's channels, whatever their axis."""
     incoming = 1 - x.rank if node.definition in (Conv, GroupConvolution) else -x.rank
     grouped = [1 - x.rank] if node.definition is GroupConvolutionBackpropData else []  # All groups share those.
     is_mixed = any(_is_scaled_along(w, axis) for axis in (incoming, *grouped, *range(2 - x.rank, 0)))
-    return build.like(node, x, _fenced_weights(build, w)) if is_mixed else None
+    return build.like(node, x, fenced_weights(build, w)) if is_mixed else None
 
 
 def _shifts_values(node: Node) -> bool:
@@ -193,7 +156,7 @@ def _shifts_values(node: Node) -> bool:
     return node.definition is Sub and all(x and x.node.definition is not CastCodes for x in node.inputs[:1])
 
 
-@rule(*_CONVOLUTIONS, MatMul, group="tune")
+@rule(*CONVOLUTIONS, MatMul, group="tune")
 def fence_shifted_codes_from_product(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """OpenVINO takes a constant that is added to dequantized codes into their zero point, and rounds it."""
     sums = (y for y in upstream(inputs[0], keeps_codes) if y.node.definition is Add or _shifts_values(y.node))
@@ -215,7 +178,7 @@ def fence_scales_from_open_reshape(build: Build, node: Node, data: Tensor) -> li
     return behind_fence(build, node, data) if any(scale.size != 1 for scale in _scales_of(data)) else None
 
 
-@rule(*_CONVOLUTIONS, group="tune")
+@rule(*CONVOLUTIONS, group="tune")
 def fence_scales_from_convolution(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """OpenVINO takes any scale of the data for a dequantization, but is right only about a single one of codes."""
     if not _is_quantized(build) or not (scales := _scales_of(x)):

@@ -127,7 +127,7 @@ def _():
     return b.model(y=t)
 
 
-@example("compute_small_product_in_floats")
+@example("keep_product_from_saturating")
 def _():
     b = Builder(opset=21)
     x = b.input("x", np.float32, [8, 16])

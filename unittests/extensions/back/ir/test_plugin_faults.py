@@ -407,14 +407,6 @@ def test_doubles_may_be_shifted_and_scaled_in_a_quantized_model(body):
     check_ir(source, allow_32_bits=True)
 
 
-@pytest.mark.parametrize(("largest", "width", "fences"), [(127, 8, 2), (64, 8, 0), (127, 2**15, 0)])
-def test_a_small_product_does_not_saturate(largest, width, fences):
-    body = f"{quantized('d', 'x')}  {WEIGHTS}  y = MatMul(d, k)"
-    source = model("float[8,16] x", body, codes=np.full((16, width), largest, np.int8))
-    x = np.full((8, 16), 12 if width == 8 else -12, np.float32)  # The large one is right only on small codes.
-    assert check_ir(source, {"x": x})["Maximum"] == fences
-
-
 def test_a_quantizer_before_float_weights_needs_no_fake_quantize():
     assert "FakeQuantize" not in check_ir(model("float[2,3,2,2] x", f"{quantized('d', 'x')}  y = Conv(d, w)"))
 

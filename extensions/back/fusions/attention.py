@@ -2,7 +2,8 @@
 
 Forms differ in what a row gives whose weights are NaN, as they are when every key is masked: NaN when spelled out and
 in IR, and zeros behind an exporter's guard. ONNX's Attention gives zeros for a masked row and NaN for the others.
-A mask that is a Where is only fused in a stateful decoder: as a sum, it lets the NaN of a masked key through.
+A mask that is a Where is only fused in a stateful decoder: as a sum, it lets the NaN of a masked key through. That is
+no loss where the token's value is then not finite either, as a weight of 0 does not hide that.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from extensions.back.attention import SWAP_HEADS
 from extensions.back.cached_attention import attend_to_cache
 from extensions.common.axes import order_of, transposed
 from extensions.common.caches import is_extended_state, unrepeated
+from extensions.common.finiteness import are_finite_with, spoilers
 from extensions.common.queries import has_one_consumer
 from extensions.common.ranges import value_range
 from extensions.common.sizes import dimensions, shared_dimension, vector
@@ -191,18 +193,36 @@ def _as_one_bias(build: Build, logits: Tensor, depth: int = 3) -> tuple[Tensor, 
     raise Unknown
 
 
+def _cached_values(weights: Tensor) -> Tensor:
+    """Raises `Unknown` unless all that the weights do, behind any guard, is to average one cache."""
+    readers = {node for node, _ in weights.consumers if node.definition is not IsNaN}
+    if len(readers) != 1:
+        raise Unknown
+    if (node := readers.pop()).definition in (Select, Cast):
+        return _cached_values(node.outputs[0])
+    value = node.input(1) if node.definition is MatMul else None
+    if value is None or not is_extended_state(value := unrepeated(value)):
+        raise Unknown
+    return value
+
+
 @rule(Softmax.of("logits"), group="target_fuse")
 def join_masks_of_cached_attention(build: Build, node: Node, logits: Tensor) -> list[Tensor] | None:
-    """A stateful decoder's masks become one sum. A Where differs from that only for keys that are not finite."""
+    """A stateful decoder's masks become one sum, if a score that is not finite comes with such a value anyway."""
     if not build.graph.nodes_of(ReadValue):
         return None
     scores, bias = _as_one_bias(build, logits)
     if bias is None or (logits.node.definition is Add and scores in logits.node.inputs):
         return None
     product = _unscaled(scores)[0].node
-    key = _unscaled(product.inputs[1])[0]  # type: ignore[arg-type]
+    query, key = (_unscaled(x)[0] for x in product.inputs if x)
     key = key if product.attributes["transpose_b"] or key.rank != 4 else transposed(build, key, [0, 1, 3, 2])
-    return build.like(node, scores + bias) if is_extended_state(unrepeated(key)) else None
+    if not is_extended_state(key := unrepeated(key)):
+        return None
+    (_, new_key), (_, new_value) = (filter(None, x.node.inputs) for x in (key, _cached_values(node.outputs[0])))
+    if not are_finite_with([query, new_key], spoilers(new_value, new_value.shape[0] * new_value.shape[2])):
+        return None
+    return build.like(node, scores + bias)
 
 
 _WEIGHTS = Softmax.of("logits").named("softmax")

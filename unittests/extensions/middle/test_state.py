@@ -202,3 +202,37 @@ def test_caches_that_grow_apart_are_not_taken_for_equally_long():
     assert op_counts(graph)["Assign"] == 2
     found = [mo.evaluate(graph, {"x": np.ones((1, 2, 2)), "beam_idx": [0]}, state)["y"] for _ in range(3)]
     assert found[-1].tolist() == [1, 3, 2, 1, 4, 2]
+
+
+def attention_behind_where(keys):
+    b, rng = Builder(23), np.random.default_rng(0)
+    x, other = (b.input(name, np.float32, ["n", "s", 16]) for name in ("x", "other"))
+    pasts = [b.input(name, np.float32, ["n", 2, "t", 8]) for name in ("old_k", "old_v")]
+    weights = rng.normal(size=(3, 16, 16)).astype(np.float32)
+    q, k, v = (b.MatMul(other if keys == "other" and i == 1 else x, w) for i, w in enumerate(weights))
+    k = b.Div(k, b.ReduceL2(k, [2])) if keys == "of unit length" else k
+    k = b.RMSNormalization(k, weights[0, 0]) if keys == "normalized" else k
+    q, k, v = (b.Transpose(b.Reshape(y, [0, 0, 2, 8]), perm=[0, 2, 1, 3]) for y in (q, k, v))
+    k, v = b.Concat(pasts[0], k, axis=2), b.Concat(pasts[1], v, axis=2)
+    scores = b.Where(b.input("seen", bool, ["n", 1, 1, "all"]), b.MatMul(q, b.Transpose(k, perm=[0, 1, 3, 2])), -np.inf)
+    return b.model(y=b.MatMul(b.Softmax(scores), v), new_k=k, new_v=v)
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_fused"), [("plain", True), ("normalized", True), ("other", False), ("of unit length", False)]
+)
+def test_a_hidden_key_that_is_not_finite_stays_hidden(tmp_path, keys, is_fused):
+    model = attention_behind_where(keys)
+    stateful = compiled(convert(model, stateful=True), tmp_path)
+    assert kernels(stateful)["ScaledDotProductAttention"] == is_fused
+    for hidden in 0, np.nan:
+        x, other = np.random.default_rng(1).normal(size=(2, 1, 3, 16)).astype(np.float32)
+        x[0, 0], other[0, 0] = hidden, np.nan
+        feed, empty = (
+            {"x": x, "other": other, "seen": np.arange(3).reshape(1, 1, 1, 3) > 0},
+            np.zeros((1, 2, 0, 8), "f"),
+        )
+        wanted = run_onnxruntime(model, feed | {"old_k": empty, "old_v": empty})["y"]
+        assert np.isfinite(wanted).all() == (hidden == 0)
+        got = stateful.create_infer_request().infer(feed | {"beam_idx": np.zeros(1, np.int32)})["y"]
+        np.testing.assert_allclose(got, wanted, atol=1e-4)

@@ -39,7 +39,7 @@ class CompressToFloat16(Pass):
                 if would_ruin(value, {use_of(node, idx) for node, idx in tensor.consumers}):
                     ruined += 1
                 elif value.size >= _WORTH_A_CAST:
-                    _store_as(tensor, halves.setdefault(id(value), CastArray(FLOAT16, value)))
+                    store_as(tensor, halves.setdefault(id(value), CastArray(FLOAT16, value)))
         if ruined:
             count = f"{ruined} constants stay" if ruined > 1 else "1 constant stays"
             graph.context.notice(f"{count} float32, as float16 is too narrow or too coarse there")
@@ -61,12 +61,12 @@ class KeepHalfWeights(Pass):
                 if (value := tensor.facts.value) is None or value.dtype != FLOAT32 or value.size < _WORTH_A_CAST:
                     continue
                 if isinstance(value, CastArray) and value.original.dtype == FLOAT16:
-                    _store_as(tensor, value.original)
-                elif all(map(_is_exact_as_half, blocks(value))):
-                    _store_as(tensor, CastArray(FLOAT16, value))
+                    store_as(tensor, value.original)
+                elif all(map(is_exact_as_half, blocks(value))):
+                    store_as(tensor, CastArray(FLOAT16, value))
 
 
-def _is_exact_as_half(block: Array) -> bool:
+def is_exact_as_half(block: Array) -> bool:
     with np.errstate(over="ignore"):
         return np.array_equal(block.astype(FLOAT16), block)
 
@@ -103,10 +103,10 @@ def _too_coarse(block: Array, uses: set[str]) -> bool:
     )
 
 
-def _store_as(tensor: Tensor, half: Constant) -> None:
+def store_as(tensor: Tensor, half: Constant) -> None:
     graph, consumers = tensor.node.graph, list(tensor.consumers)
     build = Build(graph, infer=False, prefix=f"{tensor.node.name}/")
-    restored = build(Cast, build.constant(half, name=f"{tensor.node.name}/float16"), dst_type=FLOAT32)
+    restored = build(Cast, build.constant(half, name=f"{tensor.node.name}/{half.dtype}"), dst_type=FLOAT32)
     restored.facts = tensor.facts  # Rows still see the value, where they need one.
     graph.stale.pop(restored.node)
     up_to_date = [node for node, _ in consumers if node not in graph.stale]

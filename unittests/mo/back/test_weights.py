@@ -1,4 +1,6 @@
-import io
+import errno
+import os
+import tempfile
 import threading
 
 import numpy as np
@@ -17,9 +19,10 @@ def computed(function, argument=MATRIX):
 
 
 def written(entries):
-    file = io.BytesIO()
-    write_weights(file, entries, Context())
-    return file.getvalue()
+    with tempfile.TemporaryFile() as file:
+        write_weights(file, entries, Context())
+        file.seek(0)
+        return file.read()
 
 
 def refuse_to_start(thread):
@@ -54,3 +57,25 @@ def test_a_failure_on_the_other_thread_reaches_the_caller():
 
     with pytest.raises(Error, match="the file changed"):
         written([(b"", computed(np.transpose)), (b"", computed(fail))])
+
+
+def test_large_weights_are_written_without_threads_too(monkeypatch):
+    monkeypatch.setattr(threading.Thread, "start", refuse_to_start)
+    large = np.arange(3 << 20, dtype=np.int32)
+    assert written([(b"", large)]) == large.tobytes()
+
+
+def test_an_error_that_only_an_early_sync_meets_reaches_the_caller(monkeypatch):
+    failed = threading.Event()
+
+    def fail(descriptor):
+        failed.set()
+        raise OSError(errno.EIO, "Input/output error")
+
+    def wait_for_the_sync(x):
+        failed.wait(30)
+        return x.T
+
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(OSError, match="Input/output error"):
+        written([(b"", np.zeros(8 << 20, np.int8)), (b"", computed(wait_for_the_sync))])

@@ -10,7 +10,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 
 class BaseGraph:
+    node_class: ClassVar[type[Node]] = Node
+
     def __init__(self) -> None:
         self.notes = GraphNotes()
         self.graph: dict[str, Any] = {}  # Model Optimizer's view of some of them, and whatever extensions put here.
@@ -157,7 +159,7 @@ class BaseGraph:
     ) -> None:
         """A data node stands for its producer's port. An edge into one gives its consumers a new producer."""
         if isinstance(src, DataNode):
-            src, out_port = src.tensor.node, src.tensor.idx
+            out_port, src = src.tensor.idx, src.tensor.node
         src.add_output_port(out_port)
         if isinstance(dst, DataNode):
             dst.tensor.move_consumers(src.outputs[out_port])

@@ -14,7 +14,7 @@ import numpy as np
 
 from mo.graph import names
 from mo.graph.base import BaseGraph
-from mo.graph.node import Node
+from mo.graph.node import ClassicNode, Node
 from mo.graph.port import Tensor
 from mo.utils.error import UsageError
 
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 
 class EditableGraph(BaseGraph):
+    node_class = ClassicNode
+
     @property
     def build(self) -> Build:
         """Adds nodes, as in a rule."""

@@ -18,7 +18,12 @@ if TYPE_CHECKING:
 _set = object.__setattr__
 
 
-class _Fields:
+class Node:
+    """`node.attributes` holds the op's attributes, and `node.notes` what mo knows besides.
+
+    Model Optimizer's API shows both as one dict: `node["k"]` reads from it, and `node["k"] = v` sets an entry.
+    """
+
     __slots__ = (
         *("_in_ports", "alive", "attributes", "definition", "graph", "id"),
         *("inputs", "name", "notes", "op", "outputs", "serial"),
@@ -35,16 +40,6 @@ class _Fields:
     inputs: list[Tensor | None]  # The source of each declared input port. Change it with `set_input`.
     outputs: list[Tensor]
     _in_ports: dict[int, InputPort] | None
-
-
-class Node(_Fields):
-    """`node.attributes` holds the op's attributes, and `node.notes` what mo knows besides.
-
-    Model Optimizer's API shows both as one dict: `node.k` and `node["k"]` read from it, `node["k"] = v` sets an
-    entry, and `node.k = v` updates one.
-    """
-
-    __slots__ = ()
 
     def __new__(cls, graph: BaseGraph, node_id: Any) -> Node:
         try:
@@ -65,7 +60,7 @@ class Node(_Fields):
         inputs: Sequence[Tensor | None],
         output_count: int,
     ) -> Node:
-        node: Any = _Fields()  # It becomes a Node last, as `Node.__setattr__` would take most of the time.
+        node = object.__new__(Node)
         node.id, node.name, node.serial = identity
         node.graph, node.alive, node.op, node.definition, node._in_ports = graph, True, op, definition, None
         node.attributes, node.notes, node.inputs = Attributes(attributes), notes, [*inputs]
@@ -74,8 +69,9 @@ class Node(_Fields):
             if source is not None:
                 source.consumers[node, idx] = None
         node.outputs = [Tensor(node, 0)] if output_count == 1 else [Tensor(node, idx) for idx in range(output_count)]
-        node.__class__ = Node
-        return node  # type: ignore[no-any-return]
+        if graph.node_class is not Node:
+            node.__class__ = graph.node_class  # Last, as its `__setattr__` would refuse the fields.
+        return node
 
     def __copy__(self) -> Node:
         return self
@@ -110,19 +106,6 @@ class Node(_Fields):
 
     def attrs(self) -> ClassicView:
         return ClassicView(self)
-
-    def __getattr__(self, key: str) -> Any:
-        try:
-            return ClassicView(self)[key]
-        except KeyError:
-            raise AttributeError(f"{self} has no attribute {key!r}") from None
-
-    def __setattr__(self, key: str, value: Any) -> None:
-        if not self.has(key):
-            known = ", ".join(self.attributes) or "none"
-            hint = f"It has: {known}" if self.graph.is_with_caller else f"Create it with node[{key!r}] = value."
-            raise AttributeError(f"{self} has no attribute {key!r}. {hint}")
-        self.attrs()[key] = value
 
     def __getitem__(self, key: str) -> Any:
         return ClassicView(self)[key]
@@ -265,3 +248,25 @@ class Node(_Fields):
             inserted.set_input(1, self.graph.context.constant(self.graph, value, f"{inserted.name}/value"))
         self.in_port(in_port_idx).get_connection().insert_node(inserted)
         return inserted
+
+
+class ClassicNode(Node):
+    """The nodes that users' code gets: `node.k` reads from Model Optimizer's dict too, and `node.k = v` updates it.
+
+    Built-in code does without, as these two methods slow down the access to every field.
+    """
+
+    __slots__ = ()
+
+    def __getattr__(self, key: str) -> Any:
+        try:
+            return ClassicView(self)[key]
+        except KeyError:
+            raise AttributeError(f"{self} has no attribute {key!r}") from None
+
+    def __setattr__(self, key: str, value: Any) -> None:
+        if not self.has(key):
+            known = ", ".join(self.attributes) or "none"
+            hint = f"It has: {known}" if self.graph.is_with_caller else f"Create it with node[{key!r}] = value."
+            raise AttributeError(f"{self} has no attribute {key!r}. {hint}")
+        self.attrs()[key] = value

@@ -40,7 +40,7 @@ class ResizeNearestFrontExtractor(FrontExtractorOp):
 
     @classmethod
     def extract(cls, node: Node) -> bool:
-        for attribute in node.pb.attribute:
+        for attribute in node["pb"].attribute:
             if attribute.name not in ("order", "height_scale", "width_scale"):
                 raise Refusal(f"mo does not handle its attribute {attribute.name!r}")
         if (order := onnx_attr(node, "order", "s", b"NCHW")) not in (b"NCHW", b"NHWC"):

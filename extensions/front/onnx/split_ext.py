@@ -18,7 +18,7 @@ class SplitFrontExtractor(FrontExtractorOp):
 
     @classmethod
     def extract(cls, node: Node) -> bool:
-        build, count = Build(node.graph, prefix=f"{node.name}/"), len(node.pb.output)
+        build, count = Build(node.graph, prefix=f"{node.name}/"), len(node["pb"].output)
         node.declare_ports(0, count)
         listed = onnx_attr(node, "split", "ints", None, list)
         lengths = build.constant(listed) if listed else node.input(1)

@@ -15,7 +15,7 @@ def onnx_attr(
     node: Node, name: str, field: str, default: Any = None, dst_type: Callable[[Any], Any] | None = None
 ) -> Any:
     """Read a field (`i f s ints floats strings t g`) of an attribute. `dst_type` is not applied to the default."""
-    for attribute in node.pb.attribute:
+    for attribute in node["pb"].attribute:
         if attribute.name == name:
             if attribute.type and (stored := attribute.AttributeType.Name(attribute.type)) != _TYPE_OF_FIELD.get(
                 field, stored
@@ -30,7 +30,7 @@ _TYPE_OF_FIELD = {"i": "INT", "f": "FLOAT", "s": "STRING", "ints": "INTS", "floa
 
 
 def onnx_node_has_attr(node: Node, name: str) -> bool:
-    return any(attribute.name == name for attribute in node.pb.attribute)
+    return any(attribute.name == name for attribute in node["pb"].attribute)
 
 
 def get_onnx_opset_version(node: Node) -> int:

@@ -97,8 +97,11 @@ class Context:
 
     def applies(self, step: type[Pass], graph: BaseGraph) -> bool:
         """Whether it is enabled, and is not for another source format or target."""
-        wanted = (step.only_from, graph.notes.source_format), (step.only_to, self.target and self.target.format)
-        return all(name == ours or name not in format_names() for name, ours in wanted) and self.is_enabled(step)
+        if step.only_from != graph.notes.source_format and step.only_from in format_names():
+            return False
+        if step.only_to != (self.target and self.target.format) and step.only_to in format_names():
+            return False
+        return self.is_enabled(step)
 
     # The graph and its ops reach the layers above them through these.
 
@@ -146,7 +149,7 @@ class Context:
 
 
 def is_named(step: type[Pass], patterns: Sequence[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns for name in step.names())
+    return bool(patterns) and any(fnmatchcase(name, pattern) for pattern in patterns for name in step.names())
 
 
 def _listed_in(variable: str) -> list[str]:

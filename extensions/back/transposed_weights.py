@@ -30,8 +30,9 @@ def _matrices(graph: BaseGraph) -> Iterator[tuple[Tensor, Array | FileArray]]:
 
 
 def _corners(matrix: Array | FileArray) -> list[bytes]:
-    ends = ((range(1), range(size - 1, size)) for size in matrix.shape)
-    return [tile(matrix, row, column).tobytes() for row, column in product(*ends)]
+    places = 0, matrix.shape[1] - 1, matrix.size - matrix.shape[1], matrix.size - 1
+    found = matrix.spans(places, 1) if isinstance(matrix, FileArray) else matrix.flat[list(places)]
+    return [element.tobytes() for element in found]
 
 
 def _is_transpose(a: Array | FileArray, b: Array | FileArray) -> bool:

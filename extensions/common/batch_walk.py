@@ -1,4 +1,4 @@
-"""Gives each sample of a batch of a new size what the source gives it.
+"""Follows the samples of a batch through a graph, and repairs what is fixed for its old size.
 
 The graph is inferred at its old size, and the place of the samples is followed from tensor to tensor by each op's
 `lanes`. A tensor without samples keeps the value that it has in the source, and so does the Shape of one with them.
@@ -14,9 +14,6 @@ import numpy as np
 
 from extensions.common.batch_repairs import Repairs
 from extensions.common.batch_repairs import Size as Extent
-from extensions.common.open_inputs import separate_dimensions
-from extensions.middle.input_dimensions import LearnInputDimensions
-from extensions.middle.stages import Infer
 from extensions.ops.bodies import formal_inputs, own_inputs
 from extensions.ops.cast import Cast, CastLike
 from extensions.ops.control_flow import If, Loop, possible_branches
@@ -31,32 +28,13 @@ from mo.graph.dims import Dim
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
-from mo.middle.inference import refresh
 from mo.ops.lanes import Lane, broadcast_lanes
 from mo.ops.parameter import interface_name
 from mo.ops.result import Result
-from mo.passes import Pass, placed
 from mo.utils.error import Refusal
 
 
-@placed(after=[Infer], before=[LearnInputDimensions])
-class FollowBatch(Pass):
-    """Repairs the sizes that the source has fixed for its batch, when --batch or --input_shape changes that."""
-
-    stage, required, edits_model, run_not_recursively = "middle", True, True, True
-
-    def find_and_replace_pattern(self, graph: BaseGraph) -> None:
-        if (edits := graph.notes.edits) is None or (change := edits.batch) is None:
-            return
-        _repair(graph, edits, change)
-        edits.set_batch(graph, change.new)
-        separate_dimensions(graph)
-        for part in graph.with_bodies():
-            part.remove_unused()
-        refresh(graph)
-
-
-def _repair(graph: BaseGraph, edits: Edits, change: BatchChange) -> None:
+def repair_batch(graph: BaseGraph, edits: Edits, change: BatchChange) -> None:
     inputs = {interface_name(node): node.outputs[0] for node in graph.inputs}
     walk = _Walk(change, {inputs[x]: Samples(edits.inputs[x].axis_of(axis)) for x, axis in change.inputs.items()})
     if walk.finds_a_batch(graph):

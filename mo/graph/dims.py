@@ -38,16 +38,17 @@ _Terms: TypeAlias = dict[tuple[Atom, ...], int]
 class Sym:
     """A dimension or shape element that is only known at run time."""
 
-    __slots__ = ("terms",)
+    __slots__ = ("_bounds", "terms")
 
     def __init__(self, terms: tuple[tuple[tuple[Atom, ...], int], ...]) -> None:
         self.terms = terms
+        self._bounds: tuple[int, int] | None = None
 
     @property
     def atom(self) -> Atom | None:
         """The single factor that this is, if it is one."""
-        (factors, coefficient), *others = self.terms
-        return factors[0] if coefficient == 1 and len(factors) == 1 and not others else None
+        factors, coefficient = self.terms[0]
+        return factors[0] if coefficient == len(factors) == len(self.terms) == 1 else None
 
     def __eq__(self, other: object) -> bool:
         return self is other or (type(other) is Sym and self.terms == other.terms)
@@ -60,6 +61,9 @@ class Sym:
         return " + ".join(products)
 
     def __add__(self, other: Dim) -> Dim:
+        if type(other) is int and len(self.terms) < MAX_POLYNOMIAL_TERMS:  # The constant term sorts first.
+            constant, rest = (0, self.terms) if self.terms[0][0] else (self.terms[0][1], self.terms[1:])
+            return Sym((((), constant + other), *rest) if constant + other else rest) if other else self
         terms = dict(self.terms)
         for factors, coefficient in _terms(other):
             terms[factors] = terms.get(factors, 0) + coefficient
@@ -68,6 +72,8 @@ class Sym:
     def __mul__(self, other: Dim) -> Dim:
         if other == 1:
             return self
+        if type(other) is int and other:
+            return Sym(tuple([(factors, k * other) for factors, k in self.terms]))
         terms: _Terms = {}
         for left, a in self.terms:
             for right, b in _terms(other):
@@ -136,7 +142,7 @@ def _terms(dim: Dim) -> Iterable[tuple[tuple[Atom, ...], int]]:
 
 
 def _polynomial(terms: _Terms) -> Dim:
-    kept = sorted(term for term in terms.items() if term[1])
+    kept = sorted([term for term in terms.items() if term[1]])
     if not kept:
         return 0
     if len(kept) == 1 and not kept[0][0]:
@@ -239,8 +245,16 @@ def bounds(dim: Dim) -> tuple[int, int]:
     """The least and the most that it can be."""
     if type(dim) is int:
         return dim, dim
+    if not isinstance(dim, Sym):
+        return _bounds_of(_terms(dim))
+    if dim._bounds is None:
+        dim._bounds = _bounds_of(dim.terms)
+    return dim._bounds
+
+
+def _bounds_of(terms: Iterable[tuple[tuple[Atom, ...], int]]) -> tuple[int, int]:
     low = high = 0
-    for factors, coefficient in _terms(dim):
+    for factors, coefficient in terms:
         least = most = coefficient
         for atom in factors:
             corners = [end * limit for end in (least, most) for limit in atom.bounds]
@@ -335,6 +349,8 @@ def divide_exactly(dividend: Dim, divisor: Dim) -> Dim | None:
 def _floor_divide(dividend: Dim, divisor: Dim) -> Dim:
     if divisor == 0:
         raise Unknown
+    if divisor == 1:
+        return dividend
     if (quotient := divide_exactly(dividend, divisor)) is not None:
         return quotient
     if isinstance(divisor, Sym):
@@ -369,10 +385,7 @@ def total(dims: Iterable[Dim]) -> Dim:
 
 
 def product(dims: Iterable[Dim]) -> Dim:
-    result: Dim = 1
-    for dim in dims:
-        result = result * dim
-    return result
+    return math.prod(dims)  # type: ignore[type-var,return-value,arg-type,unused-ignore]
 
 
 def is_static(shape: Iterable[Dim | None]) -> bool:

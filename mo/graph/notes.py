@@ -48,8 +48,10 @@ class StatePair(NamedTuple):
         return self.variable_id or self.input + self.output
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class NodeNotes:
+    """A copy of a node starts with a copy of them."""
+
     classic: Classic = field(default=Classic())
     origin: Node | None = None  # The source model's node that this one stands for, if a rule made it.
     failure: str | None = None  # Why it cannot run, in a branch that may never be taken.
@@ -84,7 +86,7 @@ class NodeNotes:
     opened_axes: tuple[int, ...] = ()  # Those that had a fixed size before the editing flags.
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class GraphNotes:
     """A body starts with a copy of those of the graph around it."""
 

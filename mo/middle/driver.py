@@ -54,6 +54,8 @@ class Entry:
         return {leaf.name: leaf for leaf in leaves if leaf.name and leaf.name in self.binding.names}
 
     def call(self, node: Node, found: Match | None, build: Build) -> Any:
+        if not found and self.binding.takes_node:  # As do the rules that are tried on every node.
+            return self.binding.function(node)
         arguments: dict[str, Any] = {"build": build}
         if found:
             arguments.update(found)

@@ -30,7 +30,7 @@ class Binding:
     Python parameters gets the inputs in order.
     """
 
-    __slots__ = ("function", "input_count", "names", "plan")
+    __slots__ = ("function", "input_count", "names", "plan", "takes_node")
 
     def __init__(self, function: Callable[..., Any], op: type[Op], extra: Collection[str] = ()) -> None:
         self.function = function
@@ -39,6 +39,7 @@ class Binding:
         self.plan = [self._source(name, op, extra) for name in self.names]
         takes_first_inputs = self.plan == [(_INPUT, idx) for idx in range(len(self.plan))]
         self.input_count = len(self.plan) if takes_first_inputs else None
+        self.takes_node = self.plan == [(_NODE, None)]
 
     def _source(self, name: str, op: type[Op], extra: Collection[str]) -> tuple[int, Any]:
         if name in extra:
@@ -59,6 +60,8 @@ class Binding:
         """`inputs` is `node.inputs`, or the arrays that stand for them."""
         if len(inputs) == self.input_count:
             return self.function(*inputs)
+        if self.takes_node:
+            return self.function(node)
         arguments = []
         for kind, key in self.plan:
             if kind == _INPUT:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from extensions.common.windows import lacking_room
@@ -31,9 +32,13 @@ def _window(node: Node, x: Tensor) -> Window:
 
 
 def _padding(node: Node, x: Tensor) -> _Padding:
-    window = _window(node, x)
+    return _padding_of(_window(node, x), x.shape)
+
+
+@lru_cache(64)  # Each of a layer's attributes asks.
+def _padding_of(window: Window, shape: dims.Shape) -> _Padding:
     try:
-        pads = window.pads(x.shape, overhang=True)
+        pads = window.pads(shape, overhang=True)
     except Unknown:
         if not window.is_as_specified:
             raise

@@ -77,5 +77,11 @@ def _nearest(start: Tensor, neighbours: Callable[[Tensor], Iterable[Tensor]]) ->
 
 def is_from_constants(tensor: Tensor, depth: int = 8) -> bool:
     """Dequantized weights are, though their values are not known."""
-    sources = list(filter(None, tensor.node.inputs))
-    return tensor.is_constant or bool(depth and sources and all(is_from_constants(x, depth - 1) for x in sources))
+    waiting = [(tensor, depth)]
+    while waiting:
+        tensor, depth = waiting.pop()
+        if tensor.facts.value is None:
+            if not depth or not any(tensor.node.inputs):
+                return False
+            waiting += [(source, depth - 1) for source in tensor.node.inputs[::-1] if source]
+    return True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +36,14 @@ class Form(NamedTuple):
     children: Callable[[Node, BodyWriter], str] | None = None
 
 
+class _Plan(NamedTuple):
+    when: Binding | None
+    inputs: list[int | Binding]
+    data: dict[str, Any]
+    at_default: dict[str, Any]  # The attributes that the row does not name.
+    left_out: list[int]  # Likewise, the inputs.
+
+
 class Layer:
     def __init__(
         self,
@@ -52,23 +61,29 @@ class Layer:
         self.op, self.version, self.type, self.children = op.makes, version, type or op.type or op.op, children
         self.outputs = outputs or (None if op.outputs[-1][0] == "*" else sum(name[-1] != "?" for name in op.outputs))
         self.subjects = (op.op,)
-        self.when = when and Binding(when, op)
-        self.inputs = [op.input_names.index(x) if isinstance(x, str) else Binding(x, op) for x in inputs or ()]
-        self.data = {key: Binding(x, op) if callable(x) else x for key, x in data.items()}
-        entries = [self.when, *self.inputs, *self.data.values()]
-        used = {*ignore, *(x for x in entries if isinstance(x, str)), *(x for x in inputs or () if isinstance(x, str))}
-        used.update(name for entry in entries if isinstance(entry, Binding) for name in entry.names)
+        self._stated = op, when, inputs or (), ignore, data
         if unknown := [x for x in data.values() if isinstance(x, str) and x not in op.attributes]:
             raise TypeError(f"{op.op} has no attribute {unknown[0]!r}. For a fixed text, use literal({unknown[0]!r})")
-        self._at_default = {name: default for name, default in op.attributes.items() if name not in used}
-        self._left_out = [idx for idx, name in enumerate(op.input_names) if inputs and name not in used]
+
+    @cached_property
+    def plan(self) -> _Plan:
+        """A model needs few of the rows, so each is worked out on its first use."""
+        op, when, inputs, ignore, data = self._stated
+        condition = None if when is None else Binding(when, op)
+        sources = [op.input_names.index(x) if isinstance(x, str) else Binding(x, op) for x in inputs]
+        values = {key: Binding(x, op) if callable(x) else x for key, x in data.items()}
+        used = {*ignore, *(x for x in (*inputs, *data.values()) if isinstance(x, str))}
+        used.update(name for x in (condition, *sources, *values.values()) if isinstance(x, Binding) for name in x.names)
+        at_default = {name: default for name, default in op.attributes.items() if name not in used}
+        left_out = [idx for idx, name in enumerate(op.input_names) if inputs and name not in used]
+        return _Plan(condition, sources, values, at_default, left_out)
 
     def form_of(self, node: Node) -> Form | None:
-        attrs, sources = node.attributes, node.inputs
-        for name, default in self._at_default.items():
+        attrs, sources, (when, given, values, at_default, left_out) = node.attributes, node.inputs, self.plan
+        for name, default in at_default.items():
             if (value := attrs.get(name, default)) is not default and not np.array_equal(value, default):
                 return None
-        for idx in self._left_out:
+        for idx in left_out:
             if node.input(idx):
                 return None
         outputs = node.outputs[: self.outputs]
@@ -76,10 +91,10 @@ class Layer:
             if tensor.consumers:
                 return None
         try:
-            if self.when and not self.when(node, sources):
+            if when and not when(node, sources):
                 return None
-            data = {key: self._value(entry, node) for key, entry in self.data.items()} if self.data else {}
-            inputs: list[Any] = [_input(entry, node) for entry in self.inputs] if self.inputs else [*sources]
+            data = {key: self._value(entry, node) for key, entry in values.items()} if values else {}
+            inputs: list[Any] = [_input(entry, node) for entry in given] if given else [*sources]
         except Unknown:
             return None
         while inputs and inputs[-1] is None:

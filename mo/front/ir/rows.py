@@ -193,12 +193,12 @@ def renames(
 
 def _inverse(row: Layer) -> Reading | None:
     """The reading of a `layer` row, if it is a plain renaming."""
-    if row.inputs or row.children or any(isinstance(entry, Binding) for entry in row.data.values()):
+    if row.plan.inputs or row.children or any(isinstance(entry, Binding) for entry in row.plan.data.values()):
         return None
-    mapped = [entry for entry in row.data.values() if isinstance(entry, str)]
-    if row.when and any(name in row.op.attributes and name not in mapped for name in row.when.names):
+    mapped = [entry for entry in row.plan.data.values() if isinstance(entry, str)]
+    if row.plan.when and any(name in row.op.attributes and name not in mapped for name in row.plan.when.names):
         return None  # The layer's type stands for a value of that attribute.
-    return _Renaming(row.op, row.type, [row.version], row.data)
+    return _Renaming(row.op, row.type, [row.version], row.plan.data)
 
 
 class _UsersOp(Reading):

@@ -7,6 +7,7 @@ MODEL ?= $(EXAMPLE)
 BIN := $(VENV)/bin
 OLDEST_TESTS := \
 	unittests/extensions/back/ir/test_old_openvino.py \
+	unittests/extensions/back/ir/test_dynamic_products.py \
 	unittests/mo/back/onnx/test_kernels.py \
 	unittests/mo/editing \
 	unittests/mo/test_api.py \

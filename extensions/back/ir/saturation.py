@@ -23,7 +23,7 @@ from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import Priority, rule
 
-_REACH = 64
+REACH = 64
 
 
 def fits_7_bits(codes: Tensor) -> bool:
@@ -31,7 +31,7 @@ def fits_7_bits(codes: Tensor) -> bool:
     if (value := codes.facts.value) is None:
         return False
     middle = 128 if codes.dtype == UINT8 else 0
-    return all(middle - _REACH <= x.min() and x.max() <= middle + _REACH for x in blocks(value) if x.size)
+    return all(middle - REACH <= x.min() and x.max() <= middle + REACH for x in blocks(value) if x.size)
 
 
 def note_slower_form(graph: BaseGraph) -> None:
@@ -67,12 +67,12 @@ def _with_wide_channels_split(build: Build, node: Node, x: Tensor, w: Tensor) ->
         return None
     value = codes.value
     count, channels, *window = value.shape
-    wide = np.flatnonzero(((value < -_REACH) | (value > _REACH)).any(0).reshape(channels, -1).any(1))
+    wide = np.flatnonzero(((value < -REACH) | (value > REACH)).any(0).reshape(channels, -1).any(1))
     if 2 * wide.size > channels:  # Floats would be as fast.
         return None
 
     def split(whole: Array) -> Array:
-        narrow = whole.clip(-_REACH, _REACH)
+        narrow = whole.clip(-REACH, REACH)
         return np.concatenate([narrow, whole[:, wide] - narrow[:, wide]], 1)
 
     parts = ComputedArray(codes.dtype, (count, channels + wide.size, *window), split, [codes.facts.value])

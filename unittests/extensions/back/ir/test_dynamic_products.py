@@ -14,7 +14,7 @@ WEIGHTS = codes(128, 130, dtype=np.int8, reach=64)
 
 def plain(rows="n,s,", weights=WEIGHTS, zero_point=0, to="float"):
     model = parsed(
-        f"""(float[{rows}128] x) => ({to}[{rows}130] y) {{
+        f"""(float[{rows}{len(weights)}] x) => ({to}[{rows}130] y) {{
             a, scale, zero = DynamicQuantizeLinear(x)
             sums = MatMulInteger(a, w, zero, w_zero)
             y = Cast<to = {1 if to == "float" else 6}>(sums)
@@ -36,6 +36,14 @@ def test_the_sums_are_exact(rows):
 def test_the_largest_sums_do_not_saturate():
     model = plain("2,", np.repeat(np.int8([[64, -64]]), 65, 1).repeat(128, 0))
     assert check_ir(model, {"x": np.ones((2, 128), np.float32)}, tolerance=0)["Convolution"] == 1
+
+
+def test_the_zero_point_cancels_before_anything_is_rounded():
+    """The codes' own sums are near 2^25, and the results near 0."""
+    generator = np.random.default_rng(0)
+    model = plain("2,", generator.integers(55, 65, (4096, 130)).astype(np.int8))
+    x = generator.normal(size=(2, 4096)).astype(np.float32)
+    assert check_ir(model, {"x": x}, tolerance=0)["Convolution"] == 1
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,14 @@
 
 import numpy as np
 
-from mo.builder import Builder
 from unittests import decoders
 from unittests.extensions.back.fusions import test_attention, test_rotary
-from unittests.soundness.examples.making import EXAMPLES, example, noise, simple
+from unittests.soundness.examples.making import (
+    EXAMPLES,
+    example_of,
+    noise,
+    simple,
+)
 
 
 def split_heads(b, x):
@@ -17,6 +21,10 @@ def attention_layer(b, x):
 
 
 EXAMPLES |= {
+    "fuse_activation": simple(lambda b, x: b.Mul(x, b.Sigmoid(b.Mul(x, 1.702))), ["n", 16], opset=24, target_opset=24),
+    "fuse_attention": simple(
+        lambda b, q, k, v: b.MatMul(b.Softmax(b.MatMul(q, k)), v), ["n", 2, 4], ["n", 4, 5], ["n", 5, 6]
+    ),
     "fuse_gemm_and_add": simple(lambda b, x: b.Add(b.Gemm(x, noise(3, 2)), noise(2)), [2, 3], target_opset=17),
     "fuse_heads_into_attention": simple(
         lambda b, *qkv: b.Reshape(
@@ -36,85 +44,30 @@ EXAMPLES |= {
 }
 
 
-@example("fuse_standardization", target_opset=17)
-def _():
-    b = Builder(opset=17)
-    x0 = b.input("x0", np.float32, ["n", 4, 4])
-    x1 = b.input("x1", np.float32, [4, 4])
-    x2 = b.input("x2", np.float32, [4, 4])
-    t = b.ReduceMean(x0, axes=[1, 2], keepdims=1)
-    t2 = b.Sub(x0, t)
-    t3 = b.Pow(t2, np.float32(2.0))
-    t4 = b.ReduceMean(t3, axes=[1, 2])
-    t5 = b.Add(t4, np.float32(0.001))
-    t6 = b.Sqrt(t5)
-    t7 = b.Div(t2, t6)
-    t8 = b.Mul(t7, x1)
-    t9 = b.Add(t8, x2)
-    return b.model(y=t9)
+def inverse_root_of_mean_square(b, x):
+    return b.Reciprocal(b.Sqrt(b.Add(b.ReduceMean(b.Pow(x, 2.0), axes=[-1]), 0.001)))
 
 
-@example("fuse_activation", target_opset=24)
-def _():
-    b = Builder(opset=24)
-    x0 = b.input("x0", np.float32, ["n", 16])
-    t = b.Mul(x0, np.float32(1.702))
-    t2 = b.Sigmoid(t)
-    t3 = b.Mul(x0, t2)
-    return b.model(y=t3)
+@example_of("fuse_standardization", ["n", 4, 4], [4, 4], [4, 4], target_opset=17)
+def _(b, x, scale, bias):
+    centered = b.Sub(x, b.ReduceMean(x, axes=[1, 2]))
+    deviation = b.Sqrt(b.Add(b.ReduceMean(b.Pow(centered, 2.0), axes=[1, 2]), 0.001))
+    return b.Add(b.Mul(b.Div(centered, deviation), scale), bias)
 
 
-@example("fuse_attention")
-def _():
-    b = Builder(opset=17)
-    x0 = b.input("x0", np.float32, ["n", 2, 4])
-    x1 = b.input("x1", np.float32, ["n", 4, 5])
-    x2 = b.input("x2", np.float32, ["n", 5, 6])
-    t = b.MatMul(x0, x1)
-    t2 = b.Softmax(t)
-    t3 = b.MatMul(t2, x2)
-    return b.model(y=t3)
+@example_of("fuse_rms_normalization fuse_scale_into_normalization", ["n", 4, 4], target_opset=23)
+def _(b, x):
+    return b.Mul(noise(4), b.Mul(x, inverse_root_of_mean_square(b, x)))
 
 
-@example("fuse_rms_normalization", "fuse_scale_into_normalization", target_opset=23)
-def _():
-    b = Builder(opset=17)
-    x0 = b.input("x0", np.float32, ["n", 4, 4])
-    t = b.Pow(x0, np.float32(2.0))
-    t2 = b.ReduceMean(t, axes=[-1])
-    t3 = b.Add(t2, np.float32(0.001))
-    t4 = b.Sqrt(t3)
-    t5 = b.Reciprocal(t4)
-    t6 = b.Mul(x0, t5)
-    t7 = b.Mul(np.float32([0.07, -0.83, 0.36, 0.44]), t6)
-    return b.model(y=t7)
+@example_of("fuse_casts_into_normalization", (np.float16, ["n", 4, 4]), target_opset=23)
+def _(b, x):
+    wide = b.Cast(x, to=np.float32)
+    normalized = b.Mul(wide, inverse_root_of_mean_square(b, wide))
+    return b.Mul(noise(4).astype(np.float16), b.Cast(normalized, to=np.float16))
 
 
-@example("fuse_casts_into_normalization", target_opset=23)
-def _():
-    b = Builder(opset=17)
-    x0 = b.input("x0", np.float16, ["n", 4, 4])
-    t = b.Cast(x0, to=np.float32)
-    t2 = b.Pow(t, np.float32(2.0))
-    t3 = b.ReduceMean(t2, axes=[-1])
-    t4 = b.Add(t3, np.float32(0.001))
-    t5 = b.Sqrt(t4)
-    t6 = b.Reciprocal(t5)
-    t7 = b.Mul(t, t6)
-    t8 = b.Cast(t7, to=np.float16)
-    t9 = b.Mul(np.array([0.0722, -0.8315, 0.3591, 0.4363], np.float16), t8)
-    return b.model(y=t9)
-
-
-@example("move_scale_into_projection", target_opset=17)
-def _():
-    b = Builder(opset=17)
-    x0 = b.input("x0", np.float32, ["n", 8, 8])
-    t = b.MatMul(x0, noise(8, 24))
-    t2 = b.Add(noise(24), t)
-    t3, t4, t5 = b.Split(t2, np.array([8, 8, 8]), axis=2, outputs=3)
-    t6 = b.MatMul(t3, t4)
-    t7 = b.Div(t6, np.float32(2.0))
-    t8 = b.Softmax(t7)
-    t9 = b.MatMul(t8, t5)
-    return b.model(y=t9)
+@example_of("move_scale_into_projection", ["n", 8, 8], target_opset=17)
+def _(b, x):
+    q, k, v = b.Split(b.Add(noise(24), b.MatMul(x, noise(8, 24))), [8, 8, 8], axis=2)
+    return b.MatMul(b.Softmax(b.Div(b.MatMul(q, k), 2)), v)

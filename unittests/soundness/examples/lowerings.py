@@ -16,15 +16,28 @@ from mo.ops.result import add_result
 from unittests.extensions.back.microsoft import test_packed_weights
 from unittests.soundness.examples.making import (
     EXAMPLES,
+    PACKED_ROWS,
     by_node,
     codes,
     example,
+    example_of,
     noise,
+    packed_product,
+    packed_rows,
     positive,
+    runtime_op,
     simple,
+    size,
 )
 
+STANDARD = {"target_opset": 13, "standard_ops": True}
+
 EXAMPLES |= {
+    "hoist_reshape": simple(
+        lambda b, x: b.Reshape(b.Tanh(b.Reshape(x, [-1, 4])), [-1, 8]), ["n", 2, 4], target_opset=17
+    ),
+    "read_part_of_shape": simple(lambda b, x: b.Neg(x), ["n", 1, "m"], opset=13, target_opset=18),
+    "dequantize_only_gathered_rows": simple(packed_rows, (np.int64, ["n", 3]), **PACKED_ROWS, **STANDARD),
     "concat_filled_parts": simple(lambda b, x, y: b.Concat(x, y, x, axis=1), [2, 3], [2, 0]),
     "keep_pad_axes": simple(lambda b, x: b.Pad(x, b.Shape(x), None, [1]), ["n", "m"], opset=18, target_opset=18),
     "fake_quantize_to_pair": by_node(FakeQuantize, [2, 3], *np.float32([0, 63.75, 0, 63.75]), levels=256),
@@ -59,170 +72,53 @@ def _():
     return b.model(y=b.QuantizeLinear(b.input("x", np.float16, [40, 3]), positive(3).astype(np.float16) / 30))
 
 
-@example("hoist_transpose", target_opset=17)
-def _():
-    b = Builder(opset=17)
-    x0 = b.input("x0", np.float32, ["n", 4, 4, 4])
-    t = b.Transpose(x0, perm=[0, 2, 3, 1])
-    t2 = b.Softmax(t)
-    t3 = b.Transpose(t2, perm=[0, 3, 1, 2])
-    return b.model(y=t3)
+@example_of("hoist_transpose", ["n", 4, 4, 4], target_opset=17)
+def _(b, x):
+    return b.Transpose(b.Softmax(b.Transpose(x, perm=[0, 2, 3, 1])), perm=[0, 3, 1, 2])
 
 
-@example("hoist_reshape", target_opset=17)
-def _():
-    b = Builder(opset=17)
-    x0 = b.input("x0", np.float32, ["n", 2, 4])
-    t = b.Reshape(x0, np.array([-1, 4]))
-    t2 = b.Tanh(t)
-    t3 = b.Reshape(t2, np.array([-1, 8]))
-    return b.model(y=t3)
+@example_of("reshape_into_operands", ["n", 2, 4], target_opset=17)
+def _(b, x):
+    return b.Unsqueeze(b.Tanh(b.ReduceSum(x, [1], keepdims=0)), [1])
 
 
-@example("reshape_into_operands", target_opset=17)
-def _():
-    b = Builder(opset=17)
-    x0 = b.input("x0", np.float32, ["n", 2, 4])
-    t = b.ReduceSum(x0, np.array([1]), keepdims=0)
-    t2 = b.Tanh(t)
-    t3 = b.Unsqueeze(t2, np.array([1]))
-    return b.model(y=t3)
+@example_of("keep_divisor_of_average_pool", [2, 3, "n", 5], opset=19, target_opset=11)
+def _(b, x):
+    window = {"kernel_shape": [3, 2], "strides": [3, 1], "dilations": [2, 1], "pads": [0, 1, 1, 0]}
+    return b.AveragePool(x, count_include_pad=1, **window)
 
 
-@example("keep_divisor_of_average_pool", target_opset=11)
-def _():
-    b = Builder(opset=19)
-    x = b.input("x", np.float32, [2, 3, "n", 5])
-    t = b.AveragePool(x, kernel_shape=[3, 2], strides=[3, 1], dilations=[2, 1], pads=[0, 1, 1, 0], count_include_pad=1)
-    return b.model(y=t)
+@example_of("computed_reshape_to_flatten", ["n", "m", 8], target_opset=17)
+def _(b, x):
+    rows, columns = (b.Unsqueeze(size(b, x, axis), [0]) for axis in (0, 1))
+    return b.Reshape(x, b.Concat(rows, b.Mul(columns, 8), axis=0), allowzero=1)
 
 
-@example("read_part_of_shape", target_opset=18)
-def _():
-    b = Builder(opset=13)
-    x = b.input("x", np.float32, ["n", 1, "m"])
-    t = b.Neg(x)
-    return b.model(y=t)
+@example_of("drop_head_counts", [2, 4, 3, 8], [2, 2, 5, 8], [2, 2, 5, 6], opset=23)
+def _(b, q, k, v):
+    return b.Attention(q, k, v, q_num_heads=4, kv_num_heads=2)
 
 
-@example("computed_reshape_to_flatten", target_opset=17)
-def _():
-    b = Builder(opset=17)
-    x0 = b.input("x0", np.float32, ["n", "m", 8])
-    t = b.Shape(x0)
-    t2 = b.Gather(t, np.int64(0))
-    t3 = b.Unsqueeze(t2, np.array([0]))
-    t4 = b.Shape(x0)
-    t5 = b.Gather(t4, np.int64(1))
-    t6 = b.Unsqueeze(t5, np.array([0]))
-    t7 = b.Mul(t6, np.int64(8))
-    t8 = b.Concat(t3, t7, axis=0)
-    t9 = b.Reshape(x0, t8, allowzero=1)
-    return b.model(y=t9)
+@example_of("scatter_whole_tensors", [3, 4], [2, 3, 4], opset=29)
+def _(b, x, updates):
+    return b.ScatterND(x, np.zeros([2, 0], np.int64), updates, reduction="add")
 
 
-@example("drop_head_counts")
-def _():
-    b = Builder(opset=23)
-    x0 = b.input("x0", np.float32, [2, 4, 3, 8])
-    x1 = b.input("x1", np.float32, [2, 2, 5, 8])
-    x2 = b.input("x2", np.float32, [2, 2, 5, 6])
-    t = b.Attention(x0, x1, x2, q_num_heads=4, kv_num_heads=2)
-    return b.model(y=t)
+@example_of("restate_cast_of_codes", ["n", 2, 48], opset=21, **STANDARD)
+def _(b, x):
+    return packed_product(b, x, 48, 2, codes([6, 1], np.uint8))
 
 
-@example("scatter_whole_tensors")
-def _():
-    b = Builder(opset=29)
-    x0 = b.input("x0", np.float32, [3, 4])
-    x2 = b.input("x2", np.float32, [2, 3, 4])
-    t = b.ScatterND(x0, np.zeros([2, 0], np.int64), x2, reduction="add")
-    return b.model(y=t)
+@example_of("store_packed_weights_by_column", ["n", 2, 16], opset=21, **STANDARD)
+def _(b, x):
+    return packed_product(b, x, 16, 8, None, None, noise(6))
 
 
-@example("restate_cast_of_codes", target_opset=13, standard_ops=True)
-def _():
-    b = Builder(opset=21)
-    a = b.input("a", np.float32, ["n", 2, 48])
-    t = b.custom(
-        "MatMulNBits",
-        a,
-        codes([6, 3, 4], np.uint8),
-        noise(18),
-        np.array([[237], [191], [86], [143], [7], [232]], np.uint8),
-        K=48,
-        N=6,
-        bits=2,
-        block_size=16,
-        domain="com.microsoft",
-        domain_version=1,
-    )
-    return b.model(y=t)
+@example_of("linear_attention_to_loop", *(["n", "t", width] for width in (12, 6, 10, 6, 1)), opset=29)
+def _(b, q, k, v, decay, beta):
+    return b.LinearAttention(q, k, v, None, decay, beta, q_num_heads=4, kv_num_heads=2, v_num_heads=0, outputs=3)
 
 
-@example("store_packed_weights_by_column", target_opset=13, standard_ops=True)
-def _():
-    b = Builder(opset=21)
-    a = b.input("a", np.float32, ["n", 2, 16])
-    t = b.custom(
-        "MatMulNBits",
-        a,
-        codes([6, 1, 16], np.uint8),
-        noise(6),
-        None,
-        None,
-        noise(6),
-        K=16,
-        N=6,
-        bits=8,
-        block_size=16,
-        domain="com.microsoft",
-        domain_version=1,
-    )
-    return b.model(y=t)
-
-
-@example("dequantize_only_gathered_rows", target_opset=13, standard_ops=True)
-def _():
-    b = Builder(opset=23)
-    ids = b.input("ids", np.int64, ["n", 3])
-    t = b.custom(
-        "GatherBlockQuantized",
-        codes([32, 12], np.uint8),
-        ids,
-        noise(32, 3),
-        codes([32, 1], np.uint8),
-        bits=2,
-        block_size=16,
-        domain="com.microsoft",
-        domain_version=1,
-    )
-    return b.model(y=t), {"ids": [[0, 31, -1], [-32, 48, -49]]}
-
-
-@example("linear_attention_to_loop")
-def _():
-    b = Builder(opset=29)
-    q = b.input("q", np.float32, ["n", "t", 12])
-    k = b.input("k", np.float32, ["n", "t", 6])
-    v = b.input("v", np.float32, ["n", "t", 10])
-    decay = b.input("decay", np.float32, ["n", "t", 6])
-    beta = b.input("beta", np.float32, ["n", "t", 1])
-    t, t2, t3 = b.LinearAttention(q, k, v, None, decay, beta, q_num_heads=4, kv_num_heads=2, v_num_heads=0, outputs=3)
-    return b.model(y=t, y1=t2, y2=t3)
-
-
-@example("cast_around_missing_types", target_opset=11, standard_ops=True)
-def _():
-    b = Builder(opset=12)
-    x0 = b.input("x0", np.uint8, ["b", 7, 6, 3])
-    t = b.custom(
-        "NhwcMaxPool",
-        x0,
-        kernel_shape=[3, 3],
-        pads=[1, 1, 1, 1],
-        strides=[2, 2],
-        domain="com.microsoft",
-        domain_version=1,
-    )
-    return b.model(y=t)
+@example_of("cast_around_missing_types", (np.uint8, ["b", 7, 6, 3]), opset=12, target_opset=11, standard_ops=True)
+def _(b, x):
+    return runtime_op(b, "NhwcMaxPool", x, kernel_shape=[3, 3], pads=[1, 1, 1, 1], strides=[2, 2])

@@ -4,9 +4,30 @@ import numpy as np
 
 from mo.builder import Builder
 from unittests.extensions.middle import test_control_flow, test_lookups
-from unittests.soundness.examples.making import EXAMPLES, cut, example, mapped, noise, simple
+from unittests.soundness.examples.making import (
+    EXAMPLES,
+    branches,
+    cut,
+    example,
+    example_of,
+    mapped,
+    noise,
+    simple,
+    size,
+)
 
 EXAMPLES |= {
+    "fold_constants": simple(lambda b, x: b.Size(x), [2, 3, 4], opset=19),
+    "merge_twins": simple(lambda b, x: b.Flatten(x, axis=-1), ["l", "m", "n"], opset=19),
+    "drop_implied_expand": simple(lambda b, x, y: b.Sub(b.Expand(y, b.Shape(x)), x), ["n", "m"], ["n", 1]),
+    "expand_last": simple(
+        lambda b, x, y: b.Sub(b.Div(2, b.Expand(y, b.Shape(x))), x), ["n", "m"], ["n", 1], target_opset=17
+    ),
+    "merge_expands": simple(lambda b, x: b.Expand(b.Expand(x, [1, 3]), [2, 1, 3]), ["n", 1]),
+    "gather_of_only_element": simple(lambda b, x: b.Gather(x, -1, axis=1), ["n", 1], target_opset=17),
+    "fuse_affine_before_convolution": simple(
+        lambda b, x: b.Conv(b.Div(x, 3), noise(4, 2, 3, 3), noise(4), group=2), ["n", 4, 6, 6], opset=13
+    ),
     "drop_infinite_clip": simple(lambda b, x: b.Clip(x, -np.inf, np.inf), [2, 3]),
     "rejoin_split": simple(lambda b, x: b.Concat(*b.Split(x, [1, 2], axis=1), axis=1), [3, 3]),
     "slice_of_concat": simple(lambda b, x, y: b.Slice(b.Concat(x, y, axis=1), [2], [4], [1]), [4, 2], [4, 2]),
@@ -35,283 +56,99 @@ def _():
     return test_control_flow.model_of(b, y, 1), {"x": noise(2, 1)}
 
 
-@example("fold_constants")
-def _():
-    b = Builder(opset=19)
-    x0 = b.input("x0", np.float32, [2, 3, 4])
-    t = b.Size(x0)
-    return b.model(y=t)
+def positions(b, x, axis):
+    """Along one axis of a matrix, in a shape that broadcasts with it."""
+    return b.Unsqueeze(b.Range(0, size(b, x, axis), 1), [1 - axis])
 
 
-@example("merge_twins")
-def _():
-    b = Builder(opset=19)
-    x0 = b.input("x0", np.float32, ["x0_0", "x0_1", "x0_2"])
-    t = b.Flatten(x0, axis=-1)
-    return b.model(y=t)
+def grid(b, rows, columns):
+    shape = b.Shape(b.Max(rows, columns))
+    return b.Concat(*(b.Unsqueeze(b.Expand(x, shape), [-1]) for x in (rows, columns)), axis=-1)
 
 
-@example("inline_only_branch")
-def _():
-    b = Builder(opset=13)
-    x = b.input("x", np.float32, [4])
-    flag = b.input("flag", bool, [])
-    body = b.subgraph()
-    t = body.Reshape(x, np.array([3]))
-    body2 = b.subgraph()
-    t2 = body2.Exp(x)
-    t3 = b.If(flag, then_branch=body.graph(t), else_branch=body2.graph(t2))
-    return b.model(y=t3)
+@example_of("make_expand_target_constant", [3, "k"])
+def _(b, x):
+    return b.Tanh(b.GatherND(x, grid(b, positions(b, x, 1), positions(b, x, 0))))
 
 
-@example("inline_loop_without_repeats")
-def _():
-    b = Builder(opset=13)
-    x = b.input("x", np.float32, [2])
-    body = b.subgraph()
-    body.input("turn", np.int64, [])
-    go140654987165520 = body.input("go140654987165520", bool, [])
-    state140654987165520_0 = body.input("state140654987165520_0", np.float32, [None])
-    t = body.Identity(go140654987165520)
-    t2 = body.Exp(state140654987165520_0)
-    t3 = body.Neg(x)
-    t4, t5 = b.Loop(np.int64(0), np.array(True, bool), x, body=body.graph(t, t2, t3), outputs=2)
-    return b.model(y=t4, y1=t5)
+@example_of("gather_nd_in_order", ["n", "m"])
+def _(b, x):
+    return b.Tanh(b.GatherND(x, grid(b, positions(b, x, 0), positions(b, x, 1))))
 
 
-@example("fill_in_final_shape")
-def _():
-    b = Builder(opset=17)
-    b.input("x0", np.float32, ["n", "m"])
-    x1 = b.input("x1", np.float32, ["n", 1])
-    t = b.Shape(x1)
-    t2 = b.ConstantOfShape(t, value=np.float32([2.0]))
-    t3 = b.Shape(x1)
-    t4 = b.Gather(t3, np.int64(0))
-    t5 = b.Unsqueeze(t4, np.array([0]))
-    t6 = b.Concat(np.array([1]), t5, axis=0)
-    t7 = b.Reshape(t2, t6)
-    return b.model(y=t7)
+@example_of("gather_in_order", ["n", "m"])
+def _(b, x):
+    starts = b.Mul(positions(b, x, 0), b.Unsqueeze(size(b, x, 1), [0]))
+    return b.Tanh(b.Gather(b.Reshape(x, [-1]), b.Add(starts, positions(b, x, 1))))
 
 
-@example("drop_implied_expand")
-def _():
-    b = Builder(opset=17)
-    x0 = b.input("x0", np.float32, ["n", "m"])
-    x1 = b.input("x1", np.float32, ["n", 1])
-    t = b.Shape(x0)
-    t2 = b.Expand(x1, t)
-    t3 = b.Sub(t2, x0)
-    return b.model(y=t3)
+@example_of("scatter_of_slice_to_select", ["n", 4], ["n", 1])
+def _(b, x, updates):
+    return b.ScatterND(x, grid(b, positions(b, x, 0), np.array([[0]])), updates)
 
 
-@example("expand_last", target_opset=17)
-def _():
-    b = Builder(opset=17)
-    x0 = b.input("x0", np.float32, ["n", "m"])
-    x1 = b.input("x1", np.float32, ["n", 1])
-    t = b.Shape(x0)
-    t2 = b.Expand(x1, t)
-    t3 = b.Div(np.float32(2.0), t2)
-    t4 = b.Sub(t3, x0)
-    return b.model(y=t4)
+@example_of("fill_in_final_shape", ["n", 1])
+def _(b, x):
+    filled = b.ConstantOfShape(b.Shape(x), value=np.float32([2]))
+    return b.Reshape(filled, b.Concat([1], b.Unsqueeze(size(b, x, 0), [0]), axis=0))
 
 
-@example("merge_expands")
-def _():
-    b = Builder(opset=17)
-    b.input("x0", np.float32, ["n", "m"])
-    x1 = b.input("x1", np.float32, ["n", 1])
-    t = b.Expand(x1, np.array([1, 3]))
-    t2 = b.Expand(t, np.array([2, 1, 3]))
-    return b.model(y=t2)
+@example_of("inline_only_branch", [4], (bool, []), opset=13)
+def _(b, x, flag):
+    return branches(b, flag, lambda yes: [yes.Reshape(x, [3])], lambda no: [no.Exp(x)])
 
 
-@example("make_expand_target_constant")
-def _():
-    b = Builder(opset=17)
-    x0 = b.input("x0", np.float32, [3, "k"])
-    t = b.Shape(x0)
-    t2 = b.Gather(t, np.int64(0))
-    t3 = b.Range(np.int64(0), t2, np.int64(1))
-    t4 = b.Unsqueeze(t3, np.array([1]))
-    t5 = b.Shape(x0)
-    t6 = b.Gather(t5, np.int64(1))
-    t7 = b.Range(np.int64(0), t6, np.int64(1))
-    t8 = b.Unsqueeze(t7, np.array([0]))
-    t9 = b.Max(t8, t4)
-    t10 = b.Shape(t9)
-    t11 = b.Expand(t8, t10)
-    t12 = b.Unsqueeze(t11, np.array([-1]))
-    t13 = b.Expand(t4, t10)
-    t14 = b.Unsqueeze(t13, np.array([-1]))
-    t15 = b.Concat(t12, t14, axis=-1)
-    t16 = b.GatherND(x0, t15)
-    t17 = b.Tanh(t16)
-    return b.model(y=t17)
+@example_of("trim_if", [2], (bool, []), opset=13, fed={"x1": True})
+def _(b, x, flag):
+    sine, same = b.Sin(x), b.Identity(x)
+    first, _, last = branches(
+        b,
+        flag,
+        lambda yes: [yes.Add(x, same), yes.Cos(sine), yes.Identity(x)],
+        lambda no: [no.Neg(x), no.Exp(x), no.Identity(same)],
+        outputs=3,
+    )
+    return b.Mul(first, last)
 
 
-@example("gather_of_only_element", target_opset=17)
-def _():
-    b = Builder(opset=17)
-    x0 = b.input("x0", np.float32, ["n", 1])
-    t = b.Gather(x0, np.int64(-1), axis=1)
-    return b.model(y=t)
-
-
-@example("fuse_affine_before_convolution")
-def _():
-    b = Builder(opset=13)
-    x = b.input("x", np.float32, ["n", 4, 6, 6])
-    t = b.Div(x, np.float32(3.0))
-    t2 = b.Conv(t, noise(4, 2, 3, 3), np.float32([0.35, 0.82, 0.33, -1.3]), group=2)
-    return b.model(y=t2)
-
-
-@example("gather_in_order")
-def _():
-    b = Builder(opset=17)
-    x0 = b.input("x0", np.float32, ["n", "m"])
-    t = b.Shape(x0)
-    t2 = b.Gather(t, np.int64(0))
-    t3 = b.Range(np.int64(0), t2, np.int64(1))
-    t4 = b.Unsqueeze(t3, np.array([1]))
-    t5 = b.Shape(x0)
-    t6 = b.Gather(t5, np.int64(1))
-    t7 = b.Unsqueeze(t6, np.array([0]))
-    t8 = b.Mul(t4, t7)
-    t9 = b.Shape(x0)
-    t10 = b.Gather(t9, np.int64(1))
-    t11 = b.Range(np.int64(0), t10, np.int64(1))
-    t12 = b.Unsqueeze(t11, np.array([0]))
-    t13 = b.Add(t8, t12)
-    t14 = b.Reshape(x0, np.array([-1]))
-    t15 = b.Gather(t14, t13)
-    t16 = b.Tanh(t15)
-    return b.model(y=t16)
-
-
-@example("gather_nd_in_order")
-def _():
-    b = Builder(opset=17)
-    x0 = b.input("x0", np.float32, ["n", "m"])
-    t = b.Shape(x0)
-    t2 = b.Gather(t, np.int64(0))
-    t3 = b.Range(np.int64(0), t2, np.int64(1))
-    t4 = b.Unsqueeze(t3, np.array([1]))
-    t5 = b.Shape(x0)
-    t6 = b.Gather(t5, np.int64(1))
-    t7 = b.Range(np.int64(0), t6, np.int64(1))
-    t8 = b.Unsqueeze(t7, np.array([0]))
-    t9 = b.Max(t4, t8)
-    t10 = b.Shape(t9)
-    t11 = b.Expand(t4, t10)
-    t12 = b.Unsqueeze(t11, np.array([-1]))
-    t13 = b.Expand(t8, t10)
-    t14 = b.Unsqueeze(t13, np.array([-1]))
-    t15 = b.Concat(t12, t14, axis=-1)
-    t16 = b.GatherND(x0, t15)
-    t17 = b.Tanh(t16)
-    return b.model(y=t17)
-
-
-@example("scatter_of_slice_to_select")
-def _():
-    b = Builder(opset=17)
-    x0 = b.input("x0", np.float32, ["n", 4])
-    x1 = b.input("x1", np.float32, ["n", 1])
-    t = b.Shape(x0)
-    t2 = b.Gather(t, np.int64(0))
-    t3 = b.Range(np.int64(0), t2, np.int64(1))
-    t4 = b.Unsqueeze(t3, np.array([1]))
-    t5 = b.Max(t4, np.array([[0]]))
-    t6 = b.Shape(t5)
-    t7 = b.Expand(t4, t6)
-    t8 = b.Unsqueeze(t7, np.array([-1]))
-    t9 = b.Expand(np.array([[0]]), t6)
-    t10 = b.Unsqueeze(t9, np.array([-1]))
-    t11 = b.Concat(t8, t10, axis=-1)
-    t12 = b.ScatterND(x0, t11, x1, reduction="none")
-    return b.model(y=t12)
-
-
-@example("trim_if")
-def _():
-    b = Builder(opset=13)
-    x = b.input("x", np.float32, [2])
-    flag = b.input("flag", bool, [])
-    t = b.Sin(x)
-    t2 = b.Identity(x)
-    body = b.subgraph()
-    t3 = body.Add(x, t2)
-    t4 = body.Cos(t)
-    t5 = body.Identity(x)
-    body2 = b.subgraph()
-    t6 = body2.Neg(x)
-    t7 = body2.Exp(x)
-    t8 = body2.Identity(t2)
-    t9, _t10, t11 = b.If(flag, then_branch=body.graph(t3, t4, t5), else_branch=body2.graph(t6, t7, t8), outputs=3)
-    t12 = b.Mul(t9, t11)
-    return b.model(y=t12), {"flag": True}
-
-
-@example("trim_loop")
-def _():
-    b = Builder(opset=13)
-    x = b.input("x", np.float32, [])
-    p = b.input("p", np.float32, [])
-    trips = b.input("trips", np.int64, [])
-    t = b.Exp(x)
+def loop_body(b, *shapes):
+    """The body, its condition, and its states."""
     body = b.subgraph()
     body.input("turn", np.int64, [])
-    go140339394228880 = body.input("go140339394228880", bool, [])
-    state140339394228880_0 = body.input("state140339394228880_0", np.float32, [])
-    state140339394228880_1 = body.input("state140339394228880_1", np.float32, [])
-    t2 = body.Identity(go140339394228880)
-    t3 = body.Add(state140339394228880_0, state140339394228880_1)
-    t4 = body.Shape(x)
-    t5 = body.Reshape(state140339394228880_0, t4)
-    t6 = body.Add(state140339394228880_0, state140339394228880_0)
-    t7, t8, t9 = b.Loop(trips, np.array(True, bool), p, t, body=body.graph(t2, t3, t5, t6), outputs=3)
-    return b.model(y=t7, y1=t8, y2=t9), {"trips": 3}
+    proceed = body.Identity(body.input("proceed", bool, []))
+    return body, proceed, *(body.input(f"state{idx}", np.float32, shape) for idx, shape in enumerate(shapes))
 
 
-@example("merge_scales_and_shifts", target_opset=13)
-def _():
-    b = Builder(opset=13)
-    x = b.input("x", np.float32, ["n", 4, 6, 6])
-    t = b.Mul(x, np.float32([[[2.2]], [[1.68]], [[2.75]], [[3.42]]]))
-    t2 = b.Add(t, np.float32(2.0))
-    t3 = b.Div(t2, np.float32(5.0))
-    t4 = b.Sub(t3, np.float32([[[2.2]], [[1.68]], [[2.75]], [[3.42]]]))
-    return b.model(y=t4)
+@example_of("inline_loop_without_repeats", [2], opset=13)
+def _(b, x):
+    body, proceed, state = loop_body(b, [None])
+    return b.Loop(0, True, x, body=body.graph(proceed, body.Exp(state), body.Neg(x)))
 
 
-@example("transpose_without_reshapes", target_opset=17)
-def _():
-    b = Builder(opset=17)
-    x0 = b.input("x0", np.float32, [2, 3, 4, 5])
-    t = b.Reshape(x0, np.array([6, 4, 5]))
-    t2 = b.Transpose(t, perm=[0, 2, 1])
-    t3 = b.Reshape(t2, np.array([2, 3, 5, 4]))
-    return b.model(y=t3)
+@example_of("trim_loop", [], [], (np.int64, []), opset=13, fed={"x2": 3})
+def _(b, x, start, trips):
+    body, proceed, total, last = loop_body(b, [], [])
+    results = body.Add(total, last), body.Reshape(total, body.Shape(x)), body.Add(total, total)
+    return b.Loop(trips, True, start, b.Exp(x), body=body.graph(proceed, *results))
 
 
-@example("split_of_concat", target_opset=11)
-def _():
-    b = Builder(opset=19)
-    x0 = b.input("x0", np.float32, ["x0_0", "x0_1", "x0_2"])
-    x1 = b.input("x1", np.int64, [4])
-    t = b.Pad(x0, x1, None, np.array([-1, 0]), mode="wrap")
-    return b.model(y=t), {"x1": [1, -1, 2, 1]}
+@example_of("merge_scales_and_shifts", ["n", 4, 6, 6], opset=13, target_opset=13)
+def _(b, x):
+    by_channel = np.float32([2.2, 1.68, 2.75, 3.42]).reshape(4, 1, 1)
+    return b.Sub(b.Div(b.Add(b.Mul(x, by_channel), 2), 5), by_channel)
 
 
-@example("siblings_to_split", target_opset=11)
-def _():
-    b = Builder(opset=7)
-    x0 = b.input("x0", np.float32, ["n", 4, 4])
-    t = b.Slice(x0, starts=[1], ends=[4], axes=[1])
-    t2 = b.Slice(t, starts=[0], ends=[2], axes=[2])
-    t3 = b.Slice(t2, starts=[0], ends=[1], axes=[1])
-    t4 = b.Slice(t2, starts=[1], ends=[3], axes=[1])
-    return b.model(y=t3, y1=t4)
+@example_of("transpose_without_reshapes", [2, 3, 4, 5], target_opset=17)
+def _(b, x):
+    return b.Reshape(b.Transpose(b.Reshape(x, [6, 4, 5]), perm=[0, 2, 1]), [2, 3, 5, 4])
+
+
+@example_of("split_of_concat", ["l", "m", "n"], (np.int64, [4]), opset=19, target_opset=11, fed={"x1": [1, -1, 2, 1]})
+def _(b, x, amounts):
+    return b.Pad(x, amounts, None, [-1, 0], mode="wrap")
+
+
+@example_of("siblings_to_split", ["n", 4, 4], opset=7, target_opset=11)
+def _(b, x):
+    part = b.Slice(b.Slice(x, starts=[1], ends=[4], axes=[1]), starts=[0], ends=[2], axes=[2])
+    return b.Slice(part, starts=[0], ends=[1], axes=[1]), b.Slice(part, starts=[1], ends=[3], axes=[1])

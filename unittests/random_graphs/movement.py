@@ -104,8 +104,13 @@ def unsqueeze(g, x):
 def squeeze(g, x):
     axis = g.among([axis for axis, dim in enumerate(x.shape) if dim == 1])
     if not g.dynamism and g.chance(25):
-        axes = [] if g.opset >= 13 and g.chance(30) else None
-        return g.op("Squeeze", x, axes=axes, shape=[dim for dim in x.shape if dim != 1])
+        shape = [dim for dim in x.shape if dim != 1]
+        if g.opset < 13 or not g.chance(30):
+            return g.op("Squeeze", x, shape=shape)
+        # Empty axes mean all to ONNX Runtime, and none to ONNX's inference: it must not see them, or no op may follow.
+        if g.chance(50):
+            return g.final(g.op("Squeeze", x, axes=[], shape=shape), x)
+        return g.op("Squeeze", x, axes=g.op("Identity", g.constant([])), shape=shape)
     return g.op("Squeeze", x, axes=[g.spelled(axis, x.rank)], shape=replaced(x.shape, axis))
 
 

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from extensions.back.microsoft.fused import attributes_for
 from extensions.back.microsoft.normalization import embed_and_normalize
+from extensions.back.quantization import has_exact_ties
 from extensions.common.axes import with_channels_first, with_channels_last
 from extensions.common.casts import cast
 from extensions.common.sizes import as_scalar, extents, quotient
 from extensions.common.tensors import sliced
 from extensions.ops.activations import LeakyReLU, Sigmoid
-from extensions.ops.elementwise import Floor, Select
+from extensions.ops.elementwise import Add, Floor, Mul, Select
 from extensions.ops.linear import Gemm
 from extensions.ops.microsoft import quantized as ops
 from extensions.ops.movement import Broadcast, Concat
@@ -30,7 +33,7 @@ from extensions.ops.softmax import FlatSoftmax, Softmax
 from extensions.ops.window import Window
 from mo.graph import dims
 from mo.graph.dims import Dim
-from mo.graph.dtypes import FLOAT32, DType
+from mo.graph.dtypes import FLOAT32, Array, DType
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -82,15 +85,39 @@ def standardize_dequantization(
     return _real(build, x, x_scale, x_zero_point, axis)
 
 
+def _tying_ratios(inputs: list[Any], is_product: bool) -> list[Array] | None:
+    """The kernel's factors from each operand's steps to the result's, if with these it meets exact ties."""
+    if not all(x is None or x.is_constant for x in (inputs[1], inputs[4], *inputs[6:])):
+        return None
+    a, b, y = (inputs[port].value.reshape(()) for port in (1, 4, 6))
+    ratios = [a * b / y, np.ones_like(y)] if is_product else [a / y, b / y]
+    return ratios if all(map(has_exact_ties, ratios)) and any(ratio % 1 for ratio in ratios) else None
+
+
+def _in_steps_of_result(build: Build, op: type[Op], inputs: list[Any], ratios: list[Array]) -> Tensor:
+    """The kernel adds the zero point before it rounds, so an odd one sends each tie the other way."""
+    a, b = (
+        _real(build, inputs[port], build.constant(ratio), inputs[port + 2])
+        for port, ratio in zip((0, 3), ratios, strict=True)
+    )
+    steps, zero, dtype = build(op, a, b), inputs[7].item() if inputs[7] else 0, inputs[0].dtype
+    even = build.constant(zero - zero % 2, dtype)
+    return _codes(build, steps + 1 if zero % 2 else steps, build.constant(1, FLOAT32), even, dtype)
+
+
 @lowering(ops.QLinearAdd)
 def open_quantized_sum(build: Build, inputs: list[Tensor | None]) -> Tensor:
     """A QLinearAdd is an Add of what its codes stand for."""
+    if ratios := _tying_ratios(inputs, is_product=False):
+        return _in_steps_of_result(build, Add, inputs, ratios)
     return _result(build, _operand(build, inputs) + _operand(build, inputs, 3), inputs)
 
 
 @lowering(ops.QLinearMul)
 def open_quantized_product(build: Build, inputs: list[Tensor | None]) -> Tensor:
     """A QLinearMul is a Mul of what its codes stand for."""
+    if ratios := _tying_ratios(inputs, is_product=True):
+        return _in_steps_of_result(build, Mul, inputs, ratios)
     return _result(build, _operand(build, inputs) * _operand(build, inputs, 3), inputs)
 
 

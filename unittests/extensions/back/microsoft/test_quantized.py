@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import mo
-from unittests.conversion import assert_close, convert, run_onnxruntime
+from unittests.conversion import assert_close, check_ir, convert, run_onnxruntime
 from unittests.extensions.back.microsoft.runtime_ops import Case, Fed, check, codes, fed, floats, ints, scales
 
 U8, I8 = np.uint8, np.int8
@@ -176,3 +176,13 @@ def test_a_zero_point_that_is_left_out_is_0():
     x, scale, zero = Fed(codes(4, 8, dtype=I8)), scales(), I8(0)
     wanted = run_onnxruntime(*Case("QLinearAdd", x, scale, zero, x, scale, zero, scale * 3, zero).built())
     check(Case("QLinearAdd", x, scale, None, x, scale, None, scale * 3), wanted=wanted)
+
+
+@pytest.mark.parametrize("op", ["QLinearAdd", "QLinearMul"])
+@pytest.mark.parametrize("zero", [U8(131), U8(130), U8(255), I8(-3)])
+def test_a_tie_goes_where_the_kernel_sends_it(op, zero):
+    a, b, step = np.arange(2, 66, dtype=zero.dtype), np.full(64, 3, zero.dtype), np.float32(0.05)
+    origin, other = zero.dtype.type(34), step if op == "QLinearAdd" else np.float32(1)
+    model, feed = Case(op, Fed(a), step, origin, b, other, origin * 0, step * 2, zero).built()
+    np.testing.assert_array_equal(mo.evaluate(convert(model), feed)["y"], run_onnxruntime(model, feed)["y"])
+    check_ir(model, feed)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.ops.cast import largest_finite
-from extensions.ops.elementwise import Abs, Less, Round, Select
+from extensions.ops.elementwise import Abs, Less, Max, Round, Select
 from mo.graph.dtypes import FLOAT16, FLOAT32, DType
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -50,7 +50,11 @@ def less_product(total: Tensor, a: Tensor, b: Tensor) -> Tensor:
 def exact_quotient(build: Build, a: Tensor, b: Tensor) -> Tensor:
     if build.target.divides_exactly or a.dtype != FLOAT32 or is_power_of_two(b):
         return a / b
-    scale = build(Select, build(Less, build(Abs, b), 2.0**100), np.float32(1), np.float32(2.0**-32))
+    size = build(Abs, b)
+    if b.shape[-1:] in ((), (1,)) and not (b.is_constant and b.size == 1):
+        # All that is computed from a broadcast divisor alone would hold a register, and OpenVINO runs out of those.
+        size = build(Max, build(Abs, a), size)
+    scale = build(Select, build(Less, size, 2.0**100), np.float32(1), np.float32(2.0**-32))
     a, b = a * scale, b * scale
     rough = a / b
     error = less_product(a, rough, b) / b

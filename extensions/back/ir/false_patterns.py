@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
-from extensions.back.ir.fences import Fence, behind_fence, is_elementwise, upstream
+from extensions.back.ir.fences import Fence, behind_fence, downstream, is_elementwise, upstream
 from extensions.common.axes import order_of
+from extensions.common.flow import moved_ports
 from extensions.common.sizes import extents
 from extensions.common.tensors import reshaped
 from extensions.ops.activations import Mish
@@ -98,29 +101,61 @@ def fence_half_output_from_cast(build: Build, node: Node, x: Tensor) -> list[Ten
     return behind_fence(build, node, x) if is_output and is_float(x.dtype) and x.dtype.itemsize == 2 else None
 
 
-def _is_attended(x: Tensor) -> bool:
-    sources = upstream(x, lambda step: step.definition is MatMul or is_elementwise(step))
+def _has_attention(build: Build) -> bool:
+    return bool(build.graph.nodes_of(Softmax) or build.graph.nodes_of(ScaledDotProductAttention))
+
+
+def _reaches_softmax(x: Tensor) -> bool:
+    return any(reader.definition is Softmax for y in downstream(x, is_elementwise) for reader, _ in y.consumers)
+
+
+def _is_attended(x: Tensor, passes: Callable[[Node], bool] = is_elementwise) -> bool:
+    sources = upstream(x, lambda step: step.definition is MatMul or passes(step))
     return any(y.node.definition in (Softmax, ScaledDotProductAttention) for y in sources)
 
 
 @rule(Mish, group="tune")
 def fence_mish_from_attention(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
-    """The plugin takes a Mish into its kernel for attention, which then has no code for it."""
-    return behind_fence(build, node, x) if _is_attended(x) else None
+    """The plugin takes a Mish into its kernel for attention, even past moves, and then has no code for it."""
+    if x.node.definition is Fence:
+        return None
+    is_taken = _is_attended(x, lambda step: is_elementwise(step) or moved_ports(step) is not None)
+    return behind_fence(build, node, x) if is_taken or _reaches_softmax(node.outputs[0]) else None
 
 
 @rule(Select, group="tune")
 def fence_choice_from_attention(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """The plugin crashes if its kernel for attention takes in a Select, and the layers behind that branch."""
     condition, *values = inputs
-    readers = node.consumers()
-    if condition.is_constant or not any(is_elementwise(x) or x.definition is Fence for x in readers):
+    # Other readers may branch once the plugin has spelled them out, as it does an MVN.
+    is_last = all(x.definition in (Transpose, Reshape, MatMul) for x in node.consumers() if x.outputs)
+    if condition.is_constant or is_last:
         return None
     for x in values:
         for y in upstream(x, is_elementwise):
             if y.node.definition in (MatMul, ScaledDotProductAttention) and _is_attended(y):
                 return behind_fence(build, node, x)
     return None
+
+
+@rule(Select, group="tune")
+def fix_width_of_mask(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """The plugin cannot compile its kernel for attention for a fixed number of keys and a mask of open width."""
+    width = node.outputs[0].shape[-1:]
+    loose = [x for x in inputs if not dims.is_static(x.shape[-1:])]
+    if not loose or width == (1,) or not dims.is_static(width) or not _reaches_softmax(node.outputs[0]):
+        return None
+    target = [*[1] * (node.outputs[0].rank - 1), *width]
+    return build.like(node, *(build(Broadcast, x, target, mode="bidirectional") if x in loose else x for x in inputs))
+
+
+@rule(Broadcast, group="tune")
+def fence_widened_mask(build: Build, node: Node, data: Tensor) -> Tensor | None:
+    """That kernel repeats the first element of a row whose open width a Broadcast fixes."""
+    (result,) = node.outputs
+    if dims.is_static(data.shape[-1:]) or not dims.is_static(result.shape[-1:]) or not _has_attention(build):
+        return None
+    return build(Fence, build.like(node, *node.inputs)[0]) if any(map(is_elementwise, node.consumers())) else None
 
 
 @rule(Add, Sub, Mul, Div, Pow, Max, Min, Select, Broadcast, group="tune")
@@ -148,7 +183,7 @@ def gather_square_heads(build: Build, node: Node, data: Tensor) -> Tensor | None
     """With as many heads as positions, OpenVINO's attention overwrites queries that it has yet to transpose."""
     if order_of(node) != [0, 2, 1, 3] or not dims.is_static(data.shape) or data.shape[1] != data.shape[2]:
         return None
-    if not data.size or not (build.graph.nodes_of(Softmax) or build.graph.nodes_of(ScaledDotProductAttention)):
+    if not data.size or not _has_attention(build):
         return None
     batch, heads, _, size = map(int, data.shape)
     swapped = np.arange(heads * heads).reshape(heads, heads).T.copy()

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from extensions.back.ir.fences import downstream
+from extensions.back.ir.fences import downstream, is_from_constants
 from extensions.back.ir.low_precision import is_integer_product, keeps_codes
 from extensions.back.quantization import quantizer_steps
 from extensions.common.casts import cast
@@ -14,9 +16,11 @@ from extensions.ops.elementwise import Round
 from extensions.ops.quantization import CastCodes, DynamicQuantizeLinear, FakeQuantize, QuantizeLinear, is_per_tensor
 from mo.back.ir.layers import layer
 from mo.graph.dtypes import FLOAT32
+from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
+from mo.middle.evaluation import run_node
 from mo.middle.rules import Priority, lowering
 
 
@@ -41,17 +45,33 @@ def _reaches_integer_product(x: Tensor) -> bool:
 def _pays_as_codes(codes: Tensor) -> bool:
     """Only products gain by it, and the plugin then dequantizes with other last digits, which a step would show."""
     return _reaches_integer_product(codes) and not any(
-        _shows_last_digit(reader) for x in downstream(codes, keeps_codes) for reader, _ in x.consumers
+        _shows_last_digit(reader, x) for x in downstream(codes, keeps_codes) for reader, _ in x.consumers
     )
 
 
-def _shows_last_digit(node: Node) -> bool:
+def _shows_last_digit(node: Node, x: Tensor) -> bool:
     op, origin = node.definition, node.origin_or_self
     if op is None or op is CastCodes:
         return False
-    if origin.definition is QuantizeLinear:
-        return not _reaches_integer_product(node.outputs[0])
+    if origin.definition is QuantizeLinear:  # The values of one grid often lie midway between those of another.
+        return not (_reaches_integer_product(node.outputs[0]) and follows_blend(x))
     return op is DynamicQuantizeLinear or bool(op.jumps_at) or (op.elementwise and node.outputs[0].dtype.kind != "f")
+
+
+def _computed(x: Tensor) -> Any:
+    if x.is_constant:
+        return x.value
+    op = x.node.definition
+    if op is None or op.random or op.effect or x.node.bodies() or op.rule("evaluate") is None:
+        raise Unknown
+    return run_node(x.node, [source and _computed(source) for source in x.node.inputs])[x.idx]
+
+
+@lowering(QuantizeLinear, priority=Priority.EARLIEST)
+def store_requantized_weights(build: Build, node: Node) -> Any:
+    """OpenVINO copies the layers behind dequantized weights, folds only some copies, and so rounds them two ways."""
+    (codes,) = node.outputs
+    return _computed(codes) if build.target.format == "ir" and is_from_constants(codes) else None
 
 
 @lowering(QuantizeLinear, priority=Priority.EARLY)

@@ -66,6 +66,8 @@ EXAMPLES |= {
     "fence_empty_attention": simple(lambda b, x, v: b.MatMul(b.Softmax(x), v), [1, 0, 3], [1, 3, 2]),
     "raise_rank_before_constant": simple(lambda b, x: b.Sub(x, np.float32([[2]])), [3]),
     "squeeze_after_reducing": simple(lambda b, x: b.ReduceSum(x, b.Unsqueeze(position(b, x), [0]), keepdims=0), [2, 2]),
+    "fix_width_of_mask": simple(lambda b, x, m: b.Softmax(b.Where(b.Less(m, 0), x, 0)), [2, 3], ["n"]),
+    "fence_widened_mask": simple(lambda b, x, m: b.Softmax(b.Where(b.Less(x, 0), x, b.Expand(m, [3]))), [2, 3], ["n"]),
     "multiply_dynamic_codes_as_integers": (test_dynamic_products.plain, {}),
 }
 
@@ -237,3 +239,9 @@ def _(b, x):
 @example_of("fence_choice_from_attention", [2, 3], [3, 4], [2, 1])
 def _(b, scores, values, flags):
     return b.Tanh(b.Where(b.Greater(flags, 0), np.float32(0), b.MatMul(b.Softmax(scores), values)))
+
+
+@example("store_requantized_weights")
+def _():
+    body = "t = DequantizeLinear(codes, tenth)  r = Relu(t)  q = QuantizeLinear(r, two)  y = DequantizeLinear(q, x)"
+    return faults.model("float x", body, codes=codes([16], np.int8))

@@ -244,9 +244,10 @@ def test_filters_may_be_scaled_by_incoming_channel():
     check_ir(model("float[2,3,2,2] x", body, codes=CODES, scales=np.array([0.1, 0.2, 0.4], np.float32)))
 
 
-def test_layers_may_branch_behind_a_choice_behind_attention():
-    body = """s = MatMul(q, k)  p = Softmax(s)  a = MatMul(p, v)  g = Greater(m, zero)  c = Where(g, zero, a)
-        t = Tanh(c)  y = Mul(c, t)"""
+@pytest.mark.parametrize("last", ["t = Tanh(c)  y = Mul(c, t)", "y = MeanVarianceNormalization<axes=[0,2]>(c)"])
+def test_layers_may_branch_behind_a_choice_behind_attention(last):
+    body = f"""s = MatMul(q, k)  p = Softmax(s)  a = MatMul(p, v)  g = Greater(m, zero)  c = Where(g, one, a)
+        {last}"""
     check_ir(model("float[3,2,2,4] q, float[3,2,4,n] k, float[3,2,n,4] v, float[2,1] m", body))
 
 
@@ -264,9 +265,10 @@ def test_neighbours_are_not_rotated_by_the_plugins_kernel(tmp_path):
     assert "RoPE" not in [layer.get_rt_info()["layerType"].astype(str) for layer in layers]
 
 
-def test_a_mish_may_follow_attention():
-    body = "s = MatMul(q, k)  p = Softmax(s)  a = MatMul(p, v)  y = Mish(a)"
-    check_ir(model("float[n,2,5,2] q, float[n,2,2,7] k, float[n,2,7,2] v", body))
+@pytest.mark.parametrize("move", ["Identity(a)", "Squeeze(a, second)", "Transpose<perm=[0,2,1,3]>(a)"])
+def test_a_mish_may_follow_attention(move):
+    body = f"s = MatMul(q, k)  p = Softmax(s)  a = MatMul(p, v)  t = {move}  y = Mish(t)"
+    check_ir(model("float[n,1,5,2] q, float[n,1,2,7] k, float[n,1,7,2] v", body))
 
 
 def test_a_quantizer_without_a_product_is_exact_beside_a_tie():
@@ -525,3 +527,37 @@ def test_transposed_groups_may_share_their_scales():
 def test_a_constant_may_be_clipped_by_a_fed_upper_limit_alone():
     source = model("float x", 'limit = Abs(x)  y = Clip(row, "", limit)')
     assert_rewrites("fence_inexact_activation", source, None, output_format="ir")
+
+
+@pytest.mark.parametrize(("mask", "step"), [("n", "Not(mask)"), ("m,1,1,n", "Not(mask)"), ("n", "Expand(mask, keys)")])
+def test_a_mask_of_open_width_may_hide_a_fixed_number_of_keys(mask, step):
+    body = f"s = MatMul(q, k)  e = {step}  m = Where(e, s, zero)  p = Softmax(m)  y = MatMul(p, v)"
+    inputs = f"float[4,2,18,2] q, float[4,2,2,18] k, float[4,2,18,2] v, bool[{mask}] mask"
+    source = model(inputs, body, **ints(keys=[18]))
+    check_ir(source, feed_for(source, n=18, m=4), feed_for(source, n=1, m=1))
+
+
+def test_a_second_quantizer_before_a_product_keeps_its_ties():
+    body = f"""q = QuantizeLinear(x, fine, z)  a = DequantizeLinear(q, fine, z)  t = Transpose<perm=[0,1,3,2]>(a)
+        {quantized("d", "t")}  {WEIGHTS}  y = Conv(d, k)"""
+    source = model("float[1,3,80,1] x", body, codes=CODES, fine=np.float32(0.05))
+    layers = check_ir(source, {"x": (np.arange(-120, 120) / 20).astype(np.float32).reshape(1, 3, 80, 1)})
+    assert layers["FakeQuantize"] == 1
+
+
+@pytest.mark.parametrize("last", ["t = Div(q, e)  y = Floor(t)", "t = QuantizeLinear<axis=0>(q, s)  y = Cast<to=1>(t)"])
+def test_exact_quotients_by_columns_may_follow_each_other(last):
+    inputs = "float[4,4] x, float[4,1] d, float[4,1] e"
+    check_ir(model(inputs, f"q = Div(x, d)  {last}", s=np.float32([2, 0.0078, 2, 0.5])))
+
+
+@pytest.mark.parametrize("step", ["Relu(b)", "Pad(b, pads)"])
+def test_dequantized_weights_may_be_quantized_again(step):
+    body = f"b = DequantizeLinear(table, s)  p = {step}  r = QuantizeLinear(p, s)  y = DequantizeLinear(r, s)"
+    weights = {"table": np.arange(256, dtype=np.uint8), "s": np.float32(0.0235), **ints(pads=[1, 2])}
+    check_ir(beside_integer_product("float[2] x", body, **weights))
+
+
+def test_a_mish_may_act_on_the_scores_of_attention():
+    body = "s = MatMul(q, k)  m = Mish(s)  p = Softmax(m)  y = MatMul(p, v)"
+    check_ir(model("float[n,2,5,2] q, float[n,2,2,7] k, float[n,2,7,2] v", body))

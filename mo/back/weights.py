@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, BinaryIO
 
 from mo.graph import arrays
-from mo.graph.arrays import ComputedArray, Constant
+from mo.graph.arrays import ComputedArray, Constant, ElementwiseArray
 
 if TYPE_CHECKING:
     from mo.context import Context
@@ -59,6 +59,8 @@ def _synced_meanwhile(descriptor: int) -> Iterator[None]:
 
 
 def _is_computed_ahead(value: Constant) -> bool:
+    if isinstance(value, ElementwiseArray) and value.streams:
+        return False
     return isinstance(value, ComputedArray) and _LEAST_BYTES <= arrays.working_bytes(value) <= _MOST_BYTES
 
 

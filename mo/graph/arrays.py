@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -100,8 +101,8 @@ class FileArray(LazyArray):
                 file.seek(self.offset + start * self.dtype.itemsize)
                 yield self._read(file, count)
 
-    def blocks(self) -> Iterator[Array]:
-        step = _BLOCK_BYTES // self.dtype.itemsize
+    def blocks(self, step: int = 0) -> Iterator[Array]:
+        step = step or _BLOCK_BYTES // self.dtype.itemsize
         with self.source.open(self.offset) as file:
             for start in range(0, self.size, step):
                 yield self._read(file, min(step, self.size - start))
@@ -154,6 +155,45 @@ class ComputedArray(LazyArray):
         if array.shape != self.shape:
             raise Fault(f"a folded constant has shape {list(array.shape)}, but {list(self.shape)} was inferred")
         return array
+
+
+class ElementwiseArray(ComputedArray):
+    """Of a function that broadcasts as numpy does. It is written some rows at a time."""
+
+    @property
+    def streams(self) -> bool:
+        return describe(self.dtype).bits >= 8 and all(map(_has_rows, filter(self._is_cut, self.arguments)))
+
+    def _is_cut(self, argument: Constant) -> bool:
+        return len(argument.shape) == len(self.shape) and argument.shape[0] > 1
+
+    def rows(self, step: int) -> Iterator[Array]:
+        parts = [_rows(x, step) if self._is_cut(x) else itertools.repeat(load(x)) for x in self.arguments]
+        for _ in range(0, self.shape[0], step):
+            with np.errstate(all="ignore"):
+                block = np.asarray(self.function(*map(next, parts)), self.dtype)
+            yield block
+
+    def blocks(self) -> Iterator[Array]:
+        if not self.streams:
+            return super().blocks()
+        return map(_flat, self.rows(max(_BLOCK_BYTES * self.shape[0] // stored_bytes(self), 1)))
+
+
+def _has_rows(constant: Constant) -> bool:
+    if isinstance(constant, FileArray):
+        return describe(constant.dtype).bits >= 8
+    return constant.streams if isinstance(constant, ElementwiseArray) else isinstance(constant, np.ndarray)
+
+
+def _rows(constant: Constant, step: int) -> Iterator[Array]:
+    """So many of its rows at a time."""
+    if isinstance(constant, FileArray):
+        width = constant.size // constant.shape[0]
+        return (block.reshape(-1, *constant.shape[1:]) for block in constant.blocks(step * width))
+    if isinstance(constant, ElementwiseArray):
+        return constant.rows(step)
+    return (load(constant)[start : start + step] for start in range(0, constant.shape[0], step))
 
 
 class CastArray(LazyArray):

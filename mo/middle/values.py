@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mo.graph import dims
-from mo.graph.arrays import ComputedArray, Constant, LazyArray, load
+from mo.graph.arrays import ComputedArray, Constant, ElementwiseArray, LazyArray, load
 from mo.graph.dims import Sym
 from mo.graph.dtypes import BOOL, INT32, INT64, Array
 from mo.graph.facts import Facts, Unknown
@@ -67,7 +67,8 @@ def _with_constants(
 
     depth = sum(getattr(value, "depth", 0) for value in given)
     if written > _EAGER_BYTES and None not in sizes and depth < _MAX_LAZY_DEPTH and op.evaluate:
-        return [_deferred(node, facts, compute, idx, given) for idx, facts in enumerate(results)]
+        kind = ElementwiseArray if op.elementwise and isinstance(op.evaluate, np.ufunc) else ComputedArray
+        return [_deferred(kind, node, facts, compute, idx, given) for idx, facts in enumerate(results)]
     arrays = [load(value) for value in given]
     try:
         with np.errstate(all="ignore"):
@@ -82,7 +83,9 @@ def _with_constants(
     return [Facts(array.dtype, array.shape, array) for array in found] + results[len(found) :]
 
 
-def _deferred(node: Node, facts: Any, compute: Any, idx: int, given: list[Constant]) -> Facts:
+def _deferred(
+    kind: type[ComputedArray], node: Node, facts: Any, compute: Any, idx: int, given: list[Constant]
+) -> Facts:
     def output(*arrays: Array) -> Any:
         try:
             return compute(*arrays)[idx]
@@ -91,7 +94,7 @@ def _deferred(node: Node, facts: Any, compute: Any, idx: int, given: list[Consta
                 f"{node.describe()} fails on its constant inputs: {error!r}. Check how it was exported."
             ) from error
 
-    return Facts(facts.dtype, facts.shape, ComputedArray(facts.dtype, facts.shape, output, given))
+    return Facts(facts.dtype, facts.shape, kind(facts.dtype, facts.shape, output, given))
 
 
 def _with_symbols(op: type[Op], node: Node, results: list[Facts], several: bool) -> list[Facts]:

@@ -35,3 +35,31 @@ def test_a_span_is_copied_between_other_bytes(tmp_path, monkeypatch, in_kernel):
         arrays.write(span, file)
         file.write(b">")
     assert (tmp_path / "target").read_bytes() == b"<" + array.tobytes() + b">"
+
+
+def in_file(folder, array):
+    (path := folder / f"{array.size}.bin").write_bytes(b"abc" + bytes(arrays.pack(array)))
+    return arrays.FileArray(array.dtype, array.shape, arrays.SourceFile(path), 3)
+
+
+def elementwise(function, *arguments):
+    shape = np.broadcast_shapes(*(argument.shape for argument in arguments))
+    return arrays.ElementwiseArray(np.dtype(np.float32), shape, function, arguments)
+
+
+@pytest.mark.parametrize("shape", [(), (701,), (701, 1), (1, 701), (701, 701), (3, 1, 1), (1, 1, 1)])
+def test_elementwise_arithmetic_is_written_some_rows_at_a_time(tmp_path, shape):
+    weights, scale = (np.random.default_rng(0).random(each, np.float32) for each in ((701, 701), shape))
+    shift = np.arange(701, dtype=np.float32)[:, None]
+    result = elementwise(np.add, shift, elementwise(np.multiply, in_file(tmp_path, weights), scale))
+    blocks = list(result.blocks())
+    assert np.array_equal(np.concatenate(blocks), (shift + weights * scale).reshape(-1))
+    assert (len(blocks) > 1) == (shape != (1, 1, 1))
+
+
+def test_elementwise_arithmetic_takes_whole_what_has_no_rows(tmp_path):
+    codes = (np.arange(701 * 701) % 7).astype(dtypes.named("int4")).reshape(701, 701)
+    turned = arrays.ComputedArray(codes.dtype, codes.shape, np.transpose, [codes])
+    for operand, elements in (in_file(tmp_path, codes), codes), (turned, codes.T):
+        (block,) = elementwise(lambda x: x.astype(np.float32) / 2, operand).blocks()
+        assert np.array_equal(block, elements.astype(np.float32).reshape(-1) / 2)

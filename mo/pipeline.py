@@ -79,11 +79,11 @@ def write(graph: BaseGraph, target: Target, folder: str, name: str, *, derived: 
 
     try:
         with blame("writing the model"):
-            paths = write_outputs(graph, folder, name, entry.suffixes[0], write_and_check, derived=derived)[::-1]
+            *others, main = write_outputs(graph, folder, name, entry.suffixes[0], write_and_check, derived=derived)
     except VerificationError as error:
         finish(graph, failure=str(error))
         raise
-    finish(graph, paths)
+    finish(graph, paths := [main, *others])
     return paths
 
 

@@ -145,8 +145,9 @@ def test_an_output_is_cast(mo):
 
 def test_shards(mo):
     for _ in range(2):
-        assert mo("m.onnx -o out --max_shard_size 9kB").status == 0
+        assert (run := mo("m.onnx -o out --max_shard_size 9kB")).status == 0
     names = ["m.onnx", "m.onnx.data-00001-of-00002", "m.onnx.data-00002-of-00002"]
+    assert [os.path.basename(word) for word in run.out.split() if "m.onnx" in word] == names
     assert sorted(os.listdir("out")) == names and all(os.path.getsize(f"out/{name}") <= 9000 for name in names)
     feed = feed_for(network())
     np.testing.assert_allclose(run_onnxruntime("out/m.onnx", feed)["y"], run_onnxruntime("m.onnx", feed)["y"], 1e-5)

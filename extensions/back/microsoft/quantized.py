@@ -8,7 +8,7 @@ import numpy as np
 
 from extensions.back.microsoft.fused import attributes_for
 from extensions.back.microsoft.normalization import embed_and_normalize
-from extensions.back.quantization import has_exact_ties
+from extensions.back.quantization import has_exact_ties, is_zero
 from extensions.common.axes import with_channels_first, with_channels_last
 from extensions.common.casts import cast
 from extensions.common.sizes import as_scalar, extents, quotient
@@ -171,13 +171,22 @@ def _mean_of_whole_windows(build: Build, node: Node, x: Tensor) -> Tensor:
     return y
 
 
+def _is_one_window(node: Node, x: Tensor) -> bool:
+    return list(x.shape[2:]) == list(node.attributes["kernel_shape"]) and not any(node.attributes["pads"] or ())
+
+
 def _pooled(build: Build, op: type[Op], node: Node, inputs: list[Any]) -> Tensor:
     is_transposed = node.attributes["channels_last"]
     x = _real(build, with_channels_first(build, inputs[0]) if is_transposed else inputs[0], *inputs[1:3])
     if node.attributes.get("ceil_mode") and node.attributes["count_include_pad"]:
-        y = _result(build, _mean_of_whole_windows(build, node, x), inputs)
+        y = _mean_of_whole_windows(build, node, x)
     else:
-        y = _result(build, build(op, x, **attributes_for(op, node)), inputs)
+        y = build(op, x, **attributes_for(op, node))
+    if op is GlobalAveragePool or is_zero(inputs[4]) or _is_one_window(node, x):
+        y = _result(build, y, inputs)
+    else:  # This kernel too adds the zero point before it rounds, and means are often ties.
+        scale, zero = (as_scalar(build, entry) for entry in inputs[3:])
+        y = _codes(build, y / scale + cast(build, zero, FLOAT32), build.constant(1, FLOAT32), None, zero.dtype)
     return with_channels_last(build, y) if is_transposed else y
 
 

@@ -186,3 +186,11 @@ def test_a_tie_goes_where_the_kernel_sends_it(op, zero):
     model, feed = Case(op, Fed(a), step, origin, b, other, origin * 0, step * 2, zero).built()
     np.testing.assert_array_equal(mo.evaluate(convert(model), feed)["y"], run_onnxruntime(model, feed)["y"])
     check_ir(model, feed)
+
+
+@pytest.mark.parametrize("width", [2, 6])
+@pytest.mark.parametrize("zero", [U8(131), U8(0), I8(-3)])
+def test_a_mean_at_a_tie_goes_where_the_kernel_sends_it(zero, width):
+    x, step = Fed(codes(2, 16, width, dtype=zero.dtype, reach=40)), np.float32(0.25)
+    model, feed = Case("QLinearAveragePool", x, step, zero, step, zero, kernel_shape=[2]).built()
+    check_ir(model, feed)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from extensions.back.ir.fences import behind_fence, only_reshapes, upstream
+from extensions.common.casts import cast
 from extensions.common.control_flow import Body, build_owner, inline_body
 from extensions.common.sizes import as_scalar, extents, product
 from extensions.common.tensors import reshaped, sliced
@@ -16,11 +17,13 @@ from extensions.ops.elementwise import Add, And, Less, Max, Select
 from extensions.ops.indexing import Gather, ScatterElements, ScatterND
 from extensions.ops.movement import Concat, Slice, Transpose
 from extensions.ops.normalization import MVN, GroupNormalization
+from extensions.ops.reduce import ReduceSum
 from extensions.ops.shapes import Reshape, Unsqueeze
 from extensions.ops.softmax import Softmax
 from extensions.ops.split import Split, VariadicSplit
 from mo.graph import dims
 from mo.graph.base import BaseGraph
+from mo.graph.dtypes import FLOAT32
 from mo.graph.facts import Facts
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -56,14 +59,17 @@ class JoiningLoop(Op):
         return results[: own - 2] + [stack.squeeze(1) for stack in results[own - 2 :]]
 
 
-def _copied(body: Body, iteration: Tensor, states: list[Tensor]) -> list[Tensor]:
+def _copied(body: Body, iteration: Tensor, states: list[Tensor], unread: list[Tensor]) -> list[Tensor]:
     """The plugin feeds back one state after another, so a result must not share its memory with another state.
 
     It drops every plain copy, but not this one. A result that is an input of the body needs it too: where the
     plugin unrolls the Loop, it would take away the names of the outer tensor.
     """
     never = body(Less, iteration, 0)
-    return [body(Select, never, 0, x) if len(states) > 1 or x.node.op == "Parameter" else x for x in states]
+    for x in unread:  # After no runs, the plugin gives back a state's initial value only if the body reads it.
+        first = cast(body, sliced(body, body(Reshape, x, [-1]), 0, 0, 1), FLOAT32)
+        never = body(And, never, body(Less, body(ReduceSum, first, [0], keepdims=False), 0))
+    return [body(Select, never, 0, x) if len(states) > 1 or unread or x.node.op == "Parameter" else x for x in states]
 
 
 def _unless_stale(build: Build, starts: Tensor, initial: Tensor | None, final: Tensor) -> Tensor:
@@ -100,7 +106,8 @@ def loop_to_joining_loop(build: Build, node: Node, body: BaseGraph) -> list[Tens
     if trips and rows and not never_breaks(body):
         # The plugin makes room for as many rows as the trip count allows, so the condition must see to that.
         proceed, trips = new(And, proceed, new(Less, new(Add, iteration, 1), trips)), None
-    new.finish([proceed, *_copied(new, iteration, results[: len(states)]), *rows])
+    unread = [] if is_true(starts) else [x for x in states if not x.consumers and x not in (proceed, *results)]
+    new.finish([proceed, *_copied(new, iteration, results[: len(states)], unread), *rows])
     inputs = [build(Max, trips, 0) if trips else _NO_LIMIT, starts, *initial]
     outputs = build_owner(build, JoiningLoop, inputs, {"body": new}, len(results))
     if not is_true(starts):  # After no runs the plugin gives the rows of the inference before.

@@ -13,15 +13,20 @@ from extensions.back.ir.fences import (
 )
 from extensions.common.queries import has_one_consumer
 from extensions.common.sensitivity import follows_blend, is_delicate, reaches_step
+from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Add, Div, Mul, Neg, Sub
 from extensions.ops.linear import MatMul
 from extensions.ops.quantization import CastCodes
 from extensions.ops.reduce import REDUCTIONS
 from extensions.ops.shapes import Squeeze, Unsqueeze
+from extensions.ops.softmax import Softmax
+from mo.graph import dims
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import rule, weights
+
+_RARE_TYPES = "float64", "int64", "uint64", "uint32", "int16", "uint16"
 
 
 def _may_be_fused(node: Node) -> bool:
@@ -55,6 +60,17 @@ def fence_scale_from_open_product(build: Build, node: Node) -> Tensor | None:
     if not result.rank or all(isinstance(x.shape[axis], int) for x, axis in _columns(node)):
         return None
     return _fenced_result(build, node) if _meets_constant_vector(result) else None
+
+
+@rule(MatMul, group="tune")
+def fence_product_from_rare_output(build: Build, node: Node, b: Tensor) -> Tensor | None:
+    """The plugin's kernel for a chain of products takes in the conversion to an output's type, even one it lacks."""
+    (result,) = node.outputs
+    if not dims.is_static(result.shape) or not is_from_constants(b):
+        return None
+    chain = downstream(result, lambda step: is_elementwise(step) or step.definition in (Cast, Softmax))
+    outputs = (y for y in chain if any(reader.op == "Result" for reader, _ in y.consumers))
+    return _fenced_result(build, node) if any(y.dtype in _RARE_TYPES for y in outputs) else None
 
 
 def _columns(product: Node) -> list[tuple[Tensor, int]]:

@@ -178,6 +178,14 @@ def fence_scales_from_open_reshape(build: Build, node: Node, data: Tensor) -> li
     return behind_fence(build, node, data) if any(scale.size != 1 for scale in _scales_of(data)) else None
 
 
+@rule(*REDUCTIONS, group="tune")
+def fence_scales_from_reduction(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
+    """OpenVINO moves a scale for each channel behind a reduction, where the plugin misreads it below rank 4."""
+    if data.rank > 3 or not _is_quantized(build):
+        return None
+    return behind_fence(build, node, data) if any(scale.size != 1 for scale in _scales_of(data)) else None
+
+
 @rule(*CONVOLUTIONS, group="tune")
 def fence_scales_from_convolution(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """OpenVINO takes any scale of the data for a dequantization, but is right only about a single one of codes."""

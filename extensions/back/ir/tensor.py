@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from extensions.back.ir.fences import behind_fence
 from extensions.back.ir.tensor_layers import OrderedRange, TrimmedGatherElements, finds_unique_rightly, tiles_rightly
 from extensions.common.casts import cast
 from extensions.common.sizes import Extent, dimension, extents, positions, product, vector
@@ -41,6 +42,12 @@ def trim_data_to_indices(build: Build, data: Tensor, indices: Tensor, axis: int)
     for other in larger:  # It would drop a Slice here, and then read out of bounds.
         data = build(Gather, data, positions(build, dimension(build, indices, other)), other)
     return build(TrimmedGatherElements, data, indices, axis=axis)
+
+
+@rule(*(op.of(Slice.of().shared(), "indices") for op in (GatherElements, TrimmedGatherElements)), group="tune")
+def fence_slice_from_gathered_elements(build: Build, node: Node, data: Tensor) -> list[Tensor]:
+    """OpenVINO drops a Slice from the start before a GatherElements, though that counts on the sizes that it leaves."""
+    return behind_fence(build, node, data)
 
 
 @lowering(Tile)

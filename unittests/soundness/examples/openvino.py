@@ -68,6 +68,7 @@ EXAMPLES |= {
     "squeeze_after_reducing": simple(lambda b, x: b.ReduceSum(x, b.Unsqueeze(position(b, x), [0]), keepdims=0), [2, 2]),
     "fix_width_of_mask": simple(lambda b, x, m: b.Softmax(b.Where(b.Less(m, 0), x, 0)), [2, 3], ["n"]),
     "fence_widened_mask": simple(lambda b, x, m: b.Softmax(b.Where(b.Less(x, 0), x, b.Expand(m, [3]))), [2, 3], ["n"]),
+    "fence_product_from_rare_output": simple(lambda b, x: b.Cast(b.MatMul(x, noise(3, 2)), to=np.float64), [2, 3]),
     "multiply_dynamic_codes_as_integers": (test_dynamic_products.plain, {}),
 }
 
@@ -245,3 +246,14 @@ def _(b, scores, values, flags):
 def _():
     body = "t = DequantizeLinear(codes, tenth)  r = Relu(t)  q = QuantizeLinear(r, two)  y = DequantizeLinear(q, x)"
     return faults.model("float x", body, codes=codes([16], np.int8))
+
+
+@example("fence_scales_from_reduction")
+def _():
+    return faults.beside_integer_product("float[2,3,4] x", "s = Mul(x, column)  m = ReduceSum(s, third)  y = Sub(s, m)")
+
+
+@example("fence_slice_from_gathered_elements")
+def _():
+    body = "s = Slice(x, first, third, second)  y = GatherElements<axis=1>(s, i)"
+    return faults.model("float[2,5] x", body, **faults.ints(i=[[-1, 0], [1, -2]]))

@@ -561,3 +561,44 @@ def test_dequantized_weights_may_be_quantized_again(step):
 def test_a_mish_may_act_on_the_scores_of_attention():
     body = "s = MatMul(q, k)  m = Mish(s)  p = Softmax(m)  y = MatMul(p, v)"
     check_ir(model("float[n,2,5,2] q, float[n,2,2,7] k, float[n,2,7,2] v", body))
+
+
+@pytest.mark.parametrize("sizes", ["2,3", "n,3", "n,m"])
+def test_a_state_that_the_body_never_reads_comes_back_from_a_loop_without_runs(sizes):
+    body = """y = Loop(trips, yes, start) <body = b (int64 i, bool c, float[?,?] a) => (bool d, float[?,?] r)
+        { d = Identity(c)  r = Neg(x) }>"""
+    source = model(f"float[2,3] x, float[{sizes}] start, int64 trips", body, **ints(yes=True))
+    feeds = [feed_for(source, n=4, m=5) | ints(trips=trips) for trips in (0, 2, 0)]
+    Checker(Case(source, feeds, 21)).check_ir()  # On one compiled model.
+
+
+@pytest.mark.parametrize("step", ["Identity(p)", "Relu(p)"])
+def test_products_of_doubles_may_follow_each_other(step):
+    weights = {"k": normal(4, 3).astype(float), "m": normal(3, 4).astype(float)}
+    source = model("double[2,4] x", f"p = MatMul(x, k)  r = {step}  y = MatMul(r, m)", "double y", **weights)
+    check_ir(source, allow_32_bits=True)
+
+
+@pytest.mark.parametrize(("code", "name"), [(7, "int64"), (5, "int16"), (11, "double")])
+def test_a_chain_of_products_may_be_cast_for_an_output(code, name):
+    body = f"p = MatMul(x, k)  r = Relu(p)  q = MatMul(r, k)  y = Cast<to={code}>(q)"
+    source = model("float[2,4] x", body, f"{name} y", k=(normal(4, 4) * 4).round())
+    check_ir(source, {"x": (normal(2, 4) * 4).round()})
+
+
+@pytest.mark.parametrize("op", ["ReduceMean", "ReduceSum"])
+def test_scales_of_channels_may_precede_a_reduction_in_a_quantized_model(op):
+    body = f"r = Round(x)  s = Mul(r, column)  m = {op}(s, third)  y = Sub(s, m)"
+    check_ir(beside_integer_product("float[4,3,4] x", body))
+
+
+def test_elements_may_be_gathered_from_a_pool_of_an_empty_batch():
+    body = "p = AveragePool<kernel_shape=[1,2]>(x)  i = ArgMax<axis=2>(p)  y = GatherElements<axis=2>(p, i)"
+    source = model("float[n,4,3,4] x", body)
+    Checker(Case(source, [feed_for(source, n=n) for n in (3, 0)], 21)).check_ir()  # On one compiled model.
+
+
+def test_elements_may_be_gathered_from_the_end_of_a_slice():
+    body = "s = Slice(x, first, third, second)  y = GatherElements<axis=1>(s, i)"
+    source = model("float[2,5] x, int64[2,2] i", body)
+    check_ir(source, {"x": normal(2, 5), "i": np.array([[-1, 0], [1, -2]])})

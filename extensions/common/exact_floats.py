@@ -5,13 +5,18 @@ A number is split into an upper and a lower half of its digits. Products of such
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
+from extensions.common.casts import cast
 from extensions.ops.cast import largest_finite
-from extensions.ops.elementwise import Abs, Less, Max, Round, Select
+from extensions.ops.elementwise import Abs, Less, Max, Round, Select, Sign
 from mo.graph.dtypes import FLOAT16, FLOAT32, DType
 from mo.graph.port import Tensor
 from mo.middle.build import Build
+
+_STAGE_BITS, _STEP_BITS = 95, 11  # How much of a quotient a stage of a long division takes off, and a step.
 
 
 def is_power_of_two(x: Tensor) -> bool:
@@ -60,3 +65,31 @@ def exact_quotient(build: Build, a: Tensor, b: Tensor) -> Tensor:
     error = less_product(a, rough, b) / b
     # The comparison fails for zeros, infinities and NaN, which need no correction.
     return build(Select, build(Less, build(Abs, error), build(Abs, rough)), rough + error, rough)
+
+
+def _reduced(build: Build, x: Tensor, divisor: Tensor, bits: int) -> Tensor:
+    """`x` less a multiple of the positive divisor that is at most 2^bits, so that it is nearer to 0 than that."""
+    scale = build(Select, build(Less, divisor, 1), np.float32(2.0**28), np.float32(2.0**-16))  # Away from both ends.
+    rest, scaled = x * scale, divisor * scale
+    upper, lower = halves(scaled)
+    for _ in range(bits // _STEP_BITS + 1):
+        digits = build(Round, upper_digits(rest / scaled, _STEP_BITS))
+        rest = rest - digits * upper - digits * lower
+    return build(Select, build(Less, build(Abs, x), divisor), x, rest / scale)
+
+
+def exact_remainder(build: Build, a: Tensor, b: Tensor) -> Tensor:
+    """C's fmod, as a float32. A quotient may have 277 bits, so larger multiples of the divisor go first."""
+    least = 2.0**-24 if b.dtype == FLOAT16 else 2.0**-149
+    if b.is_constant:
+        sizes = np.abs(b.value.astype(FLOAT32))
+        least = float(sizes.min(where=sizes > 0, initial=2.0**127))
+    bits = max((16 if a.dtype == FLOAT16 else 128) - math.floor(math.log2(least)), 1)
+    a = cast(build, a, FLOAT32)
+    rest, multiples = build(Abs, a), [build(Abs, cast(build, b, FLOAT32))]
+    while len(multiples) * _STAGE_BITS < bits:
+        multiples.append(multiples[-1] * 2.0**_STAGE_BITS)
+    for stage, multiple in reversed(list(enumerate(multiples))):
+        rest = _reduced(build, rest, multiple, min(bits - stage * _STAGE_BITS, _STAGE_BITS))
+    rest = build(Abs, build(Select, build(Less, rest, 0), rest + multiples[0], rest))
+    return build(Select, build(Less, build(Abs, a), multiples[0]), a, rest * build(Sign, a))

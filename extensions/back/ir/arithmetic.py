@@ -12,7 +12,7 @@ import numpy as np
 
 from extensions.back.reduce import reduce_as
 from extensions.common.casts import as_wide_float, cast
-from extensions.common.exact_floats import halves, upper_digits
+from extensions.common.exact_floats import exact_remainder
 from extensions.common.ranges import lies_within, value_range
 from extensions.ops import elementwise as ops
 from extensions.ops.cast import Cast, largest_finite, saturates, type_range
@@ -41,7 +41,6 @@ from mo.ops.pad import Pad
 
 EXACT_IN_FLOAT = 2**24
 _MOST_FACTORS = 8
-_LONG_DIVISION_STEPS = 4  # Each takes 11 bits off a quotient.
 
 
 class RoughDiv(ops.Binary):
@@ -52,16 +51,6 @@ class RoughDiv(ops.Binary):
     @staticmethod
     def evaluate(a: Array, b: Array) -> Array:
         return (a.astype(np.float32) / b.astype(np.float32)).astype(np.int64).astype(a.dtype)
-
-
-class FiniteMod(ops.Binary):
-    """A remainder with the dividend's sign, which is NaN for an infinite divisor."""
-
-    since, type = None, "Mod"
-
-    @staticmethod
-    def evaluate(a: Array, b: Array) -> Array:
-        return np.where(np.isinf(b), np.nan, np.fmod(a, b))
 
 
 def is_short_integer(x: Tensor) -> bool:
@@ -161,15 +150,7 @@ def mend_remainder(build: Build, a: Tensor, b: Tensor, fmod: bool) -> Tensor | N
         return None
     if is_integer(a.dtype):
         return a - a / b * b
-    dtype, a, b = a.dtype, cast(build, a, FLOAT32), cast(build, b, FLOAT32)
-    dividend, divisor = build(ops.Abs, a), build(ops.Abs, b)
-    rest, (upper, lower) = dividend, halves(divisor)
-    for _ in range(_LONG_DIVISION_STEPS):
-        digits = build(ops.Round, upper_digits(rest / divisor, 11))
-        rest = rest - digits * upper - digits * lower
-    rest = build(FiniteMod, build(Select, build(ops.IsNaN, rest), dividend, rest), divisor)
-    rest = build(ops.Abs, build(Select, build(Less, rest, 0), rest + divisor, rest))
-    return cast(build, build(Select, build(Less, dividend, divisor), a, rest * build(Sign, a)), dtype)
+    return cast(build, exact_remainder(build, a, b), a.dtype)
 
 
 @lowering(*REDUCTIONS, priority=Priority.EARLY)

@@ -8,7 +8,6 @@ import numpy as np
 
 from extensions.back.bitwise import shift_width
 from extensions.back.ir.arithmetic import (
-    FiniteMod,
     RoughDiv,
     bound_adds_axes,
     can_convert_to,
@@ -82,7 +81,7 @@ layer(ops.IsNaN, "opset1", "NotEqual", inputs=["x", "x"], auto_broadcast=_NUMPY)
 
 for _binary in ops.Add, ops.Sub, ops.Mul:
     layer(_binary, "opset1", auto_broadcast="auto_broadcast", when=_wraps_rightly)
-for _binary in ops.And, ops.Or, ops.Xor, FiniteMod:
+for _binary in ops.And, ops.Or, ops.Xor:
     layer(_binary, "opset1", auto_broadcast="auto_broadcast")
 for _binary in ops.COMPARISONS:
     layer(_binary, "opset1", auto_broadcast="auto_broadcast")

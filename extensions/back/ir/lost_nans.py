@@ -12,6 +12,7 @@ from extensions.ops import elementwise as ops
 from extensions.ops.activations import HardSigmoid, ReLU
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import IsNaN, Select
+from extensions.ops.linear import MatMul
 from extensions.ops.reduce import ReduceLogSumExp, ReduceMax, ReduceMin, ReduceSum
 from extensions.ops.softmax import LogSoftmax, Softmax
 from mo.graph.base import BaseGraph
@@ -26,10 +27,6 @@ def _float_inputs(node: Node) -> list[Tensor]:
     return [x for x in node.inputs if x and x.facts.dtype is not None and is_float(x.dtype)]
 
 
-def _tests_for_nan(node: Node) -> bool:
-    return node.definition is IsNaN or (node.definition in ops.COMPARISONS and node.input(0) is node.input(1))
-
-
 def _only_clears_nan(test: Node) -> bool:
     return test.definition is IsNaN and all(
         reader.definition is Select
@@ -41,21 +38,27 @@ def _only_clears_nan(test: Node) -> bool:
     )
 
 
+def _is_summed_along(x: Tensor, axis: int) -> bool:
+    """Whether only products read it, which spread a NaN over that axis."""
+    return axis in (-1, x.rank - 1) and all(
+        reader.definition is MatMul and port == 0 and not reader.attributes["transpose_a"]
+        for reader, port in x.consumers
+    )
+
+
 def _only_nans(build: Build, x: Tensor) -> Tensor:
     return build(Select, build(IsNaN, x), x, 0)
 
 
 class LostNaNs:
-    """A test for NaN is served from anywhere upstream. Another comparison is served up to the last weighted sum,
-    since a threshold behind a network would otherwise cost every convolution its fused activation.
-    """
+    """Serves each test and comparison from anywhere upstream. A NaN that only reaches outputs is left to the plugin."""
 
     def __init__(self, graph: BaseGraph) -> None:
         kinds: tuple[type[Op], ...] = IsNaN, ops.IsInf, Cast, *ops.COMPARISONS
         nodes = (node for part in graph.with_bodies() for op in kinds for node in part.nodes_of(op))
         readers = [node for node in nodes if node.outputs[0].facts.dtype == BOOL and _float_inputs(node)]
         self._sources = sources_across_bodies(graph) if readers else {}
-        self._seen = self._upstream(filter(_tests_for_nan, readers), past_sums=True) | self._upstream(readers)
+        self._seen = self._upstream(readers)
         self._seen_singly = self._upstream(node for node in readers if not _only_clears_nan(node))
 
     def mends(self) -> dict[type[Op], Callable[[Build, Node], Tensor | None]]:
@@ -65,15 +68,12 @@ class LostNaNs:
             **dict.fromkeys((Softmax, LogSoftmax), self._spread),
         }
 
-    def _upstream(self, readers: Iterable[Node], past_sums: bool = False) -> set[Tensor]:
+    def _upstream(self, readers: Iterable[Node]) -> set[Tensor]:
         waiting, found = [x for node in readers for x in _float_inputs(node)], set()
         while waiting:
             if (tensor := waiting.pop()) not in found:
                 found.add(tensor)
-                if tensor in self._sources:
-                    waiting += self._sources[tensor]
-                elif past_sums or not (tensor.node.definition and tensor.node.definition.blends):
-                    waiting += _float_inputs(tensor.node)
+                waiting += self._sources.get(tensor) or _float_inputs(tensor.node)
         return found
 
     def _pass_on(self, build: Build, node: Node) -> Tensor | None:
@@ -100,7 +100,7 @@ class LostNaNs:
 
     def _spread(self, build: Build, node: Node) -> Tensor | None:
         """The plugin leaves zeros beside a NaN, where the whole row should be NaN."""
-        if node.outputs[0] not in self._seen_singly:
+        if node.outputs[0] not in self._seen_singly or _is_summed_along(node.outputs[0], node.attributes["axis"]):
             return None
         result = build.like(node, *node.inputs)[0]
         return result + build(ReduceSum, _only_nans(build, result), [node.attributes["axis"]])

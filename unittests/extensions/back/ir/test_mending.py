@@ -58,7 +58,14 @@ def test_a_nan_is_followed_through_products_and_bodies():
 def test_a_nan_that_nothing_looks_at_costs_nothing():
     assert check_ir(of_floats("y = Relu(x)")) == {"ReLU": 1}
     assert check_ir(of_floats("y = Max(x, low)"), {"x": floats(NAN, -9, 1)}) == {"Maximum": 1}
-    assert "Select" not in check_ir(of_floats("r = Relu(x)  m = MatMul(r, x)  y = Less(m, k)", "bool"))
+    assert "Select" not in check_ir(of_floats("r = Relu(x)  y = MatMul(r, x)", "float"))
+
+
+@pytest.mark.parametrize("op", ["Relu(x)", "Clip(x, low, high)", "Softmax(x)", "Softmax<axis=0>(x)"])
+@pytest.mark.parametrize("product", ["MatMul(u, z)", "MatMul(z, u)"])
+def test_a_nan_reaches_a_threshold_behind_a_product(op, product):
+    model = of_floats(f"u = {op}  m = {product}  y = Less(m, k)", "bool[2,2]", "float[2,2] x, float[2,2] z")
+    check_ir(model, {"x": floats([NAN, 1], [2, 3]), "z": floats([1, 2], [3, 4])})
 
 
 @pytest.mark.parametrize(("op", "sign"), [("ReduceMax", -1), ("ReduceMin", 1)])
@@ -99,6 +106,27 @@ def test_the_remainder_of_floats(fmod, in_ir):
     model = parsed(f"(float[n] x, float[n] z) => (float[n] y) {{ y = Mod<fmod={fmod}>(x, z) }}", 28)
     with np.errstate(invalid="ignore"):
         np.testing.assert_array_equal(in_ir(model, x=x, z=z), np.fmod(x, z) if fmod else np.mod(x, z))
+
+
+def any_floats(count, dtype=np.float32, seed=0):
+    """Of every exponent, but normal."""
+    rng, info = np.random.default_rng(seed), np.finfo(dtype)
+    found = np.ldexp(rng.uniform(1, 1.999, count), rng.integers(info.minexp, info.maxexp, count))
+    return np.append(found * rng.choice([-1, 1], count), [info.max, info.tiny]).astype(dtype)
+
+
+@pytest.mark.parametrize(("kind", "dtype"), [("float", np.float32), ("float16", np.float16)])
+def test_the_remainder_of_any_two_floats(kind, dtype, in_ir):
+    x, z = any_floats(500, dtype)[:, None], any_floats(500, dtype, seed=1)
+    model = parsed(f"({kind}[n,1] x, {kind}[m] z) => ({kind}[n,m] y) {{ y = Mod<fmod=1>(x, z) }}")
+    np.testing.assert_array_equal(in_ir(model, x=x, z=z), np.fmod(x, z))
+
+
+@pytest.mark.parametrize("divisor", [6.2831855, 0.25, 3e-30, 3e38])
+def test_the_remainder_by_a_constant(divisor, in_ir):
+    x = any_floats(5000)
+    model = parsed(f"(float[n] x) => (float[n] y) <float z = {{{divisor}}}> {{ y = Mod<fmod=1>(x, z) }}")
+    np.testing.assert_array_equal(in_ir(model, x=x), np.fmod(x, np.float32(divisor)))
 
 
 @pytest.mark.parametrize(("to", "dtype"), [(10, np.float16), (16, ml_dtypes.bfloat16)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,21 +10,22 @@ import numpy as np
 from extensions.back.ir.fences import behind_fence, only_reshapes, upstream
 from extensions.common.casts import cast
 from extensions.common.control_flow import Body, build_owner, inline_body
-from extensions.common.sizes import as_scalar, extents, product
-from extensions.common.tensors import reshaped, sliced
+from extensions.common.sizes import as_scalar, dimension, extents
+from extensions.common.tensors import reshaped
 from extensions.ops.bodies import formal_inputs, own_inputs, stepper
 from extensions.ops.control_flow import If, Loop, infer_loop, is_true, never_breaks, run_loop, trip_count
+from extensions.ops.creation import Range
 from extensions.ops.elementwise import Add, And, Less, Max, Select
 from extensions.ops.indexing import Gather, ScatterElements, ScatterND
 from extensions.ops.movement import Concat, Slice, Transpose
 from extensions.ops.normalization import MVN, GroupNormalization
 from extensions.ops.reduce import ReduceSum
-from extensions.ops.shapes import Reshape, Unsqueeze
+from extensions.ops.shapes import Reshape, Squeeze, Unsqueeze
 from extensions.ops.softmax import Softmax
 from extensions.ops.split import Split, VariadicSplit
 from mo.graph import dims
 from mo.graph.base import BaseGraph
-from mo.graph.dtypes import FLOAT32
+from mo.graph.dtypes import BOOL, INT64
 from mo.graph.facts import Facts
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -59,32 +61,53 @@ class JoiningLoop(Op):
         return results[: own - 2] + [stack.squeeze(1) for stack in results[own - 2 :]]
 
 
-def _copied(body: Body, iteration: Tensor, states: list[Tensor], unread: list[Tensor]) -> list[Tensor]:
+def _copied(body: Body, iteration: Tensor, states: list[Tensor]) -> list[Tensor]:
     """The plugin feeds back one state after another, so a result must not share its memory with another state.
 
     It drops every plain copy, but not this one. A result that is an input of the body needs it too: where the
     plugin unrolls the Loop, it would take away the names of the outer tensor.
     """
     never = body(Less, iteration, 0)
-    for x in unread:  # After no runs, the plugin gives back a state's initial value only if the body reads it.
-        first = cast(body, sliced(body, body(Reshape, x, [-1]), 0, 0, 1), FLOAT32)
-        never = body(And, never, body(Less, body(ReduceSum, first, [0], keepdims=False), 0))
-    return [body(Select, never, 0, x) if len(states) > 1 or unread or x.node.op == "Parameter" else x for x in states]
+    is_shared = len(states) > 1 or any(y.node.op == "Parameter" for x in states for y in upstream(x, only_reshapes))
+    return [body(Select, never, 0, x) if is_shared else x for x in states]
 
 
 def _unless_stale(build: Build, starts: Tensor, initial: Tensor | None, final: Tensor) -> Tensor:
-    """After no runs, a state that came in empty keeps what it had in the inference before."""
-    if initial is None or dims.is_static(final.shape) or initial.rank != final.rank or dims.at_most(1, initial.size):
+    """After no runs, a state keeps what it had in the inference before: in 2024.6 any, and later an empty one."""
+    if initial is None or initial.rank != final.rank:
         return final
+    if dims.is_static(final.shape) and initial.shape == final.shape:
+        return build(Select, starts, final, initial)
+
     pairs = zip(extents(build, final), extents(build, initial), strict=True)
     sizes = [after if isinstance(after, int) else build(Select, starts, after, before) for after, before in pairs]
-    open_axes = [axis for axis, size in enumerate(sizes) if not isinstance(size, int)]
-    if len(open_axes) == 1:
-        return sliced(build, final, open_axes[0], 0, sizes[open_axes[0]])
-    fresh = reshaped(build, sliced(build, build(Reshape, final, [-1]), 0, 0, product(sizes)), *sizes)
+    ends = (final, build(Select, starts, [_FAR], [0])), (initial, build(Select, starts, [0], [_FAR]))
+    parts = (build(Slice, build(Reshape, x, [-1]), [0], end) for x, end in ends)
+    fresh = reshaped(build, build(Concat, *parts, axis=0), *sizes)
     for axis, size in enumerate(sizes):  # OpenVINO loses the fixed sizes of such a target, which this states again.
         fresh = build(Gather, fresh, np.arange(size), axis) if isinstance(size, int) else fresh
     return fresh
+
+
+def _opened(build: Build, loop: Node, initial: Tensor | None, formal: Tensor) -> Tensor | None:
+    """2024.6 builds the body for a state's first sizes, unless it can prove that they change. So they are hidden."""
+    source = next((x for x in loop.inputs if x and not x.is_constant), None)
+    if initial is None or source is None or initial.rank != formal.rank:
+        return initial
+    for axis, size in enumerate(initial.shape):
+        if size != formal.shape[axis] and dims.at_most(size, _FAR):
+            first = cast(build, build(Slice, build(Reshape, source, [-1]), [0], [1]), BOOL)
+            either = build(ReduceSum, build(Concat, cast(build, first, INT64), [0], axis=0), keepdims=False)
+            hidden = dimension(build, initial, axis) + build(Gather, [0, 0], either, 0)
+            initial = build(Gather, initial, build(Range, 0, as_scalar(build, hidden), 1), axis)
+    return initial
+
+
+def _needs_leading_axis(state: Tensor) -> bool:
+    """2024.6 divides by zero where it copies a state of the shape [0] or [0, 1], but not one of [1, 0]."""
+    if not state.rank or dims.at_most(1, state.shape[0]):
+        return False
+    return not any(dims.differ(size, 1) for size in state.shape[1:])
 
 
 @lowering(Loop)
@@ -98,7 +121,17 @@ def loop_to_joining_loop(build: Build, node: Node, body: BaseGraph) -> list[Tens
     if trips:
         starts = build(And, starts, build(Less, 0, trips))
     new = Body(build, like=body)
-    iteration, running, *states = map(new.input_like, formal_inputs(body))
+    iteration, running = map(new.input_like, formal_inputs(body)[:2])
+    formal = formal_inputs(body)[2:]
+    raised = {idx for idx, x in enumerate(formal) if _needs_leading_axis(x)}
+
+    def each(maker: Build, op: type[Op], tensors: Iterable[Tensor | None]) -> list[Any]:
+        return [maker(op, x, [0]) if idx in raised else x for idx, x in enumerate(tensors)]
+
+    carried = [
+        new.input(Facts(x.dtype, (1, *x.shape))) if i in raised else new.input_like(x) for i, x in enumerate(formal)
+    ]
+    states = each(new, Squeeze, carried)
     always = new.constant(np.ones(running.shape, bool))
     proceed, *results = inline_body(new, node, body, [iteration, always, *states])
     iteration = as_scalar(new, iteration)
@@ -106,10 +139,10 @@ def loop_to_joining_loop(build: Build, node: Node, body: BaseGraph) -> list[Tens
     if trips and rows and not never_breaks(body):
         # The plugin makes room for as many rows as the trip count allows, so the condition must see to that.
         proceed, trips = new(And, proceed, new(Less, new(Add, iteration, 1), trips)), None
-    unread = [] if is_true(starts) else [x for x in states if not x.consumers and x not in (proceed, *results)]
-    new.finish([proceed, *_copied(new, iteration, results[: len(states)], unread), *rows])
-    inputs = [build(Max, trips, 0) if trips else _NO_LIMIT, starts, *initial]
-    outputs = build_owner(build, JoiningLoop, inputs, {"body": new}, len(results))
+    new.finish([proceed, *_copied(new, iteration, each(new, Unsqueeze, results[: len(states)])), *rows])
+    opened = (_opened(build, node, *pair) for pair in zip(initial, formal, strict=True))
+    inputs = [build(Max, trips, 0) if trips else _NO_LIMIT, starts, *each(build, Unsqueeze, opened)]
+    outputs = each(build, Squeeze, build_owner(build, JoiningLoop, inputs, {"body": new}, len(results)))
     if not is_true(starts):  # After no runs the plugin gives the rows of the inference before.
         end = build(Select, starts, [_FAR], [0])
         outputs[len(states) :] = [build(Slice, stack, [0], end) for stack in outputs[len(states) :]]

@@ -109,10 +109,16 @@ def _from_start(build: Build, table: Tensor, position: Tensor | None) -> Tensor:
     return from_the_front(build, index, dimension(build, table, 0))
 
 
+def _sizes_in(build: Build, row: Tensor, first_axis: int) -> Tensor:
+    """Gathered, as OpenVINO may lose the table's width in a Loop, and with it the length of a Slice."""
+    places = np.arange(1 + first_axis, int(row.shape[0]))
+    return build(Gather, row, places, 0) if places.size else build.constant(places)
+
+
 def _element(build: Build, flat: Tensor, table: Tensor, index: Tensor) -> Tensor:
     start, row = _bounds(build, table, index)[0], build(Gather, table, index, 0)
     elements = build(Slice, flat, start, start + build(Gather, row, [0], 0))
-    return build(Reshape, elements, build(Slice, row, [1], _END) if table.shape[1] != 1 else [], special_zero=False)
+    return build(Reshape, elements, _sizes_in(build, row, 0), special_zero=False)
 
 
 def _spliced(build: Build, packed: list[Tensor], start: Tensor, end: Tensor, *new: list[Tensor]) -> list[Tensor]:
@@ -190,7 +196,7 @@ def join_packed_elements(build: Build, sequence: Tensor, axis: int, new_axis: bo
     count, axis = dimension(build, table, 0), dims.normalize_axis(axis, sequence.rank + new_axis)
     if new_axis or axis == 0:
         first = build(Unsqueeze, count, [0]) if new_axis else build(ReduceSum, build(Gather, table, 1, 1))
-        others = build(Slice, build(Gather, table, 0, 0), [1 if new_axis else 2], _END)
+        others = _sizes_in(build, build(Gather, table, 0, 0), 0 if new_axis else 1)
         joined = build(Reshape, flat, build(Concat, first, others, axis=0), special_zero=False)
         return axis_moved(build, joined, axis)
 

@@ -24,15 +24,52 @@ def test_a_loop_carries_large_integers():
     check_ir(model, {"n": np.array(40), "a": np.array([1], np.int32), "b": np.array([1], np.int32)})
 
 
+def check_in_turn(model, folder, feeds):
+    """One compiled model gets all feeds, as it keeps its buffers between them."""
+    xml = mo.save_model(convert(model), folder / "model.xml")[0]
+    compiled = openvino_core().compile_model(xml, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    for feed in feeds:
+        assert_close({"y": compiled(feed)[0]}, run_onnxruntime(model, feed))
+
+
+def looping(first, step, rows="m", trips="n"):
+    return parsed(f"""(int64 n, float[{rows},2] x) => (float[?,2] y)
+        <bool t = {{1}}, int64 three = {{3}}, float[0,2] none = {{}}, float[1,2] one = {{1,2}}> {{
+        y = Loop({trips}, t, {first}) <body = b (int64 i, bool c, float[?,2] s) => (bool d, float[?,2] r) {{
+            d = Identity(c)  {step} }}> }}""")
+
+
+@pytest.mark.parametrize("step", ["r = Tanh(s)", "e = Tanh(s)  r = Concat<axis=0>(e, x)"], ids=["same", "growing"])
+@pytest.mark.parametrize("rows", ["m", 3])
+def test_a_loop_that_does_not_run_gives_its_first_state(rows, step, tmp_path):
+    runs = (0, 1), (3, 1), (0, 2), (2, 0), (0, 3), (1, 2), (0, 0)
+    feeds = [{"n": np.array(n), "x": X[: m if rows == "m" else rows] + m} for n, m in runs]
+    check_in_turn(looping("x", step, rows), tmp_path, feeds)
+
+
+@pytest.mark.parametrize("first", ["none", "one"])
+@pytest.mark.parametrize("trips", ["n", "three"])
+def test_a_state_of_a_fixed_size_grows_by_an_open_one(first, trips, tmp_path):
+    step = "z = Size(s)  k = Cast<to=1>(z)  e = Add(s, k)  r = Concat<axis=0>(e, x)"
+    feeds = [{"n": np.array(n), "x": X[:m]} for n, m in ((3, 2), (0, 1), (2, 0), (1, 3), (4, 1))]
+    check_in_turn(looping(first, step, trips=trips), tmp_path, feeds)
+
+
+def test_a_sequence_of_several_shapes(tmp_path):
+    model = parsed("""(int64 n, float[m,2] x) => (float[?,2] y) <bool t = {1}, int64[1] zero = {0}> {
+        e = SequenceEmpty<dtype=1>()
+        q = Loop(n, t, e) <body = b (int64 i, bool c, seq(float[?,2]) s) => (bool d, seq(float[?,2]) r) {
+            d = Identity(c)  end = Unsqueeze(i, zero)  a = Slice(x, zero, end)  r = SequenceInsert(s, a) }>
+        y = ConcatFromSequence<axis=0>(q) }""")
+    check_in_turn(model, tmp_path, [{"n": np.array(n), "x": X} for n in (3, 2, 4)])
+
+
 def test_an_if_of_an_open_size_changes_its_branch(tmp_path):
     model = parsed("""(bool c, float[n,2] x) => (float[?,2] y) { z = If(c) <
         then_branch = t () => (float[?,2] a) { a = Tanh(x) }, else_branch = e () => (float[?,2] b) { b = Neg(x) }>
         y = Exp(z) }""")
-    mo.save_model(convert(model), tmp_path / "model.xml")
-    compiled = openvino_core().compile_model(tmp_path / "model.xml", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-    for taken, rows in (True, 3), (False, 3), (False, 1), (True, 1), (True, 3), (False, 3), (True, 0), (False, 0):
-        feed = {"c": np.array(taken), "x": X[:rows]}
-        assert_close({"y": compiled(feed)[0]}, run_onnxruntime(model, feed))
+    runs = (True, 3), (False, 3), (False, 1), (True, 1), (True, 3), (False, 3), (True, 0), (False, 0)
+    check_in_turn(model, tmp_path, [{"c": np.array(taken), "x": X[:rows]} for taken, rows in runs])
 
 
 @pytest.mark.parametrize("attributes", [{}, {"clip": 0.5}], ids=["layer", "loop"])

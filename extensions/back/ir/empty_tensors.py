@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import cache
 
 import numpy as np
@@ -83,6 +84,19 @@ def spell_out_size_that_may_copy(build: Build, node: Node, data: Tensor, target:
     own = dimensions(build, data, [min(axis, data.rank - 1) for axis in range(len(sizes))])
     stated = cast(build, target, INT64)
     return build(Reshape, data, stated + own * cast(build, build(Equal, stated, 0), INT64), special_zero=False)
+
+
+@rule(Reshape, group="tune")
+def fence_size_that_emptiness_frees(build: Build, node: Node, data: Tensor, target: Tensor) -> list[Tensor] | None:
+    """OpenVINO puts -1 for a computed size that the other sizes seem to fix, though they do not if one of them is 0."""
+    shape = node.outputs[0].shape
+    if target.is_constant or target.node.definition is Fence:
+        return None
+    opened = Counter(size for size in shape if not isinstance(size, int))
+    opened.subtract(kept := [size for size in data.shape if not isinstance(size, int)])
+    if not kept or sorted(filter(None, opened.values())) != [1] or all(dims.at_most(1, size) for size in kept):
+        return None
+    return behind_fence(build, node, target)
 
 
 @rule(group="tune", priority=Priority.EARLY)

@@ -35,6 +35,13 @@ layer(Fence, "opset1", "LogicalOr", inputs=["x", "x"], auto_broadcast=literal("n
 layer(Fence, "opset1", "Maximum", inputs=["x", "x"], auto_broadcast=literal("numpy"))
 
 
+class Wall(Fence):
+    """A Fence that no kernel for elementwise layers takes in, so that it ends one and costs a copy."""
+
+
+layer(Wall, "opset7", "Roll", inputs=["x", lambda: [0], lambda: [0]])
+
+
 def behind_fence(build: Build, node: Node, operand: Tensor) -> list[Tensor]:
     """A copy of the node that reads this operand through a Fence."""
     fenced = build(Fence, operand)

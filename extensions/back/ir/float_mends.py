@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+from extensions.back.ir.fences import Wall
 from extensions.common.casts import cast
 from extensions.common.exact_floats import exact_quotient, is_power_of_two, less_product, rounded_to_half
 from extensions.common.flow import moved_ports
@@ -17,6 +18,7 @@ from extensions.ops.elementwise import Abs, Less, Select
 from extensions.ops.microsoft.composite import Composite
 from extensions.ops.quantization import DequantizeLinear
 from extensions.ops.reduce import ReduceMax, ReduceMin
+from mo.graph import dims
 from mo.graph.dtypes import FLOAT32, INT64, is_float
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -32,12 +34,22 @@ def _singles(build: Build, node: Node) -> list[Tensor]:
     return [cast(build, x, FLOAT32) for x in node.inputs if x]
 
 
+def _may_join_kernel(x: Tensor) -> bool:
+    return bool(x.rank and x.node.inputs) and not x.is_constant
+
+
 def _divide(build: Build, node: Node) -> Tensor | None:
     """It multiplies by the reciprocal, so that Floor(41 / 41) is 0."""
     (result,), (_, divisor) = node.outputs, filter(None, node.inputs)
     if not is_float(result.dtype) or is_power_of_two(divisor) or not reaches_step(result):
         return None
-    return cast(build, exact_quotient(build, *_singles(build, node)), result.dtype)
+    a, b = _singles(build, node)
+    shape = result.facts.shape
+    if shape is None or len(shape) < 2 or not dims.is_static(shape) or (b.is_constant and b.size == 1):
+        return cast(build, exact_quotient(build, a, b), result.dtype)
+    # A kernel for fixed shapes holds each broadcast operand in a register, and the quotient leaves it too few.
+    a, b = (build(Wall, x) if x.size == result.size and _may_join_kernel(x) else x for x in (a, b))
+    return cast(build, build(Wall, exact_quotient(build, a, b)), result.dtype)
 
 
 def _count_steps(build: Build, node: Node) -> Tensor | None:

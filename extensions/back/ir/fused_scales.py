@@ -16,7 +16,7 @@ from extensions.common.sensitivity import follows_blend, is_delicate, reaches_st
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Add, Div, Mul, Neg, Sub
 from extensions.ops.linear import MatMul
-from extensions.ops.quantization import CastCodes
+from extensions.ops.quantization import CastCodes, FakeQuantize
 from extensions.ops.reduce import REDUCTIONS
 from extensions.ops.shapes import Squeeze, Unsqueeze
 from extensions.ops.softmax import Softmax
@@ -97,6 +97,14 @@ def fence_fed_bias_from_product(build: Build, node: Node, product: Node, bias: T
     return behind_fence(build, node, y)
 
 
+@rule(*(op.of(MatMul.of().named("product"), "bias") for op in (Add, Sub)), group="tune")
+def fence_misplaced_bias(build: Build, node: Node, product: Node, bias: Tensor) -> list[Tensor] | None:
+    """OpenVINO takes a constant with an element for each column for a product's bias, whatever its axis."""
+    y = product.outputs[0]
+    is_misplaced = bias.size != 1 and bias.shape[-1] == 1 and y.shape[-1:] == (bias.size,)
+    return behind_fence(build, node, y) if is_misplaced and is_from_constants(bias) else None
+
+
 def _is_affine(node: Node) -> bool:
     return node.definition in (Add, Sub, Mul, Div, Neg) and _may_be_fused(node)
 
@@ -105,7 +113,11 @@ def _is_affine(node: Node) -> bool:
 def fence_delicate_arithmetic(build: Build, node: Node, a: Tensor, b: Tensor) -> list[Tensor] | None:
     """OpenVINO merges scales and shifts in a row, which loses an epsilon or moves a value across a step."""
     x = b if is_from_constants(a) else a
-    if x.dtype.kind != "f" or not (_is_affine(node) and _is_affine(x.node) and has_one_consumer(x)):
+    if x.dtype.kind != "f" or not (_is_affine(node) and _is_affine(x.node)):
+        return None
+    # In a quantized model it copies a shared scale to merge it. A quantizer's own steps bear that.
+    is_copied = build.graph.nodes_of(FakeQuantize) and x.node.origin_or_self is not node.origin_or_self
+    if not (has_one_consumer(x) or is_copied):
         return None
     origins = [y.node.definition for y in upstream(x, _is_affine)]
     if any(op is not None and (op.blends or op is CastCodes) for op in origins):  # These promise no last digit.

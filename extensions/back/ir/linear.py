@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from extensions.back.ir.fences import is_from_constants
+from extensions.back.ir.fences import Fence, is_from_constants
 from extensions.common.axes import swap_last_axes
 from extensions.common.sizes import extents
 from extensions.common.tensors import zeros
 from extensions.ops.elementwise import Add
 from extensions.ops.linear import MatMul
+from extensions.ops.movement import Transpose
 from extensions.ops.reduce import ReduceSum
 from extensions.ops.shapes import Reshape, Squeeze, Unsqueeze
 from mo.graph.dtypes import is_integer
@@ -78,3 +79,15 @@ def raise_rank_after_bias(build: Build, a: Tensor, b: Tensor, bias: Tensor) -> T
 def multiply_by_single_weight(a: Tensor, b: Tensor, transpose_a: bool) -> Tensor | None:
     """OpenVINO cannot compile a chain of products in which a matrix is one constant number, so that is a Mul."""
     return a * b if b.is_constant and b.size == 1 and min(a.rank, b.rank) > 1 and not transpose_a else None
+
+
+@rule(MatMul, group="tune")
+def fence_transposed_weights_on_the_left(
+    build: Build, node: Node, a: Tensor, b: Tensor, transpose_a: bool
+) -> list[Tensor] | None:
+    """The plugin skips any Transpose of dequantized weights before a product, but makes up for it only on the right."""
+    if a.is_constant or a.rank < 2 or not (transpose_a or a.node.definition is Transpose):
+        return None
+    if not (is_from_constants(a) and is_from_constants(b)):
+        return None
+    return build.like(node, build(Fence, swap_last_axes(build, a) if transpose_a else a), b, transpose_a=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from extensions.back.ir.fences import behind_fence, downstream, is_elementwise, upstream
+from extensions.back.ir.fences import Fence, behind_fence, downstream, is_elementwise, only_reshapes, upstream
 from extensions.ops.activations import ReLU
 from extensions.ops.elementwise import Abs, Add, Clip, Div, Erf, Min, Mul, Neg, Pow, Sub, Tanh
 from extensions.ops.movement import Concat
@@ -14,7 +14,7 @@ from extensions.ops.shapes import Reshape, Squeeze
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import rule
+from mo.middle.rules import either, rule
 
 _ROOT = math.sqrt(2 / math.pi)
 _GELU_NUMBERS = 0.5, 1, 3, math.sqrt(2), math.sqrt(0.5), 0.044715, _ROOT, 0.044715 * _ROOT
@@ -53,6 +53,17 @@ def keep_axes_of_broadcast_reduction(
         return None
     dropped = reduced_axes(data, axes, noop_with_empty_axes)
     return build(Squeeze, build.like(node, data, axes, keepdims=True)[0], dropped) if dropped else None
+
+
+@rule(ReduceMean.of(either(Pow.of().shared(), Mul.of("x", "x").shared()), "axes"), group="tune")
+def fence_mean_square_from_other_axis(build: Build, node: Node, data: Tensor) -> Tensor | None:
+    """OpenVINO finds an RMS normalization across a Reshape, even if that lays the means along another axis."""
+    (means,) = node.outputs
+    reached = downstream(means, lambda step: only_reshapes(step) or is_elementwise(step))
+    moved = (y for y in reached if only_reshapes(y.node) and y.size == means.size and y.shape != means.shape)
+    if all(z.rank < data.rank or z.size == y.size for y in moved for z in downstream(y, is_elementwise)):
+        return None
+    return build(Fence, build.like(node, *node.inputs)[0])
 
 
 _TURNED = Mul.of(Concat.of(Neg.of("high").shared(), "low").named("turn").shared(), "sine").shared().named("product")

@@ -69,6 +69,7 @@ EXAMPLES |= {
     "fix_width_of_mask": simple(lambda b, x, m: b.Softmax(b.Where(b.Less(m, 0), x, 0)), [2, 3], ["n"]),
     "fence_widened_mask": simple(lambda b, x, m: b.Softmax(b.Where(b.Less(x, 0), x, b.Expand(m, [3]))), [2, 3], ["n"]),
     "fence_product_from_rare_output": simple(lambda b, x: b.Cast(b.MatMul(x, noise(3, 2)), to=np.float64), [2, 3]),
+    "fence_misplaced_bias": simple(lambda b, x: b.Add(b.MatMul(x, noise(3, 2)), noise(2, 1)), [2, 3]),
     "multiply_dynamic_codes_as_integers": (test_dynamic_products.plain, {}),
 }
 
@@ -257,3 +258,20 @@ def _():
 def _():
     body = "s = Slice(x, first, third, second)  y = GatherElements<axis=1>(s, i)"
     return faults.model("float[2,5] x", body, **faults.ints(i=[[-1, 0], [1, -2]]))
+
+
+@example("fence_transposed_weights_on_the_left")
+def _():
+    body = "d = DequantizeLinear(codes, tenth)  t = Transpose(d)  p = MatMul(t, column)  y = Add(p, x)"
+    return faults.model("float[4] x", body, codes=codes([3, 2], np.int8))
+
+
+@example("fence_size_that_emptiness_frees")
+def _():
+    body = "n = Shape(x)  m = Shape(k)  s = Concat<axis=0>(n, m)  y = Reshape<allowzero=1>(x, s)"
+    return faults.model("float[n,3] x, float[m] k", body), {"k": np.float32([1])}
+
+
+@example("fence_mean_square_from_other_axis")
+def _():
+    return faults.model("float[3,3] x", "p = Mul(x, x)  m = ReduceMean<keepdims=0>(p, second)  y = Mul(x, m)")

@@ -545,10 +545,16 @@ def test_a_second_quantizer_before_a_product_keeps_its_ties():
     assert layers["FakeQuantize"] == 1
 
 
-@pytest.mark.parametrize("last", ["t = Div(q, e)  y = Floor(t)", "t = QuantizeLinear<axis=0>(q, s)  y = Cast<to=1>(t)"])
+@pytest.mark.parametrize(
+    "last",
+    [
+        "t = Div(q, e)  y = Floor(t)",
+        "t = QuantizeLinear<axis=0>(q, s, zeros)  y = DequantizeLinear<axis=0>(t, s, zeros)",
+    ],
+)
 def test_exact_quotients_by_columns_may_follow_each_other(last):
     inputs = "float[4,4] x, float[4,1] d, float[4,1] e"
-    check_ir(model(inputs, f"q = Div(x, d)  {last}", s=np.float32([2, 0.0078, 2, 0.5])))
+    check_ir(model(inputs, f"q = Div(x, d)  {last}", s=np.float32([2, 0.0078, 2, 0.5]), zeros=np.int8([1, 2, 3, 4])))
 
 
 @pytest.mark.parametrize("step", ["Relu(b)", "Pad(b, pads)"])
@@ -602,3 +608,38 @@ def test_elements_may_be_gathered_from_the_end_of_a_slice():
     body = "s = Slice(x, first, third, second)  y = GatherElements<axis=1>(s, i)"
     source = model("float[2,5] x, int64[2,2] i", body)
     check_ir(source, {"x": normal(2, 5), "i": np.array([[-1, 0], [1, -2]])})
+
+
+@pytest.mark.parametrize(("shape", "order"), [((2, 6), [1, 0]), ((2, 2, 6), [0, 2, 1]), ((2, 3, 2), [1, 0, 2])])
+def test_dequantized_weights_may_be_transposed_on_the_left_of_others(shape, order):
+    body = f"d = DequantizeLinear(codes, tenth)  t = Transpose<perm={order}>(d)  p = MatMul(t, k)  y = Add(p, x)"
+    check_ir(model("float[4] x", body, codes=(normal(*shape) * 30).astype(np.int8), k=normal(2, 4)))
+
+
+@pytest.mark.parametrize(("sizes", "bias"), [("n,2,1,4", (1, 2, 1, 1)), ("n,2,4", (2, 1)), ("2,4", (2, 1))])
+@pytest.mark.parametrize("op", ["Add", "Sub", "Mul"])
+def test_a_constant_along_the_rows_of_a_product_is_no_bias(sizes, bias, op):
+    check_ir(model(f"float[{sizes}] x", f"p = MatMul(x, k)  y = {op}(p, b)", k=normal(4, 2), b=normal(*bias)))
+
+
+def test_a_shared_scale_is_not_merged_before_a_comparison_in_a_quantized_model():
+    body = "r = Round(x)  s = Mul(r, fine)  m = Mul(seven, s)  q = Div(m, seven)  y = Equal(q, s)"
+    source = beside_integer_product("float[64] x", body, "bool y", fine=np.float32(0.05), seven=np.float32(7))
+    check_ir(source, feed_for(source) | {"x": np.arange(64, dtype=np.float32)})
+
+
+def test_an_empty_tensor_may_take_any_size_from_another():
+    body = """t = Transpose(x)  n = Shape<end=1>(x)  m = Shape(k)  s = Concat<axis=0>(three, n, m)
+        y = Reshape<allowzero=1>(t, s)"""
+    source = model("float[n,3] x, float[m] k", body, **ints(three=[3]))
+    check_ir(source, *(feed_for(source, n=n, m=m) for n, m in ((2, 1), (0, 0), (0, 5))))
+
+
+@pytest.mark.parametrize("last", ["Add(r, g)", "Identity(g)"])
+@pytest.mark.parametrize(
+    "mean", ["m = ReduceMean<keepdims=0>(p, second)", "k = ReduceMean(p, second)  m = Transpose(k)"]
+)
+def test_roots_of_mean_squares_may_scale_the_other_axis(mean, last):
+    body = f"""p = Pow(x, two)  {mean}  a = Add(m, tenth)  r = Sqrt(a)  i = Reciprocal(r)  n = Mul(x, i)
+        g = Mul(n, gain)  y = {last}"""
+    check_ir(model("float[4,4] x, float[4] gain", body))

@@ -87,6 +87,19 @@ class CompressWeights(Pass):
         compress(graph)
 
 
+@placed(after=[Lower], before=[Tune])
+class ModerateMasks(Pass):
+    """With --precision fp16 or bf16, brings the masks of fused attention into that type's range."""
+
+    stage, lossy = "back", True
+    graph_condition = [lambda graph: graph.context.options.precision in ("fp16", "bf16")]
+
+    def find_and_replace_pattern(self, graph: BaseGraph) -> None:
+        from extensions.back.compression.precision.masks import moderate_masks
+
+        moderate_masks(graph)
+
+
 @placed(after=[Tune], before=[CompressToFloat16])
 class NarrowToHalf(Pass):
     """With --precision fp16 or bf16, computes in that type, but for what would overflow or lose its meaning."""

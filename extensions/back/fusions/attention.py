@@ -18,12 +18,12 @@ from extensions.back.cached_attention import attend_to_cache
 from extensions.common.axes import order_of, transposed
 from extensions.common.caches import is_extended_state, unrepeated
 from extensions.common.finiteness import are_finite_with, spoilers
+from extensions.common.masks import UNBOUNDED, mask_bounds
 from extensions.common.queries import has_one_consumer
-from extensions.common.ranges import value_range
 from extensions.common.sizes import dimensions, shared_dimension, vector
 from extensions.ops.attention import Attention, ScaledDotProductAttention
 from extensions.ops.cast import Cast
-from extensions.ops.elementwise import Add, Div, IsNaN, Mul, Select, Sub
+from extensions.ops.elementwise import Add, Div, IsNaN, Mul, Select
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast, Concat, Transpose
@@ -32,7 +32,7 @@ from extensions.ops.shapes import Reshape
 from extensions.ops.softmax import Softmax
 from extensions.ops.state import ReadValue
 from mo.graph import dims
-from mo.graph.dtypes import Array, is_float
+from mo.graph.dtypes import Array
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -40,36 +40,12 @@ from mo.middle.build import Build
 from mo.middle.rules import constant, either, optional, rule
 from mo.ops.pattern import OpPattern
 
-_UNBOUNDED = -np.inf, np.inf
-
-
-def _bounds(tensor: Tensor, depth: int = 8) -> tuple[float, float]:
-    """The least and the most that the elements of a mask can be."""
-    op, operands = tensor.node.definition, list(filter(None, tensor.node.inputs))
-    if tensor.is_constant:
-        found = [float(tensor.value.min(initial=np.inf)), float(tensor.value.max(initial=-np.inf))]
-    elif not is_float(tensor.dtype):
-        return value_range(tensor)
-    elif not depth:
-        return _UNBOUNDED
-    elif op is Cast or (op is not None and op.moves_data):
-        found = list(_bounds(operands[0], depth - 1))
-    elif op is Select:
-        found = [end for operand in operands[1:] for end in _bounds(operand, depth - 1)]
-    elif op in (Add, Sub, Mul):
-        left, right = (_bounds(operand, depth - 1) for operand in operands)
-        found = [a + b if op is Add else a - b if op is Sub else a * b for a in left for b in right]
-    else:
-        return _UNBOUNDED
-    largest = float(np.finfo(tensor.dtype).max) if tensor.dtype.kind == "f" else 2.0**64
-    return (min(found), max(found)) if all(abs(end) <= largest for end in found) else _UNBOUNDED
-
 
 def _leaves_a_key(mask: Tensor) -> bool:
     """Whether every row certainly has a finite element."""
     if mask.is_constant:
         return bool(np.isfinite(np.atleast_1d(mask.value).max(-1, initial=-np.inf)).all())
-    return _bounds(mask) != _UNBOUNDED
+    return mask_bounds(mask) != UNBOUNDED
 
 
 def _unscaled(tensor: Tensor) -> tuple[Tensor, float]:
@@ -116,7 +92,7 @@ def _parse(build: Build, logits: Tensor) -> _Scores:
 def _mask_for_onnx(build: Build, mask: Tensor, query: Tensor, key: Tensor, is_guarded: bool) -> Tensor:
     """The mask as ONNX Runtime needs it. That takes the lowest finite number for -inf, and broadcasts no rows."""
     limits, may_hide_rows = np.finfo(mask.dtype), not _leaves_a_key(mask)
-    if _bounds(mask)[0] <= limits.min:
+    if mask_bounds(mask)[0] <= limits.min:
         closer, operands = np.array(1 - limits.epsneg, mask.dtype), list(filter(None, mask.node.inputs))
         if mask.node.definition is Select and operands[1].is_constant and operands[2].is_constant:
             mask = build(Select, operands[0], operands[1] * closer, operands[2] * closer)
@@ -247,7 +223,7 @@ def fuse_attention(build: Build, logits: Tensor, softmax: Node, guard: Node | No
     if all(map(is_extended_state, grouped)) and grouped[0].shape[:3] == grouped[1].shape[:3]:
         if query.shape[:2] == key.shape[:2] == value.shape[:2] and logits.shape[1] == query.shape[1]:
             return attend_to_cache(build, query, *grouped, mask, scale, clears_rows=guard is not None)
-    if mask and mask.dtype.itemsize < 4 and _bounds(mask)[0] <= float(np.finfo(mask.dtype).min) / 2:
+    if mask and mask.dtype.itemsize < 4 and mask_bounds(mask)[0] <= float(np.finfo(mask.dtype).min) / 2:
         if guard:  # Whether a score plus this mask overflows depends on the type that the runtime adds them in.
             return None
     heads = {x.shape[1] for x in (query, key, value, logits)}

@@ -46,6 +46,12 @@ GROWING: Ops = (
     *(ew.Exp, ew.Expm1, ew.Sinh, ew.Cosh, ew.Tan, reduce.Cumulative),
     *(reduce.ReduceSum, reduce.ReduceL1, reduce.ReduceSumSquare, reduce.ReduceProd),
 )
+GATES: Ops = act.Sigmoid, act.HardSigmoid
+# A small change in the gain of what they read changes that of their results about as much.
+PROPORTIONAL: Ops = (
+    *(act.ReLU, act.LeakyReLU, act.PRelu, act.HardSwish, act.Swish, act.Gelu, act.Mish),
+    *(pooling.MaxPool, pooling.AveragePool, pooling.GlobalMaxPool, pooling.GlobalAveragePool, Resize, Interpolate),
+)
 CLAMPS: Ops = ew.Clip, ew.Min, ew.Max
 RESAMPLERS: Ops = Resize, Interpolate
 _HARMLESS: Ops = (

@@ -9,7 +9,7 @@ import numpy as np
 
 from extensions.back.compression.half_precision import use_of, would_ruin
 from extensions.back.compression.precision.hazards import Hazards
-from extensions.back.compression.precision.kernels import as_kernels
+from extensions.back.compression.precision.kernels import CancellingRounding
 from extensions.back.compression.precision.kinds import PRODUCTS, RESAMPLERS, is_a, may_be_half
 from extensions.back.compression.precision.ranges import out_of_range
 from extensions.ops.cast import Cast
@@ -40,12 +40,14 @@ class _Narrowing:
         self._constants: dict[int, Constant] = {}
         self._casts: dict[Tensor, Tensor] = {}
         self._holders = Counter(id(self._value(node.outputs[0])) for node in self.nodes if node.op == "Const")
-        self._chosen: set[Node] = set()
+        self._cancelling: dict[Tensor, Constant] = {}
 
     def run(self) -> None:
         hazards = Hazards(self.graph, out_of_range(self.graph, self.half))
         able = [node for node in self.nodes if self._can_narrow(node) and not hazards.threaten(node)]
-        self._chosen = chosen = _with_fewest_casts(self.nodes, {node: _is_worth_it(node) for node in able})
+        chosen = _with_fewest_casts(self.nodes, {node: _is_worth_it(node) for node in able})
+        in_order = [node for node in self.nodes if node in chosen]
+        self._cancelling = CancellingRounding(in_order, self.half, self._is_own).constants
         self._rewrite(chosen)
         products = [node for node in self.nodes if is_a(node, *PRODUCTS) and node.outputs]
         count = sum(node.outputs[0].facts.dtype == self.half for node in products)
@@ -120,8 +122,11 @@ class _Narrowing:
 
     def _narrowed(self, constant: Tensor) -> Constant:
         value = self._value(constant)
-        kernels = None if self._holders[id(value)] > 1 else as_kernels(constant, value, self.half, self._chosen)
-        return kernels or self._constants.setdefault(id(value), CastArray(self.half, value))
+        return self._cancelling.get(constant, self._constants.setdefault(id(value), CastArray(self.half, value)))
+
+    def _is_own(self, constant: Tensor) -> bool:
+        is_stored = constant.node.op == "Const" and constant.dtype == FLOAT32
+        return is_stored and len(constant.consumers) == 1 and self._holders[id(self._value(constant))] == 1
 
 
 def _floats_read(node: Node) -> list[tuple[int, Tensor]]:

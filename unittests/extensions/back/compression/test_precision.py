@@ -5,7 +5,7 @@ import mo
 from extensions.back.compression.precision import narrowing
 from mo.builder import Builder
 from unittests import decoders
-from unittests.conversion import convert, feed_for, op_counts
+from unittests.conversion import convert, feed_for, op_counts, run_onnxruntime
 from unittests.extensions.back.compression.common import Written, normal, relative_error
 
 both_formats = pytest.mark.parametrize("target", ["ir", "onnx"])
@@ -44,6 +44,33 @@ def test_a_convolution_still_cancels_its_bias(tmp_path, target):
     got = mo.evaluate(graph, {"x": np.full((1, 64, 5, 5), 4, np.float32)})["y"]
     plain = 4 * weights.astype(np.float16).astype(float).sum((1, 2, 3)) + bias.astype(np.float16)
     assert abs(got).mean() < 0.2 * abs(plain).mean()
+
+
+@both_formats
+@pytest.mark.parametrize("groups", [1, 4])
+def test_the_next_convolution_takes_off_what_rounding_shifted(tmp_path, target, groups):
+    b, x = Builder(17), normal(1, 64, 6, 6, seed=5)
+    first, second, bias = normal(64, 64, 1, 1) / 8, normal(64, 64 // groups, 1, 1, seed=1), 24 + normal(64)
+    y = b.Relu(b.Conv(b.input("x", np.float32, x.shape), first, bias))
+    y = b.Conv(b.Add(y, np.float32(-24.007)), second, normal(64, seed=2) / 8, group=groups, pads=[0, 0, 0, 1])
+    model = b.model(y=y)
+    graph = convert(half(model, tmp_path, target).path, precision="fp32")
+    error = (mo.evaluate(graph, {"x": x})["y"] - run_onnxruntime(model, {"x": x})["y"])[..., :-1]
+    shifted = bias.astype(np.float16) - bias + (np.float32(np.float16(-24.007)) + 24.007)
+    plain = second.reshape(groups, -1, 64 // groups) @ shifted.reshape(groups, -1, 1)
+    assert abs(error.mean((0, 2, 3))).mean() < 0.3 * abs(plain).mean()
+
+
+@pytest.mark.parametrize("low", [-1e4, np.finfo(np.float32).min])
+def test_fused_attention_takes_half_whatever_its_mask_holds(tmp_path, low):
+    b = Builder(17)
+    q, k, v = (b.input(name, np.float32, [3, 2, 5, 8]) for name in "qkv")
+    mask = b.Where(b.input("seen", bool, [3, 1, 1, 5]), np.float32(0), np.float32(low))
+    model = b.model(y=b.MatMul(b.Softmax(b.Add(b.MatMul(q, b.Transpose(k, perm=[0, 1, 3, 2])), mask)), v))
+    written = half(model, tmp_path, "ir", verify=True)
+    (attention,) = (x for x in written.layers() if x.get("type") == "ScaledDotProductAttention")
+    assert attention.find("output/port").get("precision") == "FP16"
+    assert written.error(feed_for(model) | {"seen": np.arange(5) < np.reshape([5, 2, 0], (3, 1, 1, 1))}) < 5e-3
 
 
 def rms_norm(b, x):

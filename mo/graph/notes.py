@@ -117,4 +117,5 @@ class GraphNotes:
     edited_by_caller: bool = False
     spared_patterns: Sequence[str] = ()  # Those of --keep_precision that have found their nodes.
     half_weights: bool = False
+    was_compressed: bool = False  # The source holds weights as codes.
     unnamed_inner_dims: bool = False

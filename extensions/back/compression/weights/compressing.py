@@ -53,10 +53,10 @@ def compress(graph: BaseGraph) -> None:
             context.rounded_weights |= {id(use.stored): floats for use in each.uses}
         for use in each.uses:
             _rewrite(each, use, result.packed)
-    if not results:
-        context.notice("--compress_weights found no float weights of a MatMul, Gemm, Gather or Conv to compress")
-    else:
+    if results:
         context.summary["Rounding"] = lines
+    elif not graph.notes.was_compressed:
+        context.notice("--compress_weights found no float weights of a MatMul, Gemm, Gather or Conv to compress")
 
 
 def _round_all(context: Context, weights: list[Weights], balances: list[Balance]) -> dict[Weights, Rounded]:

@@ -152,8 +152,6 @@ def multiplied(build: Build, x: Tensor, packed: Packed, *, is_shared: bool, may_
         # ONNX Runtime's fastest kernels round the input to 8 bits. For bytes it has no others. They err on float16.
         if x.dtype == FLOAT32 and may_round_input:
             return build(MatMulNBits, x, *operands, **sizes, accuracy_level=4)
-        if packed.bits == 8 and x.dtype == FLOAT32 and packed.scales.shape[1] == 1 and blocked.group < BLOCK_SIZES[-1]:
-            return _multiplied_by_nibbles(build, x, packed, blocked)
         return build(MatMulNBits, x, *operands, **sizes)
     if build.target.reads_compressed_weights or is_shared:
         weights = _padded_rows(build, packed, x.dtype)
@@ -168,17 +166,18 @@ def multiplied(build: Build, x: Tensor, packed: Packed, *, is_shared: bool, may_
     return build(MatMul, x, _dequantized(build, packed, x.dtype, *packed.once("columns", columns), axis=0))
 
 
-def _multiplied_by_nibbles(build: Build, x: Tensor, packed: Packed, blocked: Packed) -> Tensor:
-    """Bytes with one scale to a row, as twice as many codes of 4 bits: the input is repeated, with 16 times itself."""
-    rows, length, middle = packed.codes.shape[0], packed.length, 8 + 16 * 8
-    pairs = reshaped(build, build(Unsqueeze, x, [-1]) * [1, 16], *extents(build, x)[:-1], 2 * length)
-    sizes = {"K": 2 * length, "N": rows, "bits": 4, "block_size": 2 * blocked.group}
-    y = build(MatMulNBits, pairs, blocked.code_bytes(), blocked.scales_as(FLOAT32), **sizes)
+def is_better_widened(target: Target, packed: Packed, dtype: DType) -> bool:
+    """ONNX Runtime's exact product with bytes takes many times as long as one with floats."""
+    return target.has(MatMulNBits) and packed.bits == 8 and packed.scales.shape[1] == 1 and dtype == FLOAT32
 
-    def offsets(scales: Array, zero_points: Array) -> Array:
-        return np.ravel(scales.astype(FLOAT32) * (middle - zero_points.astype(FLOAT32)))
 
-    return y + build(ReduceSum, x, [-1]) * ComputedArray(FLOAT32, (rows,), offsets, [packed.scales, packed.zero_points])
+def multiplied_widened(build: Build, x: Tensor, packed: Packed, *, is_shared: bool) -> Tensor:
+    """A runtime folds the Cast of the codes as it loads. Each further step on them would cost it another copy."""
+    rows, length = packed.codes.shape
+    columns = packed.once("by column", ComputedArray(UINT8, (length, rows), np.transpose, [packed.codes]))
+    codes = from_codes(build, build.constant(packed.codes if is_shared else columns))
+    zero_points, scales = (CastArray(FLOAT32, part).reshape((rows,)) for part in (packed.zero_points, packed.scales))
+    return (build(MatMul, x, codes, transpose_b=is_shared) - build(ReduceSum, x, [-1]) * zero_points) * scales
 
 
 def looked_up(build: Build, packed: Packed, indices: Tensor, dtype: DType, *, is_multiplied: bool) -> Tensor:

@@ -14,6 +14,7 @@ from extensions.ops.cast import Cast, type_range
 from extensions.ops.elementwise import Mul, Sub
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import Gemm, MatMul
+from extensions.ops.microsoft.packed_weights import MatMulNBits
 from extensions.ops.quantization import UINT8, CastCodes
 from mo.graph import dtypes
 from mo.graph.arrays import ComputedArray, Constant, load
@@ -37,17 +38,31 @@ def repack(graph: BaseGraph) -> None:
                     readers.setdefault(packed, []).append(node)
         except Unknown:
             continue
+    may_round, target = bool(graph.context.options.compress_weights), graph.context.target
+    assert target is not None
+    graph.notes.was_compressed = bool(readers)
+    is_exact = not may_round and graph.context.options.precision in (None, "fp32")
+    if readers and is_exact and target.has(MatMulNBits):
+        graph.context.notice(
+            "the compressed weights are multiplied exactly. --compress_weights leaves them as they are, "
+            "and lets ONNX Runtime round activations to 8 bits, with which it decodes faster and in less memory."
+        )
     for packed, nodes in readers.items():
         tables = [node for node in nodes if node.definition is Gather]
         for node in nodes:
             x, indices = filter(None, node.inputs[:2])
             with Build(graph, prefix=f"{node.name}/") as build:
                 build.origin = node.origin_or_self
+                is_widened = is_exact and forms.is_better_widened(target, packed, x.dtype)
                 if node in tables:
-                    y = forms.looked_up(build, packed, indices, x.dtype, is_multiplied=len(tables) < len(nodes))
+                    is_multiplied = len(tables) < len(nodes) and not is_widened
+                    y = forms.looked_up(build, packed, indices, x.dtype, is_multiplied=is_multiplied)
+                elif is_widened:
+                    y = forms.multiplied_widened(build, x, packed, is_shared=bool(tables))
                 else:
-                    y = as_gemm(node, forms.multiplied(build, x, packed, is_shared=bool(tables)))
-                replace(node, y)
+                    rounds = may_round and not node.notes.keeps_precision
+                    y = forms.multiplied(build, x, packed, is_shared=bool(tables), may_round_input=rounds)
+                replace(node, as_gemm(node, y))
 
 
 def _place_of_weights(node: Node) -> tuple[Tensor, bool] | None:

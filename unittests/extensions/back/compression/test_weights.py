@@ -323,9 +323,20 @@ def nncf_like(folder, kind, groups, by_column=False, zero_point="each", tied=Fal
 def test_a_compressed_ir_stays_compressed_in_onnx(tmp_path, form, standard):
     source, feed = nncf_like(tmp_path, **form)
     mo.save_model(convert(source, standard_ops=standard), path := tmp_path / "model.onnx")
-    assert op_counts(onnx.load(path))["DequantizeLinear" if standard else "MatMulNBits"] >= 1
+    counts = op_counts(onnx.load(path))
+    assert bool(counts["DequantizeLinear"]) == standard
+    assert counts["MatMulNBits"] == (not standard and form["kind"][1] == "4")
     assert sum(len(x.raw_data) for x in onnx.load(path).graph.initializer) < 40 * 96 * int(form["kind"][1]) / 8 + 1500
     assert relative_error(run(path, feed)["y"], run(source, feed)["y"]) < 1e-5
+
+
+@pytest.mark.parametrize(("kind", "groups"), [("u4", 3), ("u8", 1)])
+def test_a_compressed_ir_gets_the_fast_kernels_on_request(tmp_path, kind, groups):
+    source, feed = nncf_like(tmp_path, kind, groups, tied=True)
+    mo.save_model(convert(source, compress_weights="int4", verify=True), path := tmp_path / "model.onnx")
+    (product,) = (node for node in onnx.load(path).graph.node if node.op_type == "MatMulNBits")
+    assert {x.name: x.i for x in product.attribute}.items() >= {"bits": int(kind[1]), "accuracy_level": 4}.items()
+    assert relative_error(run(path, feed)["y"], run(source, feed)["y"]) < 0.02
 
 
 def test_a_zero_point_between_codes_is_left_as_arithmetic(tmp_path):

@@ -8,13 +8,13 @@ import numpy as np
 
 from extensions.back.microsoft.fused import attributes_for
 from extensions.back.microsoft.normalization import embed_and_normalize
-from extensions.back.quantization import has_exact_ties, is_zero
+from extensions.back.quantization import is_zero
 from extensions.common.axes import with_channels_first, with_channels_last
 from extensions.common.casts import cast
 from extensions.common.sizes import as_scalar, extents, quotient
 from extensions.common.tensors import sliced
 from extensions.ops.activations import LeakyReLU, Sigmoid
-from extensions.ops.elementwise import Add, Floor, Mul, Select
+from extensions.ops.elementwise import Floor, Select
 from extensions.ops.linear import Gemm
 from extensions.ops.microsoft import quantized as ops
 from extensions.ops.movement import Broadcast, Concat
@@ -41,6 +41,8 @@ from mo.middle.rules import lowering
 from mo.ops.op import Op
 from mo.ops.pad import Pad
 from mo.utils.error import ModelError, Refusal
+
+_RAREST_TIE = 2**12  # One value in so many. Rarer ones are left to rounding.
 
 
 def _on_grid(build: Build, op: type[Op], x: Tensor, scale: Tensor, zero_point: Tensor | None, axis: int) -> Tensor:
@@ -85,39 +87,45 @@ def standardize_dequantization(
     return _real(build, x, x_scale, x_zero_point, axis)
 
 
-def _tying_ratios(inputs: list[Any], is_product: bool) -> list[Array] | None:
-    """The kernel's factors from each operand's steps to the result's, if with these it meets exact ties."""
-    if not all(x is None or x.is_constant for x in (inputs[1], inputs[4], *inputs[6:])):
-        return None
-    a, b, y = (inputs[port].value.reshape(()) for port in (1, 4, 6))
-    ratios = [a * b / y, np.ones_like(y)] if is_product else [a / y, b / y]
-    return ratios if all(map(has_exact_ties, ratios)) and any(ratio % 1 for ratio in ratios) else None
+def _rounded_behind_shift(build: Build, steps: Tensor, zero_point: Tensor | None, dtype: DType) -> Tensor:
+    """Some kernels add the zero point before they round, which decides where a tie goes."""
+    if zero_point:
+        steps += cast(build, as_scalar(build, zero_point), FLOAT32)
+    return _codes(build, steps, build.constant(1, FLOAT32), None, dtype)
 
 
-def _in_steps_of_result(build: Build, op: type[Op], inputs: list[Any], ratios: list[Array]) -> Tensor:
-    """The kernel adds the zero point before it rounds, so an odd one sends each tie the other way."""
-    a, b = (
-        _real(build, inputs[port], build.constant(ratio), inputs[port + 2])
-        for port, ratio in zip((0, 3), ratios, strict=True)
-    )
-    steps, zero, dtype = build(op, a, b), inputs[7].item() if inputs[7] else 0, inputs[0].dtype
-    even = build.constant(zero - zero % 2, dtype)
-    return _codes(build, steps + 1 if zero % 2 else steps, build.constant(1, FLOAT32), even, dtype)
+def _fixed_scales(inputs: list[Any]) -> list[Array] | None:
+    """Those of two operands and their result."""
+    scales = [inputs[port] for port in (1, 4, 6)]
+    return [x.value.reshape(()) for x in scales] if all(x.is_constant and x.size == 1 for x in scales) else None
+
+
+def _meet_ties(*ratios: Array) -> bool:
+    """Whether sums of their multiples often lie midway between whole numbers, as those of simple fractions do."""
+    multiples = np.arange(1, _RAREST_TIE + 1)[:, None] * np.array(ratios, float)
+    denominators = np.flatnonzero((abs(multiples - multiples.round()) <= multiples * 2**-22).all(1)) + 1
+    return bool(denominators.size and denominators[0] % 2 == 0)
+
+
+def _steps(build: Build, inputs: list[Any], port: int, scale: Array | float = 1) -> Tensor:
+    return _real(build, inputs[port], build.constant(scale, FLOAT32), inputs[port + 2])
 
 
 @lowering(ops.QLinearAdd)
-def open_quantized_sum(build: Build, inputs: list[Tensor | None]) -> Tensor:
+def open_quantized_sum(build: Build, inputs: list[Any]) -> Tensor:
     """A QLinearAdd is an Add of what its codes stand for."""
-    if ratios := _tying_ratios(inputs, is_product=False):
-        return _in_steps_of_result(build, Add, inputs, ratios)
+    if (scales := _fixed_scales(inputs)) and _meet_ties(a := scales[0] / scales[2], b := scales[1] / scales[2]):
+        steps = _steps(build, inputs, 0, a) + _steps(build, inputs, 3, b)
+        return _rounded_behind_shift(build, steps, inputs[7], inputs[0].dtype)
     return _result(build, _operand(build, inputs) + _operand(build, inputs, 3), inputs)
 
 
 @lowering(ops.QLinearMul)
-def open_quantized_product(build: Build, inputs: list[Tensor | None]) -> Tensor:
+def open_quantized_product(build: Build, inputs: list[Any]) -> Tensor:
     """A QLinearMul is a Mul of what its codes stand for."""
-    if ratios := _tying_ratios(inputs, is_product=True):
-        return _in_steps_of_result(build, Mul, inputs, ratios)
+    if (scales := _fixed_scales(inputs)) and _meet_ties(ratio := scales[0] * scales[1] / scales[2]):
+        steps = _steps(build, inputs, 0) * _steps(build, inputs, 3) * float(ratio)
+        return _rounded_behind_shift(build, steps, inputs[7], inputs[0].dtype)
     return _result(build, _operand(build, inputs) * _operand(build, inputs, 3), inputs)
 
 
@@ -184,9 +192,8 @@ def _pooled(build: Build, op: type[Op], node: Node, inputs: list[Any]) -> Tensor
         y = build(op, x, **attributes_for(op, node))
     if op is GlobalAveragePool or is_zero(inputs[4]) or _is_one_window(node, x):
         y = _result(build, y, inputs)
-    else:  # This kernel too adds the zero point before it rounds, and means are often ties.
-        scale, zero = (as_scalar(build, entry) for entry in inputs[3:])
-        y = _codes(build, y / scale + cast(build, zero, FLOAT32), build.constant(1, FLOAT32), None, zero.dtype)
+    else:
+        y = _rounded_behind_shift(build, y / as_scalar(build, inputs[3]), inputs[4], inputs[0].dtype)
     return with_channels_last(build, y) if is_transposed else y
 
 

@@ -194,3 +194,8 @@ def test_a_mean_at_a_tie_goes_where_the_kernel_sends_it(zero, width):
     x, step = Fed(codes(2, 16, width, dtype=zero.dtype, reach=40)), np.float32(0.25)
     model, feed = Case("QLinearAveragePool", x, step, zero, step, zero, kernel_shape=[2]).built()
     check_ir(model, feed)
+
+
+def test_a_product_beside_a_tie_is_rounded_onto_it_by_the_zero_point():
+    a, b = Fed(np.arange(155, 255, dtype=U8)), np.full(100, 10, U8)
+    check_ir(*Case("QLinearMul", a, 0.1, U8(255), b, 0.05, U8(0), 0.5, U8(127)).built())

@@ -75,6 +75,16 @@ def has_exact_ties(scale: Array) -> Array:
     return np.asarray(np.frexp(scale.astype(FLOAT32))[0] * 4096 % 1 == 0)
 
 
+def meet_ties(*ratios: Array | float, rarest: int) -> bool:
+    """Whether sums of their multiples often lie midway between whole numbers, as those of simple fractions do.
+
+    `rarest` is the largest denominator. Any ratio is close to some fraction, so it must keep calibrated scales out.
+    """
+    multiples = np.arange(1, rarest + 1)[:, None] * np.array(ratios, float)
+    denominators = np.flatnonzero((abs(multiples - multiples.round()) <= multiples * 2**-22).all(1)) + 1
+    return bool(denominators.size and denominators[0] % 2 == 0)
+
+
 def _stays_inside(codes: Tensor) -> bool:
     """There the last bit of a quotient matters no more than the noise of the layer before, and is not paid for."""
     return all(reader.op != "Result" for reader, _ in codes.consumers)

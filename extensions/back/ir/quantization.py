@@ -6,14 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.ir.fences import downstream, is_from_constants
+from extensions.back.ir.fences import downstream, is_from_constants, upstream
 from extensions.back.ir.low_precision import is_integer_product, keeps_codes
-from extensions.back.quantization import quantizer_steps
+from extensions.back.quantization import has_exact_ties, meet_ties, quantizer_steps
 from extensions.common.casts import cast
 from extensions.common.sensitivity import follows_blend
 from extensions.ops.cast import type_range
-from extensions.ops.elementwise import Round
-from extensions.ops.quantization import CastCodes, DynamicQuantizeLinear, FakeQuantize, QuantizeLinear, is_per_tensor
+from extensions.ops.elementwise import Mul, Round
+from extensions.ops.quantization import (
+    CastCodes,
+    DequantizeLinear,
+    DynamicQuantizeLinear,
+    FakeQuantize,
+    QuantizeLinear,
+    is_per_tensor,
+)
 from mo.back.ir.layers import layer
 from mo.graph.dtypes import FLOAT32
 from mo.graph.facts import Unknown
@@ -42,19 +49,38 @@ def _reaches_integer_product(x: Tensor) -> bool:
     return any(is_integer_product(y.node) for y in downstream(x, lambda node: True))
 
 
-def _pays_as_codes(codes: Tensor) -> bool:
-    """Only products gain by it, and the plugin then dequantizes with other last digits, which a step would show."""
-    return _reaches_integer_product(codes) and not any(
-        _shows_last_digit(reader, x) for x in downstream(codes, keeps_codes) for reader, _ in x.consumers
+def _ties(step: Tensor | None, other: Tensor | None) -> bool:
+    """Whether values on the first grid often lie midway between those of the other, in a way that digits decide."""
+    if step is None or other is None or not all(x.is_constant and x.size == 1 for x in (step, other)):
+        return False
+    return (
+        not has_exact_ties(step.value).all()
+        and other.item() != 0
+        and meet_ties(step.item() / other.item(), rarest=2**7)
     )
 
 
-def _shows_last_digit(node: Node, x: Tensor) -> bool:
+def _is_noisy(x: Tensor, scale: Tensor) -> bool:
+    """Whether the last digits of a quantizer's input are not promised. Those of dequantized codes are."""
+    steps = (y.node for y in upstream(x, keeps_codes) if y.node.origin_or_self.definition is DequantizeLinear)
+    scales = (step.input(1) for step in steps if step.definition in (DequantizeLinear, Mul))
+    return follows_blend(x) and not any(_ties(other, scale) for other in scales)
+
+
+def _pays_as_codes(codes: Tensor, scale: Tensor) -> bool:
+    """Only products gain by it, and the plugin then dequantizes with other last digits, which a step would show."""
+    return _reaches_integer_product(codes) and not any(
+        _shows_last_digit(reader, x, scale) for x in downstream(codes, keeps_codes) for reader, _ in x.consumers
+    )
+
+
+def _shows_last_digit(node: Node, x: Tensor, scale: Tensor) -> bool:
     op, origin = node.definition, node.origin_or_self
     if op is None or op is CastCodes:
         return False
-    if origin.definition is QuantizeLinear:  # The values of one grid often lie midway between those of another.
-        return not (_reaches_integer_product(node.outputs[0]) and follows_blend(x))
+    if origin.definition is QuantizeLinear:
+        is_tied = op is QuantizeLinear and _ties(scale, node.input(1))
+        return is_tied or not (_reaches_integer_product(node.outputs[0]) and follows_blend(x))
     return op is DynamicQuantizeLinear or bool(op.jumps_at) or (op.elementwise and node.outputs[0].dtype.kind != "f")
 
 
@@ -82,11 +108,11 @@ def quantize_by_fake_quantize(
     dtype = node.outputs[0].dtype
     if build.target.format != "ir" or dtype not in (np.int8, np.uint8) or not y_scale.is_constant:
         return None
-    if not is_per_tensor(y_scale) or not _pays_as_codes(node.outputs[0]):
+    if not is_per_tensor(y_scale) or not _pays_as_codes(node.outputs[0], y_scale):
         return None
     shift = 0 if y_zero_point is None else y_zero_point.item()
     low, high = type_range(dtype)
-    whole = build(Round, cast(build, quantizer_steps(build, node, is_noisy=follows_blend(x)), FLOAT32))
+    whole = build(Round, cast(build, quantizer_steps(build, node, _is_noisy(x, y_scale)), FLOAT32))
     return build(
         CastCodes, build(FakeQuantize, whole, low - shift, high - shift, low, high, levels=256), dst_type=dtype
     )

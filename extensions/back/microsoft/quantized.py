@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from extensions.back.microsoft.fused import attributes_for
 from extensions.back.microsoft.normalization import embed_and_normalize
-from extensions.back.quantization import is_zero
+from extensions.back.quantization import is_zero, meet_ties
 from extensions.common.axes import with_channels_first, with_channels_last
 from extensions.common.casts import cast
 from extensions.common.sizes import as_scalar, extents, quotient
@@ -41,8 +39,6 @@ from mo.middle.rules import lowering
 from mo.ops.op import Op
 from mo.ops.pad import Pad
 from mo.utils.error import ModelError, Refusal
-
-_RAREST_TIE = 2**12  # One value in so many. Rarer ones are left to rounding.
 
 
 def _on_grid(build: Build, op: type[Op], x: Tensor, scale: Tensor, zero_point: Tensor | None, axis: int) -> Tensor:
@@ -100,13 +96,6 @@ def _fixed_scales(inputs: list[Any]) -> list[Array] | None:
     return [x.value.reshape(()) for x in scales] if all(x.is_constant and x.size == 1 for x in scales) else None
 
 
-def _meet_ties(*ratios: Array) -> bool:
-    """Whether sums of their multiples often lie midway between whole numbers, as those of simple fractions do."""
-    multiples = np.arange(1, _RAREST_TIE + 1)[:, None] * np.array(ratios, float)
-    denominators = np.flatnonzero((abs(multiples - multiples.round()) <= multiples * 2**-22).all(1)) + 1
-    return bool(denominators.size and denominators[0] % 2 == 0)
-
-
 def _steps(build: Build, inputs: list[Any], port: int, scale: Array | float = 1) -> Tensor:
     return _real(build, inputs[port], build.constant(scale, FLOAT32), inputs[port + 2])
 
@@ -114,7 +103,8 @@ def _steps(build: Build, inputs: list[Any], port: int, scale: Array | float = 1)
 @lowering(ops.QLinearAdd)
 def open_quantized_sum(build: Build, inputs: list[Any]) -> Tensor:
     """A QLinearAdd is an Add of what its codes stand for."""
-    if (scales := _fixed_scales(inputs)) and _meet_ties(a := scales[0] / scales[2], b := scales[1] / scales[2]):
+    scales = _fixed_scales(inputs)
+    if scales and meet_ties(a := scales[0] / scales[2], b := scales[1] / scales[2], rarest=2**12):
         steps = _steps(build, inputs, 0, a) + _steps(build, inputs, 3, b)
         return _rounded_behind_shift(build, steps, inputs[7], inputs[0].dtype)
     return _result(build, _operand(build, inputs) + _operand(build, inputs, 3), inputs)
@@ -123,7 +113,7 @@ def open_quantized_sum(build: Build, inputs: list[Any]) -> Tensor:
 @lowering(ops.QLinearMul)
 def open_quantized_product(build: Build, inputs: list[Any]) -> Tensor:
     """A QLinearMul is a Mul of what its codes stand for."""
-    if (scales := _fixed_scales(inputs)) and _meet_ties(ratio := scales[0] * scales[1] / scales[2]):
+    if (scales := _fixed_scales(inputs)) and meet_ties(ratio := scales[0] * scales[1] / scales[2], rarest=2**11):
         steps = _steps(build, inputs, 0) * _steps(build, inputs, 3) * float(ratio)
         return _rounded_behind_shift(build, steps, inputs[7], inputs[0].dtype)
     return _result(build, _operand(build, inputs) * _operand(build, inputs, 3), inputs)

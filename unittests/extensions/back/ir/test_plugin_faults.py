@@ -537,8 +537,9 @@ def test_a_mask_of_open_width_may_hide_a_fixed_number_of_keys(mask, step):
     check_ir(source, feed_for(source, n=18, m=4), feed_for(source, n=1, m=1))
 
 
-def test_a_second_quantizer_before_a_product_keeps_its_ties():
-    body = f"""q = QuantizeLinear(x, fine, z)  a = DequantizeLinear(q, fine, z)  t = Transpose<perm=[0,1,3,2]>(a)
+@pytest.mark.parametrize("first", ["Identity(x)", "Conv(x, w)"])
+def test_a_second_quantizer_before_a_product_keeps_its_ties(first):
+    body = f"""c = {first}  q = QuantizeLinear(c, fine, z)  a = DequantizeLinear(q, fine, z)  t = Relu(a)
         {quantized("d", "t")}  {WEIGHTS}  y = Conv(d, k)"""
     source = model("float[1,3,80,1] x", body, codes=CODES, fine=np.float32(0.05))
     layers = check_ir(source, {"x": (np.arange(-120, 120) / 20).astype(np.float32).reshape(1, 3, 80, 1)})

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from extensions.common.tensor_math import TensorMath
-from extensions.ops.elementwise import Max, Min
+from extensions.ops.elementwise import Equal, Max, Min, Select
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Concat
 from extensions.ops.reduce import ReduceMax, ReduceMin
-from extensions.ops.resize import Resize, changed_axes, given, known_stretches, resized_axes
+from extensions.ops.resize import Resize, changed_axes, given, known_stretches, may_scale_slightly, resized_axes
 from extensions.ops.resize_taps import Filter, Stretch
 from extensions.ops.shapes import Shape
 from mo.graph.dtypes import INT64, is_integer
@@ -64,6 +64,8 @@ def split_simple_rounding(build: Build, node: Node, x: Tensor, scales: Tensor | 
         return build.like(node, *node.inputs, nearest_mode="floor")
     if (scales := given(scales)) is None or Filter.of(node).crops:
         return None
+    if build.target.has_resize_modes and may_scale_slightly(node, x):  # The second one might change nothing.
+        return None
     (shrunk,) = build.like(node, x, None, build(Min, scales, 1), nearest_mode="ceil")
     if scales.is_constant and (scales.value <= 1).all():
         return [shrunk]
@@ -105,17 +107,27 @@ def _computed_stretches(math: TensorMath, node: Node, x: Tensor, wanted: list[in
         if policy != "stretch":
             scales = math.build(ReduceMin if policy == "not_larger" else ReduceMax, scales, [0]) + [0] * len(axes)
             new = math.floor(old * scales + 0.5)
+    if may_scale_slightly(node, x):  # ONNX Runtime copies an input whose shape stays.
+        growth = math.build(ReduceMax, math.build(Max, new - old, old - new), [0])
+        scales = math.build(Select, math.build(Equal, growth, 0), 1, scales)
     region = math.astype(roi) if roi and Filter.of(node).crops else math.asarray([0] * len(axes) + [1] * len(axes))
     columns = old, new, scales, math.take(region, list(range(len(axes)))), math.take(region, list(range(-len(axes), 0)))
+    if Filter.of(node).crops:  # Nor does it crop an axis that it does not scale.
+        is_kept = math.build(Equal, scales, 1)
+        columns = *columns[:3], math.build(Select, is_kept, 0, columns[3]), math.build(Select, is_kept, 1, columns[4])
     return [Stretch(*(math.take(column, axes.index(axis)) for column in columns)) for axis in wanted]
 
 
 @lowering(Resize, priority=Priority.LATE)
 def resize_by_gathering(build: Build, node: Node, x: Tensor) -> Tensor | None:
     """Axis by axis, a Resize gathers the elements around each position and adds them up with weights."""
-    how, math, changed = Filter.of(node), TensorMath(build), changed_axes(node, x)
-    if not build.target.has_resize_modes or (is_integer(x.dtype) and how.mode != "nearest"):
+    if not build.target.has_resize_modes or (is_integer(x.dtype) and node.attributes["mode"] != "nearest"):
         return None  # Runtimes round interpolated integers each in their own way.
+    return gathered(build, node, x)
+
+
+def gathered(build: Build, node: Node, x: Tensor) -> Tensor:
+    how, math, changed = Filter.of(node), TensorMath(build), changed_axes(node, x)
     try:
         plan, is_known = known_stretches(node, x, changed), True
     except Unknown:

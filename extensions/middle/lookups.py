@@ -51,5 +51,7 @@ def apply_to_table(
         return None
     if node.outputs[0].shape != lookup.outputs[0].shape or (operand is not None and set(operand.shape[:-1]) - {1}):
         return None
+    if node.graph.notes.source_format == "ir":  # There an id out of range gives zeros, whatever the table holds.
+        return None
     tolerate_rounding(node)
     return build(Gather, build.like(node, table, *([] if operand is None else [operand.reshape(-1)]))[0], ids, 0)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from extensions.common.queries import is_all
 from extensions.ops.cast import Cast
 from extensions.ops.interpolate import Interpolate, axes_of, padding_of, uses_scales
 from extensions.ops.resize import Resize, given
@@ -47,6 +46,6 @@ def drop_unused_resize_inputs(
 
 
 @rule(Resize.of("x", None, "scales"), Resize.of("x", None, None, "sizes"))
-def drop_resize_to_same_size(node: Node, x: Tensor, scales: Tensor | None) -> Tensor | None:
-    """A Resize that scales by 1 is its input."""
-    return x if node.outputs[0].shape == x.shape and (scales is None or is_all(scales, 1)) else None
+def drop_resize_to_same_size(node: Node, x: Tensor) -> Tensor | None:
+    """A Resize that keeps the shape is its input."""
+    return x if node.outputs[0].shape == x.shape else None

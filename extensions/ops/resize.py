@@ -66,6 +66,8 @@ def _stretches(
     else:
         factors = np.full_like(old, _common_scale(current, sizes.tolist(), policy))
         new = np.floor(old * factors + 0.5)
+    if (new == old).all():  # ONNX Runtime then copies the input, whatever the scales.
+        factors = np.ones_like(old)
     starts, ends = (np.zeros_like(old), np.ones_like(old)) if roi is None else roi.astype(np.float32).reshape(2, -1)
     return list(map(Stretch, old, new, factors, starts, ends))
 
@@ -201,3 +203,14 @@ def changed_axes(node: Node, x: Tensor) -> list[int]:
     if scales and not given(node.input(3)):
         return [axis for axis, scale in zip(chosen, _known_scales(scales), strict=True) if scale != 1]
     return [axis for axis in chosen if node.outputs[0].shape[axis] != x.shape[axis]]
+
+
+def may_scale_slightly(node: Node, x: Tensor) -> bool:
+    """Whether an axis of several elements may keep its size under a scale other than 1. Runtimes differ there."""
+    if (scales := given(node.input(2))) is None or given(node.input(3)):
+        return bool(node.attributes["keep_aspect_ratio_policy"] != "stretch")
+    pairs = zip(resized_axes(x.rank, node.attributes["axes"]), _known_scales(scales), strict=True)
+    return any(
+        scale is None or (1 < scale < 1.5 and not dims.at_most(int(1 / (scale - 1)) + 1, x.shape[axis]))
+        for axis, scale in pairs
+    )

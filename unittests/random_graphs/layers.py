@@ -119,8 +119,6 @@ def resize(g, x):
     shape = [each(lambda size, scale=scale: size * scale, dim) for dim, scale in zip(x.shape, scales, strict=True)]
     options = {"shape": shape, "unit": 0, "mode": mode}
     need(mode == "linear" or 1.25 not in scales)  # The nearest pixel is a step function of a rounded coordinate.
-    # ONNX Runtime copies an input whose size stays, whatever the scales.
-    need(1.25 not in scales or min(map(least, x.shape[2:])) >= 4)
     if g.opset < 11:
         return g.op("Upsample" if g.opset == 9 else "Resize", x, g.constant(scales, F32), **options)
     empty = g.constant([], F32) if g.opset < 13 or g.chance(20) else None

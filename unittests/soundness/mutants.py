@@ -34,7 +34,7 @@ MUTANTS = [
     ("rejoin_split", " and _same_axis(split, axis, whole.rank)", ""),
     ("gather_of_only_element", "index.shape or ", ""),
     ("unflatten_softmax", "flattening_is_moot(input, axis)", "True"),
-    ("drop_resize_to_same_size", "node.outputs[0].shape == x.shape and ", ""),
+    ("drop_resize_to_same_size", "node.outputs[0].shape == x.shape", "True"),
     ("fuse_matmul_and_add", " or not broadcasts_into(bias, product.outputs[0])", ""),
     ("fuse_gemm_and_add", ", beta=1.0", ""),
     ("fuse_scale_into_gemm_attributes", '["beta"] * factor', '["beta"]'),

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.ir.image_sampling_layers import RoomyResize, interpolates_alike
+from extensions.back.ir.image_sampling_layers import RoomyResize, interpolates_alike, may_ignore_scale
+from extensions.back.resize import gathered
 from extensions.common.casts import cast
-from extensions.ops.elementwise import Floor, Less, Select
+from extensions.common.control_flow import build_if
+from extensions.ops.elementwise import Equal, Floor, Less, LessOrEqual, Select
 from extensions.ops.image_sampling import RoiAlign, SampledRoiAlign
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Slice
-from extensions.ops.reduce import ReduceMin
-from extensions.ops.resize import Resize, given, resized_axes
+from extensions.ops.reduce import ReduceMax, ReduceMin
+from extensions.ops.resize import Resize, changed_axes, given, resized_axes
 from extensions.ops.shapes import Shape
-from mo.graph.dtypes import FLOAT32, INT64
+from mo.graph.dtypes import FLOAT32, INT64, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -50,7 +52,21 @@ def trim_resized(build: Build, node: Node, x: Tensor, scales: Tensor | None) -> 
         "pytorch_half_pixel",
     ):  # They depend on the size.
         return None
-    axes = resized_axes(x.rank, node.attributes["axes"])
-    sizes = build(Floor, cast(build, build(Gather, build(Shape, x), axes, 0), FLOAT32) * scales)
-    roomy = build(RoomyResize, *node.inputs, **{name: node.attributes[name] for name in Resize.attributes})
-    return build(Slice, roomy, [0] * len(axes), cast(build, sizes, INT64), axes)
+    if not (axes := changed_axes(node, x)):  # Listed, as a branch could not see which scales are 1.
+        return x
+    scales = build(Gather, scales, [resized_axes(x.rank, node.attributes["axes"]).index(axis) for axis in axes], 0)
+    attributes = {name: node.attributes[name] for name in Resize.attributes} | {"axes": tuple(axes)}
+    old = cast(build, build(Gather, build(Shape, x), axes, 0), FLOAT32)
+    sizes = build(Floor, old * scales)
+
+    def by_layer(maker: Build) -> list[Tensor]:
+        roomy = maker(RoomyResize, x, None, scales, **attributes)
+        return [maker(Slice, roomy, [0] * len(axes), cast(maker, sizes, INT64), axes)]
+
+    if not may_ignore_scale(node, x):
+        return by_layer(build)[0]
+    if node.attributes["mode"] == "nearest" or is_integer(x.dtype):
+        return None
+    # Gathering would take ten times as long, so it serves only the scales that the layer would ignore.
+    excess = build(ReduceMax, build(Select, build(Equal, sizes, old), scales, 1), [0], keepdims=False)
+    return build_if(build, build(LessOrEqual, excess, 1), by_layer, lambda body: [gathered(body, node, x)])[0]

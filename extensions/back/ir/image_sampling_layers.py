@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from extensions.ops.image_sampling import GridSample, MaxRoiPool, SampledRoiAlign
-from extensions.ops.resize import Resize, changed_axes, given, known_stretches, resized_axes
+from extensions.ops.resize import Resize, changed_axes, given, known_stretches, may_scale_slightly, resized_axes
 from extensions.ops.resize_taps import Filter
 from mo.back.ir.layers import layer, literal
 from mo.graph import dims
@@ -74,8 +74,13 @@ def interpolates_alike(node: Node, x: Tensor) -> bool:
     return (mode != "cubic" or x.rank == 4) and min(changed, default=2) >= 2
 
 
+def may_ignore_scale(node: Node, x: Tensor) -> bool:
+    """The plugin does not resample an axis whose size stays. A source that is IR means that."""
+    return node.graph.notes.source_format != "ir" and may_scale_slightly(node, x)
+
+
 def _resizes_alike(node: Node, x: Tensor, scales: Tensor | None, axes: Sequence[int] | None) -> bool:
-    return interpolates_alike(node, x) and _sizes_alike(x, scales, axes)
+    return interpolates_alike(node, x) and _sizes_alike(x, scales, axes) and not may_ignore_scale(node, x)
 
 
 for _op, _when in (Resize, _resizes_alike), (RoomyResize, interpolates_alike):

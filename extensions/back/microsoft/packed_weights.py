@@ -97,6 +97,9 @@ def multiply_by_dequantized_weights(
     if node.attributes["weight_prepacked"]:
         node.notes.refusal = "its weights are packed for a GPU (weight_prepacked). Export the model without that."
         return None
+    if node.input(4) and zero_points and is_integer(zero_points.dtype):
+        node.notes.refusal = "ONNX Runtime overlooks packed zero points beside g_idx. Store them as floats."
+        return None
     if b.size == 0:
         y = zeros(build, a.dtype, *extents(build, a)[:-1], node.attributes["N"])
     else:

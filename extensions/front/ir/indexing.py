@@ -9,7 +9,7 @@ import numpy as np
 from extensions.common.casts import cast
 from extensions.common.sizes import as_list, extents, positions, product
 from extensions.common.tensors import reshaped
-from extensions.ops.elementwise import Less, Select
+from extensions.ops.elementwise import And, Less, Select
 from extensions.ops.indexing import Gather, GatherElements, GatherND, ScatterElements, ScatterND
 from extensions.ops.movement import Broadcast, Transpose
 from extensions.ops.reduce import TopK
@@ -43,9 +43,9 @@ def gather(build: Build, data: Tensor, indices: Tensor, axis: Tensor, *, batch_d
     flat = reshaped(build, moved, *sizes[batch_dims:along], product(batch) * length, *sizes[along + 1 :])
     starts = reshaped(build, positions(build, product(batch)) * length, *batch, *[1] * (indices.rank - batch_dims))
     indices = cast(build, indices, INT64)
-    found = build(
-        Gather, flat, build(Select, build(Less, indices, 0), indices + length, indices) + starts, len(between)
-    )
+    within = build(Select, build(Less, indices, 0), indices + length, indices)
+    is_inside = build(And, build(Less, -1, within), build(Less, within, length))  # Else it would reach a neighbour.
+    found = build(Gather, flat, build(Select, is_inside, within + starts, product(batch) * length), len(between))
     return build(Transpose, found, [*range(len(between), along), *range(len(between)), *range(along, found.rank)])
 
 

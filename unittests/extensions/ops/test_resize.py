@@ -75,9 +75,11 @@ def test_computed_scales_stay_one_layer():
     assert check_everywhere(model, {**FEED, "scales": MIXED[2:]})["Interpolate"] == 1
 
 
-@pytest.mark.parametrize(("scales", "left"), [([1, 1, 1, 1], 0), ([1, 1, 1, 1.1], 1)])
-def test_only_a_scale_of_one_is_no_resize(scales, left):
-    assert op_counts(convert(one_node("Resize", SHAPE, None, np.float32(scales), mode="linear")))["Resize"] == left
+@pytest.mark.parametrize(("scales", "left"), [([1, 1, 1, 1], 0), ([1, 1, 1, 1.1], 0), ([1, 1, 2, 1.1], 1)])
+def test_a_resize_that_keeps_the_shape_is_dropped(scales, left):
+    model = one_node("Resize", SHAPE, None, np.float32(scales), mode="linear")
+    assert op_counts(convert(model))["Resize"] == left
+    check_both(model, FEED)
 
 
 @pytest.mark.parametrize(("order", "axes"), [("NCHW", (2, 3)), ("NHWC", (1, 2))])

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mo
-from unittests.conversion import check_ir, convert, run_onnxruntime, run_openvino
+from unittests.conversion import check_ir, convert, feed_for, run_onnxruntime, run_openvino
 from unittests.extensions.back.ir.texts import parsed
 
 NAN, INF = np.nan, np.inf
@@ -193,3 +193,29 @@ def test_large_uint32(result):
     constants = "<uint32 five = {5}, uint32 large = {3000000000}>"
     model = parsed(f"(uint32[n] x, uint32[n] z) => ({outputs}) {constants} {{ t = BitwiseNot(x)  {body} }}")
     check_ir(model, {"x": ~x, "z": z}, run=lambda model, feed: mo.evaluate(convert(model), feed))
+
+
+@pytest.mark.parametrize("how", ['mode="linear"', 'mode="nearest"'])
+@pytest.mark.parametrize("scales", ["1.2, 1.2", "1.2, 2", None])
+@pytest.mark.parametrize("rows", ["n", "4"])
+def test_a_scale_that_keeps_the_size(rows, scales, how):
+    """ONNX Runtime ignores it if the whole shape stays, and OpenVINO if its own axis does."""
+    given = (
+        f") => (float[1,1,?,?] y) <float[4] s = {{1, 1, {scales}}}>"
+        if scales
+        else ", float[4] s) => (float[1,1,?,?] y)"
+    )
+    model = parsed(f"(float[1,1,{rows},4] x{given} {{ y = Resize<{how}>(x, , s) }}")
+    feeds = [feed_for(model, n=n) for n in (4, 6)]
+    if not scales:
+        feeds = [feed | {"s": floats(1, 1, 1.2, other)} for feed in feeds for other in (1.2, 2)] + [
+            feeds[0] | {"s": floats(1, 1, 1, 2)}
+        ]
+    check_ir(model, *feeds)
+
+
+def test_a_crop_spares_an_open_axis_that_it_does_not_scale():
+    model = parsed("""(float[1,1,n,4] x) => (float[1,1,?,?] y)
+        <float[4] s = {1, 1, 1, 2}, float[8] r = {0, 0, 0.2, 0.2, 1, 1, 0.7, 0.7}> {
+        y = Resize<mode="linear", coordinate_transformation_mode="tf_crop_and_resize">(x, r, s) }""")
+    check_ir(model, feed_for(model, n=5))

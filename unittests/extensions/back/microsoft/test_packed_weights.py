@@ -38,13 +38,21 @@ def product(bits=4, K=64, zero_points=None, dtype=np.float32, bias=False, g_idx=
         {"bits": 8, "bias": True, "K": 16},
         {"K": 40, "zero_points": "packed", "dtype": np.float16, "bias": True},
         {"K": 40, "zero_points": "float"},
-        {"g_idx": True, "zero_points": "float"},  # With g_idx, ONNX Runtime's CPU kernel overlooks packed ones.
+        {"g_idx": True, "zero_points": "float"},
         {"fed": True, "zero_points": "packed", "K": 48},
     ],
     ids=str,
 )
 def test_product(options):
     check_every_way(product(**options))
+
+
+def test_packed_zero_points_with_g_idx_only_pass_through():
+    """ONNX Runtime's CPU kernel overlooks them, so the model has two meanings."""
+    model = product(g_idx=True, zero_points="packed")
+    with pytest.raises(mo.Refusal, match="g_idx"):
+        mo.to_onnx(mo.convert_model(model), standard_ops=True)
+    assert [node.op_type for node in mo.to_onnx(mo.convert_model(model)).graph.node] == ["MatMulNBits"]
 
 
 def table(codes=np.uint8, bits=4, zero_points=False, dtype=np.float32, width=48, **attributes):

@@ -7,7 +7,7 @@ from openvino.utils.node_factory import NodeFactory
 
 import mo
 from mo.utils.error import Error
-from unittests.conversion import convert, run_onnxruntime
+from unittests.conversion import assert_close, convert, run_onnxruntime, run_openvino
 from unittests.extensions.front.ir.models import Input, check, floats, one_layer, save, x
 
 
@@ -301,3 +301,12 @@ def test_a_max_pool_whose_pads_reach_its_kernel(tmp_path, rounding_type, dilatio
     parameter = ov.opset13.parameter([1, 2, 5, 6], np.float32)
     layer = NodeFactory("opset8").create("MaxPool", [parameter], attributes)
     check(save(tmp_path, [layer.output(0)], [parameter]), {"x0": floats(1, 2, 5, 6) - 3})
+
+
+@pytest.mark.parametrize("batch_dims", [0, 1])
+def test_an_index_out_of_range_still_gives_zeros_in_ir(tmp_path, batch_dims):
+    ids = ov.opset13.parameter([2, 2], np.int32)
+    found = ov.opset13.gather(floats(2, 3), ids, batch_dims, batch_dims)
+    xml = save(tmp_path, [ov.opset13.sigmoid(found).output(0)], [ids])
+    feed, again = {"x0": i32([[3, -1], [-4, 1]])}, mo.save_model(convert(xml), tmp_path / "again.xml")[0]
+    assert_close(run_openvino(again, feed), run_openvino(xml, feed))

@@ -11,6 +11,14 @@ import onnx
 
 import mo
 
+# Left to itself, the plugin rounds data to bfloat16 or to 8 bits on a CPU that has instructions for those.
+OPENVINO_SETTINGS = {
+    "INFERENCE_PRECISION_HINT": "f32",
+    "KV_CACHE_PRECISION": "f32",
+    "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",
+    "INFERENCE_NUM_THREADS": 1,
+}
+
 
 def feed_for(model, seed=0, **sizes):
     """Seeded inputs. `sizes` gives named dimensions; others are 3. Integers are 0 to 2."""
@@ -63,9 +71,7 @@ def openvino_core():
 
 
 def run_openvino(xml, feed):
-    model = openvino_core().compile_model(
-        str(xml), "CPU", {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
-    )
+    model = openvino_core().compile_model(str(xml), "CPU", OPENVINO_SETTINGS)
     answer = model(feed)
     return {name: answer[port] for port in model.outputs for name in port.names}
 

@@ -4,7 +4,7 @@ import numpy as np
 
 import mo
 from mo.builder import Builder
-from unittests.conversion import openvino_core, run_onnxruntime
+from unittests.conversion import OPENVINO_SETTINGS, openvino_core, run_onnxruntime
 
 LAYERS, HEADS, GROUPS, SIZE, WORDS, LONGEST = 2, 4, 2, 16, 50, 32
 HIDDEN = HEADS * SIZE
@@ -139,8 +139,7 @@ def decode_stateless(model, feeds):
 
 def compiled(graph, folder):
     mo.save_model(graph, folder / "model.xml")
-    exact = {"INFERENCE_PRECISION_HINT": "f32", "KV_CACHE_PRECISION": "f32", "INFERENCE_NUM_THREADS": 1}
-    return openvino_core().compile_model(folder / "model.xml", "CPU", exact)
+    return openvino_core().compile_model(folder / "model.xml", "CPU", OPENVINO_SETTINGS)
 
 
 def decode_stateful(request, feeds):

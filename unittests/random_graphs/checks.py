@@ -15,18 +15,11 @@ from mo.back.onnx.files import to_proto
 from mo.context import Context, Observer
 from mo.options import make_options
 from mo.session import new_context
-from unittests.conversion import openvino_core
+from unittests.conversion import OPENVINO_SETTINGS, openvino_core
 from unittests.random_graphs.facts import evaluate_and_check_facts
 from unittests.random_graphs.microsoft import LAST_OPSETS
 from unittests.random_graphs.rounding import Noisy, allowance, distance, graphs_in
 from unittests.random_graphs.sizes import at
-
-# Without the last, the plugin rounds the data of a product with quantized weights to 8 bits.
-OPENVINO_SETTINGS = {
-    "INFERENCE_PRECISION_HINT": "f32",
-    "INFERENCE_NUM_THREADS": 1,
-    "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
-}
 
 
 @cache

@@ -50,6 +50,10 @@ def _has_plain_power(a: Tensor, b: Tensor) -> bool:
     return a.dtype == b.dtype and is_float(a.dtype)
 
 
+def _compares_floats(a: Tensor) -> bool:
+    return is_float(a.dtype)
+
+
 def _has_finite_bounds(x: Tensor, low: Tensor | None, high: Tensor | None) -> bool:
     return bool(is_float(x.dtype) and low and high and -math.inf < low.item() <= high.item() < math.inf)
 
@@ -83,6 +87,9 @@ for _binary in ops.Add, ops.Sub, ops.Mul:
     layer(_binary, "opset1", auto_broadcast="auto_broadcast", when=_wraps_rightly)
 for _binary in ops.And, ops.Or, ops.Xor:
     layer(_binary, "opset1", auto_broadcast="auto_broadcast")
+# With AVX-512, a NaN is greater than anything to Greater and GreaterEqual. Less and LessEqual know better.
+for _binary, _mirror in (ops.Greater, "Less"), (ops.GreaterOrEqual, "LessEqual"):
+    layer(_binary, "opset1", _mirror, inputs=["b", "a"], auto_broadcast="auto_broadcast", when=_compares_floats)
 for _binary in ops.COMPARISONS:
     layer(_binary, "opset1", auto_broadcast="auto_broadcast")
 layer(ops.Div, "opset1", auto_broadcast="auto_broadcast", m_pythondiv=False, when=_has_plain_quotient)

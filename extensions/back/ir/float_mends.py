@@ -115,6 +115,14 @@ def _spell_out_mish(build: Build, node: Node) -> Tensor | None:
     return cast(build, x * build(ops.Tanh, _softplus(build, x)), node.outputs[0].dtype)
 
 
+def _bypass_gelu(build: Build, node: Node) -> Tensor | None:
+    """With AVX-512 its Gelu overflows in the upper half of float32's range, and is NaN for infinity."""
+    if node.attributes["approximate"] == "tanh" or not reaches_step(node.outputs[0]):
+        return None
+    (x,) = filter(None, node.inputs)
+    return build(Select, build(Less, 16, x), x, build.like(node, x)[0])
+
+
 def _erf_by_series(build: Build, node: Node) -> Tensor | None:
     """Its Erf is off by 1e-7 also where it is smaller than that."""
     if not is_float(node.outputs[0].dtype) or not is_delicate(node.outputs[0]):
@@ -152,6 +160,7 @@ MENDS: dict[type[Op], Callable[[Build, Node], Tensor | None]] = {
     ops.Exp: _exp_by_squaring,
     activations.Softplus: _spell_out_softplus,
     activations.Mish: _spell_out_mish,
+    activations.Gelu: _bypass_gelu,
     ops.Erf: _erf_by_series,
     ops.Pow: _root_of_infinity,
     ReduceMax: _reduce_halves,

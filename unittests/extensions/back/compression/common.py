@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 import mo
-from unittests.conversion import convert, feed_for, openvino_core, run_onnxruntime
+from unittests.conversion import convert, feed_for, run_onnxruntime, run_openvino
 
 TARGETS = {"ir": (".xml", {}), "onnx": (".onnx", {}), "standard": (".onnx", {"standard_ops": True})}
 
@@ -19,12 +19,7 @@ def normal(*shape, seed=0, dtype=np.float32):
 
 
 def run(path, feed):
-    if path.suffix == ".onnx":
-        return run_onnxruntime(path, feed)
-    exact = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0", "INFERENCE_NUM_THREADS": 1}
-    model = openvino_core().compile_model(str(path), "CPU", exact)
-    answer = model(feed)
-    return {name: answer[port] for port in model.outputs for name in port.names}
+    return (run_onnxruntime if path.suffix == ".onnx" else run_openvino)(path, feed)
 
 
 def relative_error(got, wanted):

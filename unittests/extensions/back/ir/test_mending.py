@@ -49,6 +49,18 @@ def test_a_nan_spoils_its_row(op, in_ir):
     assert not found[3].any()
 
 
+@pytest.mark.parametrize(("op", "layer"), [("Greater", "Less"), ("GreaterOrEqual", "LessEqual")])
+def test_a_nan_is_not_greater(op, layer):
+    model = of_floats(f"y = {op}(x, z)", "bool[?]", "float[n] x, float[n] z")
+    assert check_ir(model, {"x": floats(NAN, 1, NAN, 2, 1, 0), "z": floats(1, NAN, NAN, 1, 1, 1)}) == {layer: 1}
+
+
+def test_the_gelu_of_infinity_is_great():
+    model = of_floats("g = Gelu(x)  y = Greater(g, k)", "bool[?]")
+    assert "Select" in check_ir(model, {"x": floats(INF, 3e38, 42, 17, 1, -50)})
+    assert check_ir(of_floats("y = Gelu(x)")) == {"Gelu": 1}
+
+
 def test_a_nan_is_followed_through_products_and_bodies():
     branches = "then_branch = a () => (float[n] p) { p = Relu(x) }, else_branch = b () => (float[n] q) { q = Neg(x) }"
     model = of_floats(f"u = If(c) <{branches}>  m = MatMul(u, u)  y = IsNaN(m)", "bool", "float[n] x, bool c")

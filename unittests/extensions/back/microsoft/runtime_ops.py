@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 
 import mo
 from mo.graph import dims
-from unittests.conversion import assert_close, convert, openvino_core, run_onnxruntime
+from unittests.conversion import OPENVINO_SETTINGS, assert_close, convert, openvino_core, run_onnxruntime
 
 _numbers = np.random.default_rng(0)
 
@@ -109,6 +109,5 @@ def check(case, dtype=np.float32, wanted=None, tolerance=1e-5, opsets=(None, 11,
 
     with tempfile.TemporaryDirectory() as folder:
         xml = mo.save_model(graph, Path(folder, "model.xml"))[0]
-        settings = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0, "INFERENCE_NUM_THREADS": 1}
-        answer = openvino_core().compile_model(xml, "CPU", settings)(feed)
+        answer = openvino_core().compile_model(xml, "CPU", OPENVINO_SETTINGS)(feed)
         _assert_agrees({name: answer[name] for name in wanted}, wanted, tolerance)

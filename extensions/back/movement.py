@@ -6,7 +6,7 @@ import numpy as np
 
 from extensions.common.sizes import as_list, dimensions, vector
 from extensions.ops.indexing import Gather, ScatterElements
-from extensions.ops.movement import Broadcast, Concat, Slice, Transpose
+from extensions.ops.movement import Broadcast, Concat, Slice, Tile, Transpose
 from extensions.ops.shapes import Unsqueeze
 from extensions.ops.split import ChunkSplit, Split, VariadicSplit
 from extensions.ops.strided_slice import Cut, StridedSlice, plan_of
@@ -15,7 +15,7 @@ from mo.graph.dtypes import INT64
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import lowering
+from mo.middle.rules import Priority, lowering
 
 
 @lowering(Transpose)
@@ -42,6 +42,14 @@ def broadcast_by_position(build: Build, data: Tensor, target: Tensor, axes_mappi
     mapped = dims.normalize_axes(axes_mapping.ints(), rank)
     added = [axis for axis in range(rank) if axis not in mapped]
     return build(Broadcast, build(Unsqueeze, data, added) if added else data, target)
+
+
+@lowering(Broadcast, priority=Priority.SPELL_OUT)
+def tile_scalar(build: Build, data: Tensor, target: Tensor, axes_mapping: Tensor | None) -> Tensor | None:
+    """Opset 7 has no Expand, but a Tile can repeat a scalar."""
+    if data.rank or axes_mapping:
+        return None
+    return build(Tile, build(Unsqueeze, data, list(range(int(target.size)))), target)
 
 
 @lowering(Slice)

@@ -201,3 +201,8 @@ def test_openvino_keeps_a_scale_of_the_columns_out_of_the_kernel():
 def test_a_clip_of_integers_runs_at_opset_11():
     source = model(13, "(int32[9] x) => (int32[9] y) <int32 low = {1}, int32 high = {3}> { y = Clip(x, low, high) }")
     check_onnx(source, {"x": np.arange(-2, 7, dtype=np.int32)}, opset=11)
+
+
+def test_an_empty_pool_of_an_open_batch_is_written_at_opset_7():
+    source = model(7, "(float[n,3,1] x) => (float[n,3,?] y) { y = LpPool<kernel_shape=[3], pads=[0,1]>(x) }")
+    assert check_onnx(source).opset_import[0].version == 7

@@ -30,7 +30,7 @@ from extensions.ops.reduce import (
     extremes,
     reduced_axes,
 )
-from extensions.ops.shapes import Reshape, Shape, Squeeze, Unsqueeze
+from extensions.ops.shapes import Reshape, Shape, Squeeze
 from mo.graph import dims
 from mo.graph.dtypes import BOOL, FLOAT32, INT32, INT64, Array, describe, is_float, is_integer
 from mo.graph.node import Node
@@ -161,22 +161,6 @@ def squeeze_after_reducing(
     if keepdims or axes is None or axes.is_constant:
         return None
     return build(Squeeze, build.like(node, data, axes, keepdims=True)[0], axes)
-
-
-def bound_adds_axes(operands: list[Tensor]) -> bool:
-    if len(operands) != 2 or any(x.facts.shape is None for x in operands):
-        return False
-    x, bound = operands
-    return not is_float(x.dtype) and bound.is_constant and bound.size == 1 and bound.rank > x.rank
-
-
-@lowering(ops.Max, ops.Min)
-def add_axes_before_bound(build: Build, node: Node, operands: list[Tensor]) -> list[Tensor] | None:
-    """OpenVINO drops a bound that a size cannot pass, and with it the axes that the bound adds."""
-    if not bound_adds_axes(operands):
-        return None
-    x, bound = operands
-    return build.like(node, build(Unsqueeze, x, list(range(bound.rank - x.rank))), bound)
 
 
 @lowering(ReduceMax, ReduceMin)

@@ -44,6 +44,18 @@ def pad_widely_before_convolution(build: Build, node: Node, x: Tensor, w: Tensor
     return build.like(node, build(Fence, build(Pad, x, [0, 0, *pads[:count]], [0, 0, *pads[count:]])), w, pads=None)
 
 
+@rule(Conv, group="tune")
+def add_channel_before_narrow_convolution(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
+    """With AVX-512, OpenVINO reads one channel's rows askew if it strides along them alone and gives one column."""
+    if x.rank < 4 or w.shape[1] != 1 or dims.at_most(2, node.outputs[0].shape[-1]):
+        return None
+    *_, down, across = Window.of(node, w.shape[2:]).strides
+    if down != 1 or across == 1:
+        return None
+    x, w = (build(Pad, y, [0] * y.rank, [0, 1, *[0] * (y.rank - 2)]) for y in (x, w))
+    return build.like(node, build(Fence, x), w, *node.inputs[2:])
+
+
 _SCALED = either(*(op.of("source", weights("scale")).shared() for op in (Mul, Div)))
 
 

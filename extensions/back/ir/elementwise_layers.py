@@ -9,7 +9,6 @@ import numpy as np
 from extensions.back.bitwise import shift_width
 from extensions.back.ir.arithmetic import (
     RoughDiv,
-    bound_adds_axes,
     can_convert_to,
     is_short_integer,
     survives_float,
@@ -32,8 +31,8 @@ def _wraps_rightly(node: Node) -> bool:
     return not is_short_integer(node.outputs[0])
 
 
-def _is_plain_pair(operands: list[Tensor]) -> bool:
-    return len(operands) == 2 and not bound_adds_axes(operands)
+def _is_pair(operands: list[Tensor]) -> bool:
+    return len(operands) == 2
 
 
 def _has_plain_quotient(a: Tensor, b: Tensor) -> bool:
@@ -97,8 +96,8 @@ layer(RoughDiv, "opset1", auto_broadcast="auto_broadcast", m_pythondiv=False)
 layer(ops.Mod, "opset1", auto_broadcast="auto_broadcast", when=lambda a, b, fmod: fmod and _has_plain_remainder(a, b))
 layer(ops.Mod, "opset1", "FloorMod", auto_broadcast="auto_broadcast", when=_has_plain_remainder)
 layer(ops.Pow, "opset1", auto_broadcast="auto_broadcast", when=_has_plain_power)
-layer(ops.Max, "opset1", auto_broadcast=_NUMPY, when=_is_plain_pair)
-layer(ops.Min, "opset1", auto_broadcast=_NUMPY, when=_is_plain_pair)
+layer(ops.Max, "opset1", auto_broadcast=_NUMPY, when=_is_pair)
+layer(ops.Min, "opset1", auto_broadcast=_NUMPY, when=_is_pair)
 layer(ops.Select, "opset1", auto_broadcast=_NUMPY)
 layer(
     ops.Clip,

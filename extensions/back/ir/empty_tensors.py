@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from functools import cache
+from functools import cache, reduce
+from operator import add
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from extensions.back.stages import Lower, Tune
 from extensions.common.axes import order_of
 from extensions.common.casts import cast
 from extensions.common.queries import has_one_consumer
-from extensions.common.sizes import dimension, dimensions, vector
+from extensions.common.sizes import dimension, dimensions, extents, vector
 from extensions.common.tensors import zeros
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
 from extensions.ops.elementwise import Add, Div, Equal, Max, Min, Mod, Mul, Pow, Sub
@@ -111,6 +112,18 @@ def create_empty_results(build: Build, node: Node) -> Tensor | None:
     if not all(isinstance(size, int) or size in places for size in y.shape):
         return None
     return zeros(build, y.dtype, *(n if isinstance(n, int) else dimension(build, *places[n]) for n in y.shape))
+
+
+@rule(Concat, group="tune", priority=Priority.EARLY)
+def add_up_empty_parts(build: Build, node: Node, inputs: list[Tensor], axis: int) -> Tensor | None:
+    """The plugin drops a part with a size that is fixed at 0, and with it what the part adds to the joined axis."""
+    (y,) = node.outputs
+    axis %= y.rank
+    if 0 not in y.shape or isinstance(y.shape[axis], int):
+        return None
+    sizes = extents(build, inputs[0])
+    sizes[axis] = reduce(add, (extents(build, x)[axis] for x in inputs))
+    return zeros(build, y.dtype, *sizes)
 
 
 @rule(Add.of(either(*(op.of().named("convolution") for op in _CONVOLUTIONS)), "other"), group="tune")

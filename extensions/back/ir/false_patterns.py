@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from extensions.back.ir.arithmetic import RoughDiv
 from extensions.back.ir.fences import Fence, behind_fence, downstream, is_elementwise, upstream
 from extensions.common.axes import order_of
 from extensions.common.flow import moved_ports
@@ -14,7 +15,7 @@ from extensions.common.tensors import reshaped
 from extensions.ops.activations import Mish
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.cast import Cast
-from extensions.ops.elementwise import Abs, Add, Div, Max, Min, Mul, Pow, Select, Sub
+from extensions.ops.elementwise import Abs, Add, Div, Max, Min, Mod, Mul, Pow, Select, Sub
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast, Concat, Transpose
@@ -29,13 +30,13 @@ from mo.middle.build import Build
 from mo.middle.rules import constant, either, optional, rule, scalar, weights
 
 
-@rule(Add, Sub, Mul, Div, Pow, Max, Min, group="tune")
+@rule(Add, Sub, Mul, Div, RoughDiv, Mod, Pow, Max, Min, group="tune")
 def raise_rank_before_constant(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | None:
     """OpenVINO takes a constant of one element for a scalar, so an Unsqueeze adds the axes that it would add."""
     if len(inputs) != 2:
         return None
     x, number = inputs if inputs[1].node.op == "Const" else inputs[::-1]
-    if number.node.op != "Const" or number.size != 1 or number.rank <= x.rank or x.dtype.kind != "f":
+    if number.node.op != "Const" or number.size != 1 or number.rank <= x.rank:
         return None
     raised = build(Unsqueeze, x, list(range(number.rank - x.rank)))
     return build.like(node, *(raised if operand is x else operand for operand in inputs))[0]

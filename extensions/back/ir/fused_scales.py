@@ -14,7 +14,7 @@ from extensions.back.ir.fences import (
 from extensions.common.queries import has_one_consumer
 from extensions.common.sensitivity import follows_blend, is_delicate, reaches_step
 from extensions.ops.cast import Cast
-from extensions.ops.elementwise import Add, Div, Mul, Neg, Sub
+from extensions.ops.elementwise import Add, Ceil, Clip, Div, Floor, Mul, Neg, Round, Sub
 from extensions.ops.linear import MatMul
 from extensions.ops.quantization import CastCodes, FakeQuantize
 from extensions.ops.reduce import REDUCTIONS
@@ -27,6 +27,7 @@ from mo.middle.build import Build
 from mo.middle.rules import rule, weights
 
 _RARE_TYPES = "float64", "int64", "uint64", "uint32", "int16", "uint16"
+_PRODUCT = Mul.of().shared().named("product")
 
 
 def _may_be_fused(node: Node) -> bool:
@@ -126,9 +127,9 @@ def fence_delicate_arithmetic(build: Build, node: Node, a: Tensor, b: Tensor) ->
 
 
 @rule(
-    Add.of(Mul.of().named("product"), "other"),
-    Sub.of(Mul.of().named("product"), "other"),
-    Sub.of("other", Mul.of().named("product")),
+    Add.of(_PRODUCT, "other"),
+    Sub.of(_PRODUCT, "other"),
+    Sub.of("other", _PRODUCT),
     group="tune",
 )
 def fence_product_from_sum(build: Build, node: Node, product: Node) -> list[Tensor] | None:
@@ -136,5 +137,13 @@ def fence_product_from_sum(build: Build, node: Node, product: Node) -> list[Tens
     x = product.outputs[0]
     if x.dtype.kind != "f" or product.origin_or_self is node.origin_or_self or not reaches_step(node.outputs[0]):
         return None
+    if not (has_one_consumer(x) or build.graph.nodes_of(FakeQuantize)):  # In a quantized model it copies a shared one.
+        return None
     is_decoded = any(y.node.definition is CastCodes for y in upstream(x, _is_affine))
-    return None if is_decoded or follows_blend(node.outputs[0]) else behind_fence(build, node, x)
+    return None if is_decoded or any(_is_noisy(y) for y in node.inputs if y) else behind_fence(build, node, x)
+
+
+def _is_noisy(x: Tensor) -> bool:
+    """Whole numbers are exact whatever made them, and so is what scales and bounds make of those."""
+    origins = upstream(x, lambda node: _is_affine(node) or node.definition is Clip)
+    return follows_blend(x) and not any(y.node.definition in (Round, Floor, Ceil) for y in origins)

@@ -39,6 +39,10 @@ def convolved(b, x):
 EXAMPLES |= {
     "store_empty_results": simple(lambda b, x: b.Flatten(x, axis=0), [0, 3, 2], opset=19),
     "create_empty_results": simple(lambda b, x: b.Squeeze(x, [2]), [2, 0, 1, "n"], opset=21),
+    "add_up_empty_parts": simple(lambda b, x, y: b.Concat(x, y, axis=1), [0, 6], [0, "n"]),
+    "add_channel_before_narrow_convolution": simple(
+        lambda b, x: b.Conv(x, noise(2, 1, 2, 3), strides=[1, 2]), [2, 1, 5, "n"]
+    ),
     "count_backward_end_from_front": simple(lambda b, x: b.Slice(x, [3], [-3], [0], [-2]), ["n"], opset=21),
     "fence_scale_from_open_product": simple(lambda b, x, y: b.Mul(b.MatMul(x, y), SCALES), [2, 4], [4, "n"]),
     "multiply_by_column": simple(lambda b, x: b.Mul([5], b.MatMul(x, SCALES)), [1, 1, 3]),

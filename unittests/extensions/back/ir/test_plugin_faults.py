@@ -644,3 +644,27 @@ def test_roots_of_mean_squares_may_scale_the_other_axis(mean, last):
     body = f"""p = Pow(x, two)  {mean}  a = Add(m, tenth)  r = Sqrt(a)  i = Reciprocal(r)  n = Mul(x, i)
         g = Mul(n, gain)  y = {last}"""
     check_ir(model("float[4,4] x, float[4] gain", body))
+
+
+def test_empty_parts_add_up_their_open_sizes():
+    body = "m = Shape<end=1>(x)  s = Concat<axis=0>(first, m)  a, b = Split(x, s)  y = Concat<axis=1>(a, k, none)"
+    source = model("float[m,6] x, float[0,n] k", body, none=np.zeros((0, 2), np.float32))
+    check_ir(source, *(feed_for(source, n=n) for n in (3, 0, 1)))
+
+
+def test_scaled_whole_numbers_cancel_behind_a_product():
+    body = "p = MatMul(x, m)  r = Round(p)  s = Mul(r, tenth)  e = Sub(s, s)  y = Sign(e)"
+    check_ir(beside_integer_product("float[4,3] x", body, "float y", m=normal(3, 16) * 20))
+
+
+@pytest.mark.parametrize("body", ["d = Sub(seven, s)  y = Add(d, three)", "d = Mul(s, three)  y = Sub(d, seven)"])
+def test_a_constant_adds_its_axes_to_a_size(body):
+    check_ir(model("float[n] x", f"s = Size(x)  {body}", "int64 y", **ints(seven=[7], three=3)))
+
+
+@pytest.mark.parametrize(
+    ("width", "strides", "pads"), [(3, [1, 2], 1), ("n", [1, 2], 1), (5, [1, 2], 0), (3, [2, 2], 0), (3, [1, 1], 0)]
+)
+def test_one_channel_may_be_convolved_into_one_column(width, strides, pads):
+    source = model(f"float[2,1,9,{width}] x", f"y = Conv<strides={strides}>(x, k, row)", k=normal(3, 1, 2, 3))
+    assert check_ir(source, *(feed_for(source, n=n) for n in (3, 4, 8)))["Pad"] == pads

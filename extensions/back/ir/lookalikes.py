@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable
 
 from extensions.back.ir.fences import Fence, behind_fence, downstream, is_elementwise, only_reshapes, upstream
+from extensions.common.sensitivity import follows_blend, reaches_step
 from extensions.ops.activations import ReLU
 from extensions.ops.elementwise import Abs, Add, Clip, Div, Erf, Min, Mul, Neg, Pow, Sub, Tanh
 from extensions.ops.movement import Concat
@@ -14,7 +15,7 @@ from extensions.ops.shapes import Reshape, Squeeze
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import either, rule
+from mo.middle.rules import either, rule, scalar
 
 _ROOT = math.sqrt(2 / math.pi)
 _GELU_NUMBERS = 0.5, 1, 3, math.sqrt(2), math.sqrt(0.5), 0.044715, _ROOT, 0.044715 * _ROOT
@@ -42,6 +43,14 @@ def fence_inexact_activation(build: Build, node: Node, inputs: list[Tensor]) -> 
     around = *upstream(x, _is_arithmetic), *downstream(node.outputs[0], _is_arithmetic)
     numbers = _GELU_NUMBERS if node.definition in (Tanh, Erf) else _HARD_SIGMOID_NUMBERS
     return behind_fence(build, node, x) if _has_near_miss(around, numbers) else None
+
+
+@rule(Clip.of(Add.of("source", scalar("shift")).named("shifted"), "low", "high"), group="tune")
+def fence_delicate_hard_sigmoid(build: Build, node: Node, shifted: Node, shift: float) -> list[Tensor] | None:
+    """OpenVINO's HSigmoid and HSwish round otherwise than the formula that it takes for them, which a step shows."""
+    (y,) = node.outputs
+    is_shown = shift == 3 and y.dtype.kind == "f" and reaches_step(y) and not follows_blend(y)
+    return behind_fence(build, node, shifted.outputs[0]) if is_shown else None
 
 
 @rule(*(op.of(keepdims=False) for op in (ReduceMean, ReduceSum, ReduceMax, ReduceL2)), group="tune")

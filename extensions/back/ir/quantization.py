@@ -51,13 +51,10 @@ def _reaches_integer_product(x: Tensor) -> bool:
 
 def _ties(step: Tensor | None, other: Tensor | None) -> bool:
     """Whether values on the first grid often lie midway between those of the other, in a way that digits decide."""
-    if step is None or other is None or not all(x.is_constant and x.size == 1 for x in (step, other)):
+    if step is None or other is None or not (step.is_constant and step.size == 1 and other.is_constant):
         return False
-    return (
-        not has_exact_ties(step.value).all()
-        and other.item() != 0
-        and meet_ties(step.item() / other.item(), rarest=2**7)
-    )
+    ratios = (step.item() / size for size in np.unique(other.value).tolist() if size)
+    return not has_exact_ties(step.value).all() and any(meet_ties(ratio, rarest=2**7) for ratio in ratios)
 
 
 def _is_noisy(x: Tensor, scale: Tensor) -> bool:

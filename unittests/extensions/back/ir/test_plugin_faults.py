@@ -668,3 +668,19 @@ def test_a_constant_adds_its_axes_to_a_size(body):
 def test_one_channel_may_be_convolved_into_one_column(width, strides, pads):
     source = model(f"float[2,1,9,{width}] x", f"y = Conv<strides={strides}>(x, k, row)", k=normal(3, 1, 2, 3))
     assert check_ir(source, *(feed_for(source, n=n) for n in (3, 4, 8)))["Pad"] == pads
+
+
+def test_a_gate_between_quantizers_keeps_its_ties_in_a_quantized_model():
+    body = """q = QuantizeLinear(x, fine, z)  a = DequantizeLinear(q, fine, z)  s = Add(a, half)
+        r = Clip(s, zero, top)  g = Mul(r, sixth)  p = Mul(g, a)  y = QuantizeLinear(p, fine, z)"""
+    numbers = {name: np.float32(x) for name, x in {"fine": 0.05, "half": 3, "top": 6, "sixth": 1 / 6}.items()}
+    source = beside_integer_product("float[240] x", body, "uint8 y", **numbers)
+    check_ir(source, feed_for(source) | {"x": (np.arange(-120, 120) / 20).astype(np.float32)})
+
+
+def test_a_second_quantizer_with_a_scale_for_each_channel_keeps_its_ties():
+    body = f"""c = Conv(x, w)  q = QuantizeLinear(c, fine, z)  a = DequantizeLinear(q, fine, z)
+        t = QuantizeLinear(a, steps, zeros)  d = DequantizeLinear(t, steps, zeros)  {WEIGHTS}  y = Conv(d, k)"""
+    steps = {"steps": np.float32([0.5, 0.0078, 0.1]), "zeros": np.uint8([128] * 3), "fine": np.float32(0.05)}
+    source = model("float[1,3,80,1] x", body, codes=CODES, **steps)
+    assert "FakeQuantize" not in check_ir(source, {"x": normal(1, 3, 80, 1) / 4})

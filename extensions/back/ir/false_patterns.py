@@ -54,6 +54,16 @@ def fence_new_axes_from_reduction(build: Build, node: Node, data: Tensor) -> lis
     return behind_fence(build, node, data) if 1 in data.shape[min(given, default=data.rank) + 1 :] else None
 
 
+@rule(Unsqueeze.of("data", constant("added")), group="tune")
+def count_new_axes_from_front(build: Build, node: Node, data: Tensor, added: Array) -> Tensor | None:
+    """In moving a reduction before an Unsqueeze, OpenVINO misplaces the axes that are counted from the end."""
+    (y,) = node.outputs
+    readers = (reader for x in downstream(y, is_elementwise) for reader, _ in x.consumers)
+    if (added >= 0).all() or not any(reader.definition in REDUCTIONS for reader in readers):
+        return None
+    return build(Unsqueeze, data, dims.normalize_axes(added.ravel().tolist(), y.rank))
+
+
 def _wide_sizes(x: Tensor) -> list[int | None]:
     """As OpenVINO sees them, to which one open size is like another."""
     return [size if isinstance(size, int) else None for size in x.shape if size != 1]

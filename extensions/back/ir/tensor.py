@@ -80,10 +80,12 @@ def count_backward_end_from_front(
     ends: list[Extent] = [int(end) for end in last]
     for idx, axis in enumerate(along):
         is_mixed = strides[idx] < 0 <= first[idx] < dims.LARGEST and -dims.LARGEST < last[idx] < 0
-        if not is_mixed or isinstance(data.shape[axis], int):
+        if not is_mixed:
             continue
-        if dims.at_most(data.shape[axis], -int(last[idx]) - 1):
+        if dims.at_most(size := data.shape[axis], -int(last[idx]) - 1):
             ends[idx] = -dims.LARGEST
+        elif isinstance(size, int):  # To OpenVINO it may be open still.
+            ends[idx] += size
         else:
             end = dimension(build, data, axis) + ends[idx]
             ends[idx] = build(Select, build(Less, end, 0), -(2**30), end)
@@ -102,7 +104,9 @@ def count_start_from_front(
     starts: list[Extent] = [int(start) for start in first]
     for idx, axis in enumerate(range(len(first)) if axes is None else axes.ints()):
         is_mixed = -dims.LARGEST < first[idx] < 0 < last[idx] < dims.LARGEST and (strides is None or strides[idx] > 0)
-        if is_mixed and not isinstance(data.shape[axis], int):
+        if is_mixed and isinstance(size := data.shape[axis], int):
+            starts[idx] = max(size + int(first[idx]), 0)
+        elif is_mixed:
             starts[idx] = build(Max, dimension(build, data, axis) + starts[idx], 0)
     if starts == first.tolist():
         return None

@@ -684,3 +684,18 @@ def test_a_second_quantizer_with_a_scale_for_each_channel_keeps_its_ties():
     steps = {"steps": np.float32([0.5, 0.0078, 0.1]), "zeros": np.uint8([128] * 3), "fine": np.float32(0.05)}
     source = model("float[1,3,80,1] x", body, codes=CODES, **steps)
     assert "FakeQuantize" not in check_ir(source, {"x": normal(1, 3, 80, 1) / 4})
+
+
+@pytest.mark.parametrize("step", ["Identity(u)", "Add(u, two)"])
+def test_a_reduction_may_follow_an_axis_that_was_added_from_the_end(step):
+    body = f"u = Unsqueeze(x, added)  t = {step}  y = ReduceSum<keepdims=0>(t, last)"
+    source = model("float[6,n,m,8] x", body, **ints(added=[-4], last=[4]))
+    check_ir(source, feed_for(source, n=5, m=2))
+
+
+def test_a_slice_may_count_from_the_end_of_a_size_that_openvino_takes_for_open():
+    body = """n = Shape(k)  last = Shape<start=1, end=2>(x)  target = Concat<axis=0>(n, width, last)
+        r = Reshape(x, target)  t = Slice(r, third, far, second)  y = Slice(t, start, end, second)"""
+    sizes = ints(width=[16], far=[10**9], start=[-2], end=[14])
+    source = model("float[l,n,16] x, float[m] k", body, "float t, float y", **sizes)
+    check_ir(source, feed_for(source, l=2, n=2, m=2))

@@ -16,7 +16,7 @@ from extensions.common.sensitivity import follows_blend, is_delicate, reaches_st
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Add, Ceil, Clip, Div, Floor, Mul, Neg, Round, Sub
 from extensions.ops.linear import MatMul
-from extensions.ops.quantization import CastCodes, FakeQuantize
+from extensions.ops.quantization import CastCodes, ConvInteger, FakeQuantize, MatMulInteger
 from extensions.ops.reduce import REDUCTIONS
 from extensions.ops.shapes import Squeeze, Unsqueeze
 from extensions.ops.softmax import Softmax
@@ -104,6 +104,16 @@ def fence_misplaced_bias(build: Build, node: Node, product: Node, bias: Tensor) 
     y = product.outputs[0]
     is_misplaced = bias.size != 1 and bias.shape[-1] == 1 and y.shape[-1:] == (bias.size,)
     return behind_fence(build, node, y) if is_misplaced and is_from_constants(bias) else None
+
+
+@rule(Mul.of("sums", weights("scale")), group="tune")
+def fence_scale_from_integer_sums(build: Build, node: Node, sums: Tensor) -> list[Tensor] | None:
+    """OpenVINO would fold a scale into the weights of an integer product, whose exact sums then miss their ties."""
+    sources = upstream(sums, lambda step: step.definition is Cast)
+    is_exact = any(x.node.origin_or_self.definition in (MatMulInteger, ConvInteger) for x in sources)
+    if not is_exact or node.origin_or_self is sums.node.origin_or_self or not reaches_step(node.outputs[0]):
+        return None
+    return None if sums.node.definition is Fence else behind_fence(build, node, sums)
 
 
 def _is_affine(node: Node) -> bool:

@@ -52,6 +52,10 @@ EXAMPLES |= {
     "quantize_by_fake_quantize": simple(lambda b, x: convolved(b, quantized(b, x)), [1, 3, 40, 1], opset=21),
     "fence_delicate_hard_sigmoid": simple(lambda b, x: b.Floor(b.Div(b.Clip(b.Add(x, 3), 0, 6), 6)), [4]),
     "count_new_axes_from_front": simple(lambda b, x: b.ReduceSum(b.Unsqueeze(x, [-3]), [3], keepdims=0), [2, "n", "m"]),
+    "fence_scale_from_integer_sums": simple(
+        lambda b, x: b.Round(b.Mul(b.Cast(b.MatMulInteger(x, codes([3, 4], np.uint8)), to=np.float32), 0.004)),
+        (np.uint8, [2, 3]),
+    ),
     "extreme_of_nothing": simple(lambda b, x: b.ReduceMax(x, axes=[1]), [2, 0]),
     "fence_mask_from_large_factor": simple(lambda b, x: b.Mul(b.Sub(1, quantized(b, x)), -1e4), [2, 3]),
     "fence_fed_bias_from_product": simple(

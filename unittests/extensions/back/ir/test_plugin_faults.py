@@ -699,3 +699,10 @@ def test_a_slice_may_count_from_the_end_of_a_size_that_openvino_takes_for_open()
     sizes = ints(width=[16], far=[10**9], start=[-2], end=[14])
     source = model("float[l,n,16] x, float[m] k", body, "float t, float y", **sizes)
     check_ir(source, feed_for(source, l=2, n=2, m=2))
+
+
+def test_scaled_sums_of_an_integer_product_keep_their_ties():
+    body = "p = MatMulInteger(x, k, z, z)  f = Cast<to=1>(p)  s = Mul(f, tenth)  y = Round(s)"
+    rng = np.random.default_rng(0)
+    x, k = (rng.integers(0, 256, shape, np.uint8) for shape in ((64, 16), (16, 16)))
+    check_ir(model("uint8[64,16] x", body, k=k), {"x": x}, tolerance=0)

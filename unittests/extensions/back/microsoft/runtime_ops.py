@@ -75,7 +75,8 @@ class Case:
         if self.op == "MultiHeadAttention" and len(results) == 4:  # Nothing else gives the type of its scores.
             graph.output[3].type.tensor_type.elem_type = graph.input[0].type.tensor_type.elem_type
         imports = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
-        return helper.make_model(graph, opset_imports=imports, ir_version=10), feed
+        version = helper.find_min_ir_version_for(imports, ignore_unknown=True)
+        return helper.make_model(graph, opset_imports=imports, ir_version=version), feed
 
 
 def _assert_agrees(got, wanted, tolerance):

@@ -9,10 +9,10 @@ import numpy as np
 
 from extensions.back.ir.fences import behind_fence, only_reshapes, upstream
 from extensions.common.casts import cast
-from extensions.common.control_flow import Body, build_owner, inline_body
+from extensions.common.control_flow import Body, build_owner
 from extensions.common.sizes import as_scalar, dimension, extents
 from extensions.common.tensors import reshaped
-from extensions.ops.bodies import formal_inputs, own_inputs, stepper
+from extensions.ops.bodies import captured_by, formal_inputs, own_inputs, stepper
 from extensions.ops.control_flow import If, Loop, infer_loop, is_true, never_breaks, run_loop, trip_count
 from extensions.ops.creation import Range
 from extensions.ops.elementwise import Add, And, Less, Max, Select
@@ -103,11 +103,17 @@ def _opened(build: Build, loop: Node, initial: Tensor | None, formal: Tensor) ->
     return initial
 
 
-def _needs_leading_axis(state: Tensor) -> bool:
-    """2024.6 divides by zero where it copies a state of the shape [0] or [0, 1], but not one of [1, 0]."""
-    if not state.rank or dims.at_most(1, state.shape[0]):
+def _needs_leading_axis(tensor: Tensor) -> bool:
+    """2024.6 divides by zero where it copies a tensor of the shape [0] or [0, 1] into a body, but not one of [1, 0]."""
+    if not tensor.rank or dims.at_most(1, tensor.shape[0]):
         return False
-    return not any(dims.differ(size, 1) for size in state.shape[1:])
+    return not any(dims.differ(size, 1) for size in tensor.shape[1:])
+
+
+def _captured(body: Body, outer: Tensor | None) -> Tensor | None:
+    if outer is None or not _needs_leading_axis(outer):
+        return outer
+    return body(Squeeze, body.outer(Unsqueeze, outer, [0]), [0])
 
 
 @lowering(Loop)
@@ -133,7 +139,9 @@ def loop_to_joining_loop(build: Build, node: Node, body: BaseGraph) -> list[Tens
     ]
     states = each(new, Squeeze, carried)
     always = new.constant(np.ones(running.shape, bool))
-    proceed, *results = inline_body(new, node, body, [iteration, always, *states])
+    given = iter([iteration, always, *states])
+    sources = [_captured(new, captured_by(node, x.outputs[0])) or next(given) for x in body.inputs]
+    proceed, *results = new.inline(body, sources)
     iteration = as_scalar(new, iteration)
     rows = [new(Unsqueeze, row, [0]) for row in results[len(states) :]]
     if trips and rows and not never_breaks(body):

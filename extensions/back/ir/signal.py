@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from extensions.common.sizes import as_extent, extents, quotient, vector
+from extensions.common.casts import cast, working_float
+from extensions.common.sizes import as_extent, extents, positions, quotient, vector
 from extensions.common.tensors import sliced, zero_padded
+from extensions.ops.elementwise import Less, Min
+from extensions.ops.indexing import Gather
+from extensions.ops.movement import Concat
 from extensions.ops.shapes import Squeeze, Unsqueeze
 from extensions.ops.signal import DFT, FourierLayer, signal_axis
 from mo.back.ir.layers import layer
+from mo.graph import dims
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import Priority, lowering
@@ -15,6 +20,22 @@ layer(FourierLayer, "opset7", "DFT")
 layer(FourierLayer, "opset7", "IDFT", when=lambda inverse: inverse)
 layer(FourierLayer, "opset9", "RDFT", when=lambda onesided: onesided)
 layer(FourierLayer, "opset9", "IRDFT", when=lambda inverse, onesided: inverse and onesided)
+
+
+def _from_half_spectra(build: Build, signal: Tensor, position: int, inverse: bool) -> Tensor:
+    """2024.6 takes open dimensions in RDFT alone. So that transforms each part, and the other half is its conjugate."""
+    length, last = extents(build, signal)[position], signal.rank - 1
+    bins = positions(build, length)
+    halves = build(FourierLayer, signal, [position], onesided=True)
+    spectra = build(Gather, halves, build(Min, bins, length - bins), position)
+    mirrored = cast(build, build(Less, length, positions(build, length, last - position) * 2), signal.dtype)
+    real, imaginary = (build(Gather, spectra, part, last + 1) for part in (0, 1))
+    imaginary *= mirrored * 2 - 1 if inverse else 1 - mirrored * 2
+    if int(signal.shape[-1]) == 2:
+        (a, c), (b, d) = ([build(Gather, x, [part], last) for part in (0, 1)] for x in (real, imaginary))
+        real, imaginary = a - d, b + c
+    result = build(Concat, real, imaginary, axis=last)
+    return result / cast(build, length, signal.dtype) if inverse else result
 
 
 @lowering(DFT, priority=Priority.EARLY)
@@ -30,6 +51,9 @@ def dft_to_layer(
         needed = quotient(length, 2) + 1 if inverse and onesided else length
         signal = sliced(build, signal, position, 0, needed)
         signal = zero_padded(build, signal, position, needed - extents(build, signal)[position])
+    if not onesided and not dims.is_static(signal.shape):
+        wide = cast(build, signal, working_float(signal.dtype))
+        return cast(build, _from_half_spectra(build, wide, position, inverse), signal.dtype)
     if onesided and not inverse:
         signal = build(Squeeze, signal, [signal.rank - 1])
     else:

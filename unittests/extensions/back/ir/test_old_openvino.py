@@ -5,7 +5,7 @@ import pytest
 
 import mo
 from mo.builder import Builder
-from unittests.conversion import assert_close, check_ir, convert, openvino_core, run_onnxruntime
+from unittests.conversion import assert_close, check_ir, convert, feed_for, openvino_core, run_onnxruntime
 from unittests.extensions.back.ir.texts import parsed
 
 X = np.arange(6, dtype=np.float32).reshape(3, 2) / 4
@@ -102,3 +102,25 @@ def test_a_dilated_average_pool():
 
 def test_an_inner_product_by_einsum():
     check_ir(parsed('(float[3] a, float[3] b) => (float y) { y = Einsum<equation="i,i->">(a, b) }'))
+
+
+@pytest.mark.parametrize("sizes", ["m", "m,1", "m,k"])
+def test_a_body_reads_an_empty_outer_tensor(sizes, tmp_path):
+    model = parsed(f"""(int64 n, float[{sizes}] x, float first) => (float y) <bool t = {{1}}> {{
+        y = Loop(n, t, first) <body = b (int64 i, bool c, float s) => (bool d, float r) {{
+            d = Identity(c)  e = Mul(x, s)  f = ReduceSum<keepdims=0>(e)  r = Add(s, f) }}> }}""")
+    x = X[:, :1] if "," in sizes else X[:, 0]
+    check_in_turn(model, tmp_path, [{"n": np.array(2), "x": x[:m], "first": X[1, :1].reshape(())} for m in (0, 3, 0)])
+
+
+@pytest.mark.parametrize("inverse", [0, 1])
+@pytest.mark.parametrize("sizes", ["n,6,2", "2,m,2", "n,m,1", "n,m,3,2"])
+def test_a_two_sided_dft_on_open_dimensions(sizes, inverse, tmp_path):
+    result = sizes[:-1] + "2"
+    model = parsed(f"(float[{sizes}] x) => (float[{result}] y) {{ y = DFT<axis=1, inverse={inverse}>(x) }}", 17)
+    check_in_turn(model, tmp_path, [feed_for(model, n=n, m=m) for n, m in ((2, 4), (1, 5), (3, 1), (2, 8))])
+
+
+def test_a_dft_whose_axis_comes_at_run_time(tmp_path):
+    model = parsed("(float[3,4,2] x, int64 axis) => (float[3,4,2] y) { y = DFT(x, , axis) }", 20)
+    check_in_turn(model, tmp_path, [feed_for(model) | {"axis": np.array(axis)} for axis in (0, 1, -3)])

@@ -124,3 +124,10 @@ def test_a_two_sided_dft_on_open_dimensions(sizes, inverse, tmp_path):
 def test_a_dft_whose_axis_comes_at_run_time(tmp_path):
     model = parsed("(float[3,4,2] x, int64 axis) => (float[3,4,2] y) { y = DFT(x, , axis) }", 20)
     check_in_turn(model, tmp_path, [feed_for(model) | {"axis": np.array(axis)} for axis in (0, 1, -3)])
+
+
+def test_an_open_dft_of_float16_is_divided_by_its_true_length():
+    model = parsed("(float16[1,m,1] x) => (float16[1,m,2] y) { y = DFT<axis=1, inverse=1>(x) }", 17)
+    x, y = np.ones((1, 2**16, 1), np.float16), np.zeros((1, 2**16, 2), np.float16)  # The length is beyond float16.
+    y[0, 0, 0] = 1
+    check_ir(model, {"x": x}, wanted={"y": y})

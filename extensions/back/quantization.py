@@ -9,6 +9,7 @@ import numpy as np
 
 from extensions.common.casts import cast
 from extensions.common.exact_floats import exact_quotient, rounded_to_half
+from extensions.common.sensitivity import follows_blend
 from extensions.common.sizes import Extent, extents, positions
 from extensions.common.tensors import reshaped
 from extensions.ops.cast import Cast, type_range
@@ -222,7 +223,9 @@ def spell_out_dynamic_quantization(build: Build, node: Node, x: Tensor) -> list[
     axes = list(range(x.rank))
     low = build(Min, build(ReduceMin, x, axes, keepdims=False) if axes else x, 0)
     span = build(Max, build(ReduceMax, x, axes, keepdims=False) if axes else x, 0) - low
-    is_exact, scale = not build.target.divides_exactly and not _stays_inside(node.outputs[0]), span / 255
+    # Values that no weighted sum has blurred may all lie on ties, as those of an image from -1 to 1 do.
+    is_exact = not build.target.divides_exactly and not (_stays_inside(node.outputs[0]) and follows_blend(x))
+    scale = span / 255
     if is_exact:
         scale += (span - scale * 256 + scale) / 255
     scale = build(Select, build(Equal, span, 0), 1, scale)

@@ -12,30 +12,35 @@ import numpy as np
 import onnx
 
 from unittests.random_graphs.checks import Checker, first_context
-from unittests.random_graphs.generation import generate
+from unittests.random_graphs.generation import beside_integer_product, generate
 
 PATIENCE_SECONDS = 15
 
 
-def _work(output_format, seeds, pipe):
+def _case(options, seed):
+    case = generate(random.Random(seed))
+    return beside_integer_product(case) if options.quantized else case
+
+
+def _work(options, seeds, pipe):
     gc.set_threshold(100_000)  # Graphs are full of cycles, and looking for them often takes much of the time.
     for seed in seeds:
         checker, failure = None, None
         try:
-            checker = Checker(generate(random.Random(seed)))
-            getattr(checker, f"check_{output_format}")()
+            checker = Checker(_case(options, seed))
+            getattr(checker, f"check_{options.format}")()
         except Exception as error:
             stage = "" if checker else "the source does not run: "
             failure = f"{stage}{' '.join(str(error).split())[:300]}\n{traceback.format_exc()}"
         pipe.send((failure, checker.rules, checker.counts) if checker else (failure, {}, {}))
 
 
-def _outcomes(output_format, seeds):
+def _outcomes(options, seeds):
     """For each seed: the failure or None, the rules that fired, and other counts."""
     spawning, done = multiprocessing.get_context("spawn"), 0
     while done < len(seeds):
         ours, theirs = spawning.Pipe(duplex=False)
-        worker = spawning.Process(target=_work, args=(output_format, seeds[done:], theirs), daemon=True)
+        worker = spawning.Process(target=_work, args=(options, seeds[done:], theirs), daemon=True)
         worker.start()
         theirs.close()
         try:
@@ -53,8 +58,7 @@ def _outcomes(output_format, seeds):
             worker.kill()
 
 
-def _save(seed, failure, folder):
-    case = generate(random.Random(seed))
+def _save(case, failure, folder):
     folder.mkdir(parents=True, exist_ok=True)
     onnx.save(case.model, folder / "model.onnx")
     for run, feed in enumerate(case.feeds):
@@ -69,15 +73,16 @@ def main(arguments=None):
     parser.add_argument("format", choices=["onnx", "ir"])
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000)
+    parser.add_argument("--quantized", action="store_true", help="put an 8-bit product beside each graph")
     parser.add_argument("--failures", type=Path, default=Path("out/random_graphs"), help="where they are saved")
     options = parser.parse_args(arguments)
     seeds, fired, totals = range(options.first, options.first + options.count), Counter(), Counter(failed=0)
-    for seed, (failure, rules, counts) in zip(seeds, _outcomes(options.format, seeds), strict=True):
+    for seed, (failure, rules, counts) in zip(seeds, _outcomes(options, seeds), strict=True):
         fired.update(rules)
         totals.update(counts, graphs=1, failed=bool(failure))
         if failure:
             print(f"{seed}: {failure.splitlines()[0]}", flush=True)
-            _save(seed, failure, options.failures / f"{options.format}-{seed}")
+            _save(_case(options, seed), failure, options.failures / f"{options.format}-{seed}")
     registry = first_context().registry
     registry.load_all_formats()
     rules = [rule.__name__ for rule in registry.rules if rule.group not in ("front", "lower")]

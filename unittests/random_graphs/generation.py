@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import onnx
 from onnx import helper
 
@@ -69,3 +70,18 @@ def _finished(g, last):
     # ONNX Runtime cannot quantize at the newest opset.
     highest = NEWEST_OPSET - any("uantizeLinear" in op for op in op_counts(model))
     return Case(model, feeds, g.among(range(11, highest + 1)), g.known)
+
+
+_INTEGER_PRODUCT = """(float[2,2] beside) => (float[2,2] product)
+    <float step = {0.25}, uint8 middle = {128}, int8[2,2] weight_codes = {1,-2,3,4}> {
+    codes = QuantizeLinear(beside, step, middle)  rows = DequantizeLinear(codes, step, middle)
+    columns = DequantizeLinear(weight_codes, step)  product = MatMul(rows, columns) }"""
+
+
+def beside_integer_product(case):
+    """One such product, anywhere in a model, makes OpenVINO take every scale and shift for a dequantization."""
+    if not 10 <= case.model.opset_import[0].version < NEWEST_OPSET:
+        return case
+    model = onnx.ModelProto.FromString(case.model.SerializeToString())
+    model.graph.MergeFrom(onnx.parser.parse_graph(f"random {_INTEGER_PRODUCT}"))
+    return case._replace(model=model, feeds=[feed | {"beside": np.eye(2, dtype=F32)} for feed in case.feeds])

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx import parser
+from onnx import numpy_helper, parser
 
 import mo
 from unittests.conversion import check_ir, check_onnx, convert, feed_for, op_counts
@@ -206,3 +206,65 @@ def test_a_clip_of_integers_runs_at_opset_11():
 def test_an_empty_pool_of_an_open_batch_is_written_at_opset_7():
     source = model(7, "(float[n,3,1] x) => (float[n,3,?] y) { y = LpPool<kernel_shape=[3], pads=[0,1]>(x) }")
     assert check_onnx(source).opset_import[0].version == 7
+
+
+@pytest.mark.parametrize("sizes", ["4,4,4", "4,n,4"])
+@pytest.mark.parametrize("last", ["Mul(normal, weight)", "Expand(normal, target)"])
+def test_the_weight_of_an_rms_normalization_may_add_an_axis(last, sizes):
+    source = model(
+        18,
+        f"""(float[{sizes}] x) => (float[1,{sizes}] y)
+            <int64[1] axis = {{-1}}, float e = {{0.1}}, float[1,1,1,4] weight = {{1,2,3,4}},
+            int64[4] target = {{1,1,1,4}}> {{
+            square = Mul(x, x)  mean = ReduceMean(square, axis)  shifted = Add(mean, e)  root = Sqrt(shifted)
+            normal = Div(x, root)  y = {last} }}""",
+    )
+    check_ir(source)
+
+
+def test_an_empty_part_lengthens_parts_of_open_sizes():
+    source = model(18, "(float[a,b] x, float[0,3] part) => (float[?,?] y) { y = Concat<axis=1>(x, part) }")
+    check_ir(source, feed_for(source, a=0, b=2))
+
+
+def test_a_constant_is_multiplied_by_compressed_weights():
+    source = model(
+        13,
+        """() => (float[32,3] y) <int8[3,4] codes = {1,2,3,4,5,6,7,8,9,10,11,12}, float[3] scales = {1,2,3}> {
+            w = DequantizeLinear<axis=0>(codes, scales)  y = Gemm<transB=1>(rows, w) }""",
+    )
+    source.graph.initializer.append(numpy_helper.from_array(np.arange(128, dtype=np.float32).reshape(32, 4), "rows"))
+    check_ir(source, {})
+
+
+def test_dynamic_quantization_keeps_the_ties_of_an_image():
+    source = model(
+        13,
+        """(float[256,1] x) => (int32[256,1] y) <int8[1,1] w = {1}> {
+            codes, scale, zero = DynamicQuantizeLinear(x)  y = MatMulInteger(codes, w, zero) }""",
+    )
+    check_ir(source, {"x": (np.arange(256, dtype=np.float32)[:, None] / 127.5 - 1) * 2.5})
+
+
+def test_an_empty_reshape_keeps_a_size_that_the_others_seem_to_fix():
+    source = model(
+        17,
+        """(float[n,4,2,m] x) => (float[?,?,?,?] y) <int64[3] twos = {2,2,2}, int64[2] rest = {4,2}> {
+            n = Shape<end=1>(x)  split = Concat<axis=0>(n, twos, n)  parts = Reshape<allowzero=1>(x, split)
+            turned = Transpose<perm=[0,2,1,3,4]>(parts)  whole = Shape(x)  joined = Reshape(turned, whole)
+            last = Shape<start=3>(joined)  target = Concat<axis=0>(last, n, rest)
+            y = Reshape<allowzero=1>(joined, target) }""",
+    )
+    check_ir(source, feed_for(source), feed_for(source, n=0, m=0))
+
+
+@pytest.mark.parametrize(("scale", "zero"), [("float", "uint8"), ("float[1]", "uint8[1]"), ("float[2]", "uint8[2]")])
+def test_codes_that_are_also_an_output_are_dequantized_to_the_last_digit(scale, zero):
+    count = 2 if "2" in scale else 1
+    source = model(
+        19,
+        f"""(float[n,2] x) => (uint8[n,2] codes, float[n,2] y)
+            <{scale} step = {{{",".join(["0.05"] * count)}}}, {zero} zero = {{{",".join(["130"] * count)}}}> {{
+            codes = QuantizeLinear(x, step, zero)  d = DequantizeLinear(codes, step, zero)  y = Ceil(d) }}""",
+    )
+    check_ir(source, {"x": np.arange(-6, 6, dtype=np.float32).reshape(6, 2)})

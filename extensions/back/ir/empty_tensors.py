@@ -15,7 +15,7 @@ from extensions.common.axes import order_of
 from extensions.common.casts import cast
 from extensions.common.queries import has_one_consumer
 from extensions.common.sizes import dimension, dimensions, extents, vector
-from extensions.common.tensors import zeros
+from extensions.common.tensors import zero_padded, zeros
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
 from extensions.ops.elementwise import Add, Div, Equal, Max, Min, Mod, Mul, Pow, Sub
 from extensions.ops.indexing import Gather
@@ -79,9 +79,12 @@ def spell_out_size_that_may_copy(build: Build, node: Node, data: Tensor, target:
     if target.is_constant or target.node.op == "Parameter":
         return None
     sizes = target.elements()
-    pairs = list(zip(sizes, node.outputs[0].shape, strict=True))[: data.rank]
-    if -1 in sizes or all(size in (0, result) or dims.differ(size, 0) for size, result in pairs):
+    if -1 in sizes or all(
+        size in (0, own) or dims.differ(size, 0) for size, own in zip(sizes, data.shape, strict=False)
+    ):
         return None
+    if tuple(sizes) == node.outputs[0].shape:  # Copying changes nothing, but 2024.6 then miscounts the other sizes.
+        return build(Reshape, data, target, special_zero=False)
     own = dimensions(build, data, [min(axis, data.rank - 1) for axis in range(len(sizes))])
     stated = cast(build, target, INT64)
     return build(Reshape, data, stated + own * cast(build, build(Equal, stated, 0), INT64), special_zero=False)
@@ -94,8 +97,8 @@ def fence_size_that_emptiness_frees(build: Build, node: Node, data: Tensor, targ
     if target.is_constant or target.node.definition is Fence:
         return None
     opened = Counter(size for size in shape if not isinstance(size, int))
-    opened.subtract(kept := [size for size in data.shape if not isinstance(size, int)])
-    if not kept or sorted(filter(None, opened.values())) != [1] or all(dims.at_most(1, size) for size in kept):
+    kept = Counter(size for size in data.shape if not isinstance(size, int))
+    if not kept.keys() <= opened.keys() or (opened - kept).total() != 1 or all(dims.at_most(1, size) for size in kept):
         return None
     return behind_fence(build, node, target)
 
@@ -119,11 +122,27 @@ def add_up_empty_parts(build: Build, node: Node, inputs: list[Tensor], axis: int
     """The plugin drops a part with a size that is fixed at 0, and with it what the part adds to the joined axis."""
     (y,) = node.outputs
     axis %= y.rank
-    if 0 not in y.shape or isinstance(y.shape[axis], int):
+    dropped = [x for x in inputs if 0 in x.shape and x.shape[axis] != 0]
+    if not dropped or dims.is_static(y.shape):
         return None
-    sizes = extents(build, inputs[0])
-    sizes[axis] = reduce(add, (extents(build, x)[axis] for x in inputs))
-    return zeros(build, y.dtype, *sizes)
+    kept = [x for x in inputs if 0 not in x.shape]
+    if 0 in y.shape or not kept:
+        sizes = extents(build, inputs[0])
+        sizes[axis] = reduce(add, (extents(build, x)[axis] for x in inputs))
+        return zeros(build, y.dtype, *sizes)
+    lacking = reduce(add, (extents(build, x)[axis] for x in dropped))
+    return zero_padded(build, build(Concat, *kept, axis=axis), axis, lacking)
+
+
+@rule(MatMul, group="tune", priority=Priority.EARLY)
+def create_empty_product(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | None:
+    """2024.6 cannot load a product with a size that is fixed at 0. One with a 1 there tells the open sizes."""
+    (y,) = node.outputs
+    if 0 not in y.shape or all(isinstance(size, int) or any(size in x.shape for x in inputs) for size in y.shape):
+        return None
+    filled = (zeros(build, x.dtype, *(size or 1 for size in extents(build, x))) for x in inputs)
+    sizes = extents(build, build.like(node, *filled)[0])
+    return zeros(build, y.dtype, *(0 if y.shape[axis] == 0 else size for axis, size in enumerate(sizes)))
 
 
 @rule(Add.of(either(*(op.of().named("convolution") for op in _CONVOLUTIONS)), "other"), group="tune")

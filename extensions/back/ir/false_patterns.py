@@ -7,19 +7,19 @@ from collections.abc import Callable
 import numpy as np
 
 from extensions.back.ir.arithmetic import RoughDiv
-from extensions.back.ir.fences import Fence, behind_fence, downstream, is_elementwise, upstream
-from extensions.common.axes import order_of
+from extensions.back.ir.fences import Fence, behind_fence, downstream, is_elementwise, is_from_constants, upstream
+from extensions.common.axes import order_of, swap_last_axes
 from extensions.common.flow import moved_ports
 from extensions.common.sizes import extents
 from extensions.common.tensors import reshaped
 from extensions.ops.activations import Mish
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.cast import Cast
-from extensions.ops.elementwise import Abs, Add, Div, Max, Min, Mod, Mul, Pow, Select, Sub
+from extensions.ops.elementwise import Abs, Add, Div, Max, Min, Mod, Mul, Pow, Reciprocal, Select, Sqrt, Sub
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast, Concat, Transpose
-from extensions.ops.reduce import REDUCTIONS, reduced_axes
+from extensions.ops.reduce import REDUCTIONS, ReduceMean, reduced_axes
 from extensions.ops.shapes import Reshape, Unsqueeze
 from extensions.ops.softmax import Softmax
 from mo.graph import dims
@@ -30,6 +30,12 @@ from mo.middle.build import Build
 from mo.middle.rules import constant, either, optional, rule, scalar, weights
 
 
+def _with_rank_raised(build: Build, node: Node, x: Tensor) -> list[Tensor]:
+    """A copy of the node, before which an Unsqueeze gives this operand the result's rank."""
+    raised = build(Unsqueeze, x, list(range(node.outputs[0].rank - x.rank)))
+    return build.like(node, *(raised if operand is x else operand for operand in node.inputs))
+
+
 @rule(Add, Sub, Mul, Div, RoughDiv, Mod, Pow, Max, Min, group="tune")
 def raise_rank_before_constant(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | None:
     """OpenVINO takes a constant of one element for a scalar, so an Unsqueeze adds the axes that it would add."""
@@ -38,8 +44,22 @@ def raise_rank_before_constant(build: Build, node: Node, inputs: list[Tensor]) -
     x, number = inputs if inputs[1].node.op == "Const" else inputs[::-1]
     if number.node.op != "Const" or number.size != 1 or number.rank <= x.rank:
         return None
-    raised = build(Unsqueeze, x, list(range(number.rank - x.rank)))
-    return build.like(node, *(raised if operand is x else operand for operand in inputs))[0]
+    return _with_rank_raised(build, node, x)[0]
+
+
+def _may_be_normalized(x: Tensor) -> bool:
+    steps = upstream(x, lambda step: step.definition in (Add, Mul, Div, Pow, Sqrt, Reciprocal, Cast))
+    return any(y.node.definition is ReduceMean for y in steps)
+
+
+@rule(Mul, Broadcast, group="tune")
+def raise_rank_behind_norm(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """OpenVINO takes a factor or a Broadcast for an RMS normalization's weight, and forgets the axes that it adds."""
+    rank = node.outputs[0].rank
+    x = next((x for x in inputs if x and x.rank < rank and x.dtype.kind == "f" and _may_be_normalized(x)), None)
+    if x is None or not all(other is x or is_from_constants(other) for other in inputs if other):
+        return None
+    return _with_rank_raised(build, node, x)
 
 
 _ADDS_AXES = either(Unsqueeze.of().shared(), Reshape.of().shared())
@@ -177,8 +197,7 @@ def raise_rank_behind_attention(build: Build, node: Node, inputs: list[Tensor]) 
         x := next((x for x in inputs if x and x.rank < rank and x.dtype.kind == "f" and _is_attended(x)), None)
     ) is None:
         return None
-    raised = build(Unsqueeze, x, list(range(rank - x.rank)))
-    return build.like(node, *(raised if operand is x else operand for operand in inputs))
+    return _with_rank_raised(build, node, x)
 
 
 @rule(Transpose, group="tune")
@@ -191,11 +210,12 @@ def fence_shared_image_from_output(build: Build, node: Node, data: Tensor) -> li
 
 @rule(Transpose, group="tune")
 def gather_square_heads(build: Build, node: Node, data: Tensor) -> Tensor | None:
-    """With as many heads as positions, OpenVINO's attention overwrites queries that it has yet to transpose."""
-    if order_of(node) != [0, 2, 1, 3] or not dims.is_static(data.shape) or data.shape[1] != data.shape[2]:
+    """With as many heads as positions, OpenVINO's attention overwrites what it has yet to transpose."""
+    if (order := order_of(node)) not in ([0, 2, 1, 3], [0, 2, 3, 1]) or not dims.is_static(data.shape):
         return None
-    if not data.size or not _has_attention(build):
+    if data.shape[1] != data.shape[2] or not data.size or not _has_attention(build):
         return None
     batch, heads, _, size = map(int, data.shape)
     swapped = np.arange(heads * heads).reshape(heads, heads).T.copy()
-    return build(Gather, build(Reshape, data, [batch, heads * heads, size]), swapped, 1)
+    by_head = build(Gather, build(Reshape, data, [batch, heads * heads, size]), swapped, 1)
+    return by_head if order[-1] == 3 else swap_last_axes(build, by_head)

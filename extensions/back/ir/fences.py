@@ -7,13 +7,16 @@ It costs a pass over the tensor unless it joins other elementwise layers, so the
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from mo.back.ir.layers import layer, literal
 from mo.graph.dims import Shape
 from mo.graph.dtypes import BOOL, Array
+from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
+from mo.middle.evaluation import run_node
 from mo.ops.op import Op
 
 _REACH = 64  # How many tensors a search for a pattern looks at, nearest first.
@@ -92,3 +95,13 @@ def is_from_constants(tensor: Tensor, depth: int = 8) -> bool:
                 return False
             waiting += [(source, depth - 1) for source in tensor.node.inputs[::-1] if source]
     return True
+
+
+def computed(x: Tensor) -> Any:
+    """The value of a tensor that is from constants. May raise `Unknown`."""
+    if x.is_constant:
+        return x.value
+    op = x.node.definition
+    if op is None or op.random or op.effect or x.node.bodies() or op.rule("evaluate") is None:
+        raise Unknown
+    return run_node(x.node, [source and computed(source) for source in x.node.inputs])[x.idx]

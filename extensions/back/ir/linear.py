@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from extensions.back.ir.fences import Fence, is_from_constants
+from extensions.back.ir.fences import Fence, behind_fence, is_from_constants
 from extensions.common.axes import swap_last_axes
 from extensions.common.sizes import extents
 from extensions.common.tensors import zeros
@@ -91,3 +91,11 @@ def fence_transposed_weights_on_the_left(
     if not (is_from_constants(a) and is_from_constants(b)):
         return None
     return build.like(node, build(Fence, swap_last_axes(build, a) if transpose_a else a), b, transpose_a=False)
+
+
+@rule(MatMul, group="tune")
+def fence_compressed_weights_from_constant(build: Build, node: Node, a: Tensor, b: Tensor) -> list[Tensor] | None:
+    """The plugin cannot load a product of a constant with dequantized weights, unless those are folded first."""
+    if b.is_constant or b.node.definition is Fence or not (is_from_constants(a) and is_from_constants(b)):
+        return None
+    return behind_fence(build, node, b)

@@ -11,10 +11,11 @@ from extensions.back.ir.pad import GrowingPad
 from extensions.back.ir.signed_zeros import is_divided_by
 from extensions.common.casts import cast
 from extensions.common.flow import moved_ports
+from extensions.common.sensitivity import reaches_step
 from extensions.ops.activations import ReLU
 from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
-from extensions.ops.elementwise import Add, Clip, Div, Mul, Neg, Pow, Round, Sub
+from extensions.ops.elementwise import Add, Clip, Div, Max, Min, Mul, Neg, Pow, Round, Sub
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import Gemm, MatMul
 from extensions.ops.movement import Transpose
@@ -39,6 +40,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import Priority, either, optional, rule, scalar, weights
+from mo.ops.op import Op
 from mo.ops.pad import Pad
 
 CONVOLUTIONS = Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
@@ -77,6 +79,24 @@ def _may_be_codes(x: Tensor) -> bool:
     )
 
 
+def _constants_before(x: Tensor, *ops: type[Op]) -> list[Tensor]:
+    steps = (y.node for y in upstream(x, keeps_codes) if y.node.definition in ops)
+    return [y for step in steps for y in step.inputs if y and is_from_constants(y)]
+
+
+def _scales_of(x: Tensor) -> list[Tensor]:
+    """The constant factors that OpenVINO may take for a dequantization of it."""
+    return _constants_before(x, Mul, Div)
+
+
+def _shifts_of(x: Tensor) -> list[Tensor]:
+    return _constants_before(x, Add, Sub)
+
+
+def _has_parameters_by_channel(x: Tensor) -> bool:
+    return not is_from_constants(x) and any(y.size != 1 for y in (*_scales_of(x), *_shifts_of(x)))
+
+
 def fenced_weights(build: Build, w: Tensor) -> Tensor:
     """The Fence goes before a Reshape, through which OpenVINO would move the scales wrongly."""
     flat = w.node.input(0) if w.node.definition is Reshape and is_from_constants(w) else None
@@ -88,6 +108,25 @@ def fence_codes_from_layer(build: Build, node: Node, inputs: list[Tensor]) -> li
     """On codes, these round a bound, a fill or a mean to a code, take code 0 for the padding, or overflow."""
     x = inputs[0]
     return behind_fence(build, node, x) if x.dtype.kind == "f" and _is_quantized(build) and _may_be_codes(x) else None
+
+
+@rule(AveragePool, group="tune")
+def fence_shift_from_average(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """OpenVINO takes any shift for a zero point and moves it behind the pool, which shifts the padding too."""
+    return behind_fence(build, node, x) if _is_quantized(build) and _shifts_of(x) else None
+
+
+@rule(Clip, Max, Min, group="tune")
+def fence_scale_from_delicate_bounds(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """OpenVINO divides the bounds by any scale and multiplies afterwards, so that 255 comes back as 254.99998."""
+    varying = [x for x in inputs if x and not x.is_constant]
+    if not _is_quantized(build) or len(varying) != 1 or (x := varying[0]).dtype.kind != "f":
+        return None
+    readers = {step.origin_or_self for step in node.consumers()} - {node.origin_or_self}
+    if all(reader.definition is QuantizeLinear for reader in readers) or not reaches_step(node.outputs[0]):
+        return None
+    is_scaled = _scales_of(x) or any(is_product(y.node) for y in upstream(x, keeps_codes))
+    return behind_fence(build, node, x) if is_scaled else None
 
 
 @rule(
@@ -164,18 +203,28 @@ def fence_shifted_codes_from_product(build: Build, node: Node, inputs: list[Tens
     return behind_fence(build, node, inputs[0]) if _is_quantized(build) and any(map(_may_be_codes, shifted)) else None
 
 
-def _scales_of(x: Tensor) -> list[Tensor]:
-    """The constant factors that OpenVINO may take for a dequantization of it."""
-    steps = (y.node for y in upstream(x, keeps_codes) if y.node.definition in (Mul, Div))
-    return [y for step in steps for y in step.inputs if y and is_from_constants(y)]
-
-
 @rule(Reshape, group="tune")
 def fence_scales_from_open_reshape(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
     """OpenVINO moves a scale for each channel behind a Reshape as if an open batch were 1."""
     if not _is_quantized(build) or dims.is_static(data.shape) or data.shape[:2] == node.outputs[0].shape[:2]:
         return None
     return behind_fence(build, node, data) if any(scale.size != 1 for scale in _scales_of(data)) else None
+
+
+@rule(Gather, group="tune")
+def fence_scales_from_gather(build: Build, node: Node, data: Tensor, indices: Tensor) -> list[Tensor] | None:
+    """OpenVINO moves a scale for each channel behind a Gather as if that kept the rank."""
+    is_misplaced = indices.rank != 1 and _is_quantized(build) and _has_parameters_by_channel(data)
+    return behind_fence(build, node, data) if is_misplaced else None
+
+
+@rule(Resize, group="tune")
+def fence_scales_from_resized_axis(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """OpenVINO moves them behind a Resize too, even if that changes the number of channels."""
+    x = inputs[0]
+    if not _is_quantized(build) or x.shape[:2] == node.outputs[0].shape[:2]:
+        return None
+    return behind_fence(build, node, x) if _has_parameters_by_channel(x) else None
 
 
 @rule(*REDUCTIONS, group="tune")
@@ -228,7 +277,7 @@ def fence_table_scaled_by_column(build: Build, node: Node, data: Tensor) -> list
 _SHIFTED_CODES = Clip.of(Add.of(Round.of().shared().named("rounding"), scalar("shift")), scalar("low"), scalar("high"))
 
 
-@rule(Sub.of(_SHIFTED_CODES, scalar("zero")), group="tune", priority=Priority.EARLY)
+@rule(Sub.of(_SHIFTED_CODES.shared(), scalar("zero")), group="tune", priority=Priority.EARLY)
 def cancel_zero_point(
     build: Build, node: Node, rounding: Node, shift: float, low: float, high: float, zero: float
 ) -> Tensor | None:
@@ -239,7 +288,7 @@ def cancel_zero_point(
     return None if is_divided_by(node.outputs[0]) else build(Clip, whole, low - shift, high - shift)  # It keeps -0.
 
 
-_CODES_BY_CHANNEL = Clip.of(Add.of(Round.of().shared(), "shift"), "low", "high")
+_CODES_BY_CHANNEL = Clip.of(Add.of(Round.of().shared(), "shift"), "low", "high").shared()
 
 
 @rule(Mul.of(Sub.of(_CODES_BY_CHANNEL, "zero").named("centering"), "scale"), group="tune")

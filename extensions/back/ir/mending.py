@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
-from extensions.back.ir import float_mends, signed_zeros, unsigned
+from extensions.back.ir import float_mends, old_releases, signed_zeros, unsigned
 from extensions.back.ir.large_integers import LargeIntegers
 from extensions.back.ir.lost_nans import LostNaNs
 from extensions.back.ir.wide_types import FitInto32Bits
@@ -73,7 +73,8 @@ class MendArithmetic(_Mending):
 
 @placed(after=[Lower], before=[Tune])
 class MendLargeIntegers(_Mending):
-    """Selects and compares large integers by arithmetic, as OpenVINO before 2025.3 would round them to float32."""
+    """Keeps OpenVINO before 2025.3 from rounding large integers to float32, and from gathering at negative ones."""
 
     def mends(self, graph: BaseGraph) -> Iterator[Mends]:
+        yield old_releases.MENDS
         yield LargeIntegers(graph).mends()

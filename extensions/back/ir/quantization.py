@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.ir.fences import downstream, is_from_constants, upstream
+from extensions.back.ir.fences import computed, downstream, is_from_constants, upstream
 from extensions.back.ir.low_precision import is_integer_product, keeps_codes
 from extensions.back.quantization import has_exact_ties, meet_ties, quantizer_steps
 from extensions.common.casts import cast
@@ -23,12 +23,11 @@ from extensions.ops.quantization import (
 )
 from mo.back.ir.layers import layer
 from mo.graph.dtypes import FLOAT32
-from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.evaluation import run_node
 from mo.middle.rules import Priority, lowering
+from mo.ops.result import Result
 
 
 def _has_plain_limits(data: Tensor, inputs: list[Tensor]) -> bool:
@@ -75,26 +74,19 @@ def _shows_last_digit(node: Node, x: Tensor, scale: Tensor) -> bool:
     op, origin = node.definition, node.origin_or_self
     if op is None or op is CastCodes:
         return False
+    if op is Result:  # A 0 would come back as 1e-7.
+        return x.dtype.kind == "f"
     if origin.definition is QuantizeLinear:
         is_tied = op is QuantizeLinear and _ties(scale, node.input(1))
         return is_tied or not (_reaches_integer_product(node.outputs[0]) and follows_blend(x))
     return op is DynamicQuantizeLinear or bool(op.jumps_at) or (op.elementwise and node.outputs[0].dtype.kind != "f")
 
 
-def _computed(x: Tensor) -> Any:
-    if x.is_constant:
-        return x.value
-    op = x.node.definition
-    if op is None or op.random or op.effect or x.node.bodies() or op.rule("evaluate") is None:
-        raise Unknown
-    return run_node(x.node, [source and _computed(source) for source in x.node.inputs])[x.idx]
-
-
 @lowering(QuantizeLinear, priority=Priority.EARLIEST)
 def store_requantized_weights(build: Build, node: Node) -> Any:
     """OpenVINO copies the layers behind dequantized weights, folds only some copies, and so rounds them two ways."""
     (codes,) = node.outputs
-    return _computed(codes) if build.target.format == "ir" and is_from_constants(codes) else None
+    return computed(codes) if build.target.format == "ir" and is_from_constants(codes) else None
 
 
 @lowering(QuantizeLinear, priority=Priority.EARLY)

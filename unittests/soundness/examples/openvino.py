@@ -1,9 +1,12 @@
 """Examples for the rules that only IR needs."""
 
+from functools import partial
+
 import numpy as np
 
 from mo.builder import Builder
 from unittests.extensions.back.ir import test_dynamic_products
+from unittests.extensions.back.ir import test_false_dequantizations as beside_products
 from unittests.extensions.back.ir import test_plugin_faults as faults
 from unittests.soundness.examples.making import (
     EXAMPLES,
@@ -80,6 +83,27 @@ EXAMPLES |= {
     "fence_widened_mask": simple(lambda b, x, m: b.Softmax(b.Where(b.Less(x, 0), x, b.Expand(m, [3]))), [2, 3], ["n"]),
     "fence_product_from_rare_output": simple(lambda b, x: b.Cast(b.MatMul(x, noise(3, 2)), to=np.float64), [2, 3]),
     "fence_misplaced_bias": simple(lambda b, x: b.Add(b.MatMul(x, noise(3, 2)), noise(2, 1)), [2, 3]),
+    "count_sliced_axes_from_front": simple(lambda b, x: b.Slice(x, [1], [3], [-1]), [2, "n"]),
+    "create_empty_product": simple(lambda b, x, w: b.MatMul(x, w), ["n", 2, 5], ["m", 5, 0]),
+    "narrow_doubles_between_constants": simple(
+        lambda b, x: b.Floor(b.Sub(b.Sub(x, [1, 2]), [4, 8])), (np.float64, [2])
+    ),
+    "fence_compressed_weights_from_constant": simple(
+        lambda b, x: b.Add(x, b.MatMul(noise(32, 4), dequantized(b, 4, 3))), [3]
+    ),
+    "raise_rank_behind_norm": simple(
+        lambda b, x: b.Mul(b.Div(x, b.ReduceMean(b.Exp(x), axes=[1])), noise(1, 1, 3)), [2, 3]
+    ),
+    "raise_rank_of_column_parameters": simple(
+        lambda b, x: b.MatMul(x, b.DequantizeLinear(codes([4, 3], np.int8), SCALES, codes([3], np.int8))), ["n", 4]
+    ),
+    "widen_zero_points": simple(
+        lambda b, x: b.MatMul(x, b.DequantizeLinear(codes([4, 3], "int4"), SCALES, codes([3], "int4"))),
+        [2, 4],
+        opset=21,
+    ),
+    "store_constant_operand": simple(lambda b, x: b.Sub(b.Gather(dequantized(b, 4, 3), [1, 0]), x), [2, 3]),
+    "fence_single_bias_from_product": simple(lambda b, x: b.Add(b.MatMul(x, noise(3, 2)), 5), [1, 1, 2, 3]),
     "multiply_dynamic_codes_as_integers": (test_dynamic_products.plain, {}),
 }
 
@@ -285,3 +309,7 @@ def _():
 @example("fence_mean_square_from_other_axis")
 def _():
     return faults.model("float[3,3] x", "p = Mul(x, x)  m = ReduceMean<keepdims=0>(p, second)  y = Mul(x, m)")
+
+
+for name, body in beside_products.MOVED_SCALES.items():
+    example(name)(partial(beside_products.scaled_before, body))

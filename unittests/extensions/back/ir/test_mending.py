@@ -58,7 +58,8 @@ def test_a_nan_is_not_greater(op, layer):
 def test_the_gelu_of_infinity_is_great():
     model = of_floats("g = Gelu(x)  y = Greater(g, k)", "bool[?]")
     assert "Select" in check_ir(model, {"x": floats(INF, 3e38, 42, 17, 1, -50)})
-    assert check_ir(of_floats("y = Gelu(x)")) == {"Gelu": 1}
+    assert "Select" in check_ir(of_floats("g = Gelu(x)  y = Neg(g)"), {"x": floats(3e38, 2e38)})
+    assert check_ir(of_floats("g = Gelu(x)  y = MatMul(g, x)", "float")) == {"Gelu": 1, "MatMul": 1}
 
 
 def test_a_nan_is_followed_through_products_and_bodies():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto, helper, numpy_helper
 
 import mo
 from mo.builder import Builder
@@ -131,3 +132,95 @@ def test_an_open_dft_of_float16_is_divided_by_its_true_length():
     x, y = np.ones((1, 2**16, 1), np.float16), np.zeros((1, 2**16, 2), np.float16)  # The length is beyond float16.
     y[0, 0, 0] = 1
     check_ir(model, {"x": x}, wanted={"y": y})
+
+
+@pytest.mark.parametrize("size", [3, "n"])
+@pytest.mark.parametrize("indices", ["fed", "fixed"])
+@pytest.mark.parametrize("op", ["GatherElements", "GatherElements<axis=-1>", "GatherND", "GatherND<batch_dims=1>"])
+def test_a_negative_index_counts_from_the_end(op, indices, size):
+    width = 1 if "batch" in op else 2
+    fed = np.array([[-1, 0], [-2, -1], [1, -2]])[:, :width]
+    model = parsed(f"(float[{size},2] x, int64[3,{width}] fed) => (float[] y) {{ y = {op}(x, {indices}) }}")
+    model.graph.initializer.append(numpy_helper.from_array(fed, "fixed"))
+    check_ir(model, {"x": X, "fed": fed})
+
+
+def test_two_slices_name_one_axis_from_either_end():
+    model = parsed("""(float[n] x) => (float[?] y) <int64[1] a = {1}, int64[1] b = {5}, int64[1] first = {0},
+        int64[1] last = {-1}, int64[1] two = {2}> { t = Slice(x, a, b, last)  y = Slice(t, first, b, first, two) }""")
+    check_ir(model, {"x": X.ravel()})
+
+
+@pytest.mark.parametrize("blocks", [0, 1, 2])
+@pytest.mark.parametrize("zero_points", [[5], [1, 7, 3]], ids=["equal", "varying"])
+@pytest.mark.parametrize("dtype", ["UINT4", "INT4", "UINT8", "INT8"])
+def test_compressed_weights_keep_their_zero_points(dtype, zero_points, blocks):
+    shape, layout = ((blocks, 4), f"axis=0, block_size={32 // blocks}") if blocks else ((4,), "axis=1")
+    body = f"w = DequantizeLinear<{layout}>(codes, scales, zeros)  y = MatMul(x, w)"
+    model, rng = parsed(f"(float[n,3,32] x) => (float[n,3,4] y) {{ {body} }}", 21), np.random.default_rng(0)
+    codes, scales, zeros = rng.integers(0, 8, (32, 4)), rng.normal(size=shape), np.resize(zero_points, shape)
+    for name, kind, x in ("codes", dtype, codes), ("scales", "FLOAT", scales), ("zeros", dtype, zeros):
+        tensor = helper.make_tensor(name, getattr(TensorProto, kind), x.shape, x.ravel().tolist())
+        model.graph.initializer.append(tensor)
+    scales, zeros = (np.repeat(np.atleast_2d(x), 32 // max(blocks, 1), 0) for x in (scales, zeros))
+    feed = feed_for(model)
+    check_ir(model, feed, wanted={"y": feed["x"] @ ((codes - zeros) * scales).astype(np.float32)})
+
+
+def test_an_output_is_always_an_empty_int64():
+    check_ir(parsed("(float x) => (int64[0] y, int64[0] z) { y = Shape(x)  z = Neg(y) }"))
+
+
+def test_a_product_has_no_columns_and_an_open_batch():
+    model = parsed("(float[a,2,5] x, float[b,5,0] w) => (float[?,2,0] y) { y = MatMul(x, w) }")
+    check_ir(model, *(feed_for(model, a=a, b=b) for a, b in ((3, 3), (1, 2), (2, 1), (0, 1))))
+
+
+def test_softsign_follows_a_sum():
+    check_ir(parsed("(float[n,m] a, float[n,m] b) => (float[n,m] y) { s = Add(a, b)  y = Softsign(s) }"))
+
+
+def test_two_shifts_of_doubles():
+    model = parsed("""(double[2] x) => (double[2] y) <double[2] a = {1,2}, double[2] b = {4,0.5}> {
+        t = Sub(x, a)  y = Sub(t, b) }""")
+    check_ir(model, allow_32_bits=True)
+
+
+def test_keys_have_as_many_heads_as_positions():
+    model = parsed("""(float[4,3,3,2] q, float[4,3,3,2] a, float[4,3,3,2] v, bool[4,1,1,3] m) => (float[4,3,3,2] y)
+        <int64[3] order = {2,0,1}, float low = {-1e4}> {
+        k = Gather<axis=1>(a, order)  t = Transpose<perm=[0,2,3,1]>(k)
+        s = MatMul(q, t)  w = Where(m, s, low)  p = Softmax(w)  y = MatMul(p, v) }""")
+    check_ir(model)
+
+
+@pytest.mark.parametrize("layer", ["Gather(d, places)", "MatMul(d, d)", "Elu(d)", "Conv(d, d)"])
+def test_what_is_computed_from_compressed_weights_outlasts_an_inference(layer, tmp_path):
+    model = parsed(
+        f"""(float[2,2,1] x) => (float[2,2,?] y)
+        <int8[2,2,2] codes = {{1,-2,3,4,-5,6,7,8}}, float scale = {{0.3}}, int64[2] places = {{1,1}}> {{
+        d = DequantizeLinear(codes, scale)  p = {layer}  y = Sub(p, x) }}""",
+        19,
+    )
+    check_in_turn(model, tmp_path, [feed_for(model, seed) for seed in range(3)])
+
+
+def test_a_product_of_rank_4_has_one_bias_for_all_columns():
+    check_ir(
+        parsed("""(float[1,1,3,2] x) => (float[1,1,3,2] y) <float[2,2] w = {1,2,3,4}, float[1] b = {5}> {
+        p = MatMul(x, w)  y = Add(b, p) }""")
+    )
+
+
+@pytest.mark.parametrize("step", ["LeakyRelu(x)", "PRelu(x, slope)"])
+def test_a_scalar_has_a_slope(step):
+    model = parsed(f"(float x) => (float y) <float slope = {{0.25}}> {{ y = {step} }}")
+    check_ir(model, *({"x": np.array(x, np.float32)} for x in (-2, 3)))
+
+
+def test_a_computed_size_copies_an_empty_one():
+    model = parsed("""(float[2,n,m,1] x) => (float[2,?,?] y) <int64[1] two = {2}> {
+        n = Shape<start=1, end=2>(x)  m = Shape<start=2, end=3>(x)  width = Mul(m, two)
+        wide = Concat<axis=0>(two, m, n, two)  e = Expand(x, wide)
+        target = Concat<axis=0>(two, n, width)  y = Reshape(e, target) }""")
+    check_ir(model, feed_for(model), feed_for(model, n=0, m=0))

@@ -1,0 +1,166 @@
+"""Spellings that only OpenVINO before 2025.4 needs. They can go when those releases are no longer supported."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from extensions.back.ir.fences import (
+    Fence,
+    behind_fence,
+    computed,
+    is_elementwise,
+    is_from_constants,
+    only_reshapes,
+    upstream,
+)
+from extensions.back.ir.low_precision import CONVOLUTIONS
+from extensions.back.ir.tensor_layers import TrimmedGatherElements
+from extensions.back.quantization import stored_in_bytes
+from extensions.back.stages import Tune
+from extensions.common.casts import cast
+from extensions.common.ranges import value_range
+from extensions.common.sizes import dimension, dimensions
+from extensions.ops.activations import LeakyReLU, PRelu, Softsign
+from extensions.ops.cast import Cast, type_range
+from extensions.ops.elementwise import Abs, Add, Div, Less, Mul, Neg, Sub
+from extensions.ops.indexing import GatherElements, GatherND
+from extensions.ops.linear import MatMul
+from extensions.ops.movement import Broadcast, Concat, Slice, Transpose
+from extensions.ops.pooling import AveragePool, MaxPool
+from extensions.ops.quantization import CastCodes
+from extensions.ops.random_numbers import UniformNoise
+from extensions.ops.shapes import Reshape
+from mo.graph import dims
+from mo.graph.base import BaseGraph
+from mo.graph.dtypes import FLOAT32, FLOAT64, INT64, Array, is_integer
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import constant, either, optional, rule, scalar, weights
+from mo.ops.op import Op
+from mo.ops.result import Result
+from mo.passes import Pass, placed
+
+_NEVER_FOLDED = *CONVOLUTIONS, AveragePool, MaxPool
+_ALWAYS_FOLDED = {CastCodes, Cast, Add, Sub, Mul, Div, Transpose, Broadcast, Concat, Slice, Fence}
+
+
+def _gather_from_the_front(build: Build, node: Node) -> list[Tensor] | None:
+    """They read outside the data at a negative index."""
+    data, indices = filter(None, node.inputs)
+    if value_range(indices)[0] >= 0:
+        return None
+    if node.definition is GatherND:
+        first = node.attributes["batch_dims"]
+        sizes = dimensions(build, data, range(first, first + int(indices.shape[-1])))
+    else:
+        sizes = dimension(build, data, node.attributes["axis"])
+    if indices.is_constant and sizes.is_constant:
+        return build.like(node, data, build.constant(indices.value + sizes.value * (indices.value < 0)))
+    return build.like(node, data, cast(build, indices, INT64) + sizes * cast(build, build(Less, indices, 0), INT64))
+
+
+def _spell_out_softsign(build: Build, node: Node) -> list[Tensor]:
+    """Their SoftSign is wrong behind other arithmetic on open sizes."""
+    (x,) = filter(None, node.inputs)
+    return [x / (build(Abs, x) + 1)]
+
+
+def _give_scalar_a_scalar_slope(build: Build, node: Node) -> list[Tensor] | None:
+    """2024.6 lays a slope of rank 1 along the channels, and fails if the data has no axes."""
+    (x,) = filter(None, node.inputs)
+    return None if x.rank else [build(PRelu, x, node.attributes["alpha"])]
+
+
+MENDS: dict[type[Op], Callable[[Build, Node], list[Tensor] | None]] = {
+    **dict.fromkeys((GatherElements, TrimmedGatherElements, GatherND), _gather_from_the_front),
+    LeakyReLU: _give_scalar_a_scalar_slope,
+    Softsign: _spell_out_softsign,
+}
+
+
+@rule(Slice.of("data", "starts", "ends", constant("along"), optional("steps")), group="tune")
+def count_sliced_axes_from_front(build: Build, node: Node, inputs: list[Tensor], along: Array) -> list[Tensor] | None:
+    """They merge two Slices in a row unless these share an axis, and take -1 for another axis than the last."""
+    if (along >= 0).all():
+        return None
+    axes = np.array(dims.normalize_axes(along.tolist(), inputs[0].rank), along.dtype)
+    return build.like(node, *inputs[:3], build.constant(axes), *node.inputs[4:])
+
+
+_DECODED = CastCodes.of(weights("codes")).shared()
+
+
+@rule(Sub.of(_DECODED, CastCodes.of(weights("zeros")).shared()), group="tune")
+def widen_zero_points(build: Build, node: Node, a: Tensor, b: Tensor, zeros: Tensor) -> Tensor | None:
+    """They misread those of 4 bits that are signed, and 2024.6 also those that are all the same."""
+    if zeros.dtype.isbuiltin == 1 or not is_integer(zeros.dtype) or zeros.size == 0:
+        return None
+    if a.shape == node.outputs[0].shape and np.ptp(values := zeros.value.astype(np.int8)) == 0:
+        return a - float(values.flat[0])
+    return a - build.like(b.node, stored_in_bytes(build, zeros))[0] if type_range(zeros.dtype)[0] else None
+
+
+@rule(Sub.of(_DECODED, "b"), Mul.of(either(_DECODED, Sub.of(_DECODED, "zeros").shared()), "b"), group="tune")
+def raise_rank_of_column_parameters(build: Build, node: Node, a: Tensor, b: Tensor) -> list[Tensor] | None:
+    """2024.6 cannot load a compressed matrix whose scales or zero points are a vector."""
+    if a.rank != 2 or b.rank != 1 or b.size == 1 or not is_from_constants(b):
+        return None
+    if b.node.definition is CastCodes:
+        return build.like(node, a, build.like(b.node, build(Reshape, b.node.input(0), [1, -1]))[0])
+    return build.like(node, a, build(Reshape, b, [1, -1]))
+
+
+@rule(Add, Sub, Mul, Div, group="tune")
+def narrow_doubles_between_constants(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | None:
+    """2024.6 merges two shifts or scales in a row, but cannot compute the new one in float64."""
+    if node.outputs[0].dtype != FLOAT64 or not any(x.is_constant for x in inputs):
+        return None
+    if all(x.node.definition not in (Add, Sub, Mul, Div, Neg) for x in inputs):
+        return None
+    return cast(build, build.like(node, *(cast(build, x, FLOAT32) for x in inputs))[0], FLOAT64)
+
+
+def _is_left_unfolded(x: Tensor) -> bool:
+    """Whether it is from constants, by way of a layer that the plugin runs once where it folds the others."""
+    if x.is_constant or not is_from_constants(x):
+        return False
+    steps = (y.node for y in upstream(x, lambda node: True) if not y.is_constant)
+    ops = {step.definition for step in steps if not only_reshapes(step)}
+    return not ops.isdisjoint(_NEVER_FOLDED) or (CastCodes in ops and not ops <= _ALWAYS_FOLDED)
+
+
+@rule(group="tune")
+def store_constant_operand(build: Build, node: Node) -> list[Tensor] | None:
+    """They let elementwise layers overwrite a first operand that they computed once, which spoils later inferences."""
+    if len(node.inputs) < 2 or not is_elementwise(node):
+        return None
+    x = next((x for x in node.inputs if x and _is_left_unfolded(x)), None)
+    if x is None or is_from_constants(node.outputs[0], depth=9):
+        return None
+    stored = build.constant(computed(x))
+    return build.like(node, *(stored if source is x else source for source in node.inputs))
+
+
+@rule(*(op.of(MatMul.of("rows", "matrix").named("product"), scalar("bias")) for op in (Add, Sub)), group="tune")
+def fence_single_bias_from_product(build: Build, node: Node, product: Node, matrix: Tensor) -> list[Tensor] | None:
+    """2024.6 cannot load a product of rank 4 whose bias is one number for all columns."""
+    (y,) = product.outputs
+    return behind_fence(build, node, y) if y.rank > 3 and y.shape[-1] != 1 and is_from_constants(matrix) else None
+
+
+@placed(after=[Tune])
+class HideEmptyConstants(Pass):
+    """OpenVINO 2024.6 crashes on an output that is an empty int64 constant. It does not fold random numbers."""
+
+    stage = "back"
+
+    def find_and_replace_pattern(self, graph: BaseGraph) -> None:
+        for result in graph.nodes_of(Result):
+            if (x := result.input(0)) and x.is_constant and x.size == 0 and x.dtype == INT64:
+                with Build(graph, prefix=f"{result.name}/") as build:
+                    hidden = cast(build, build(UniformNoise, list(x.shape)), INT64)
+                x.move_names(hidden)
+                result.set_input(0, hidden)

@@ -1,0 +1,66 @@
+"""In a model with one integer product, OpenVINO takes every scale and shift for a dequantization, and moves it."""
+
+import numpy as np
+import pytest
+
+from unittests.conversion import check_ir
+from unittests.extensions.back.ir.test_plugin_faults import (
+    CODES,
+    WEIGHTS,
+    beside_integer_product,
+    ints,
+    model,
+    normal,
+    quantized,
+)
+
+MOVED_SCALES = {
+    "fence_shift_from_average": "y = AveragePool<kernel_shape=[3,1], pads=[2,0,0,0], count_include_pad=1>(a)",
+    "fence_scale_from_delicate_bounds": "b = Clip(a, zero, most)  y = Floor(b)",
+    "fence_scales_from_gather": "y = Gather<axis=2>(a, places)",
+    "fence_scales_from_resized_axis": "y = Resize(a, , more_channels)",
+}
+READERS = [
+    *MOVED_SCALES.values(),
+    "p = Pad(a, amounts)  y = AveragePool<kernel_shape=[3,1]>(p)",
+    "b = Min(a, most)  m = Max(b, zero)  y = Floor(m)",
+    "y = Gather<axis=0>(a, place)",
+    "y = Gather<axis=3>(a, places)",
+]
+CONSTANTS = {
+    **ints(places=[[1, 0], [1, 1]], place=1, amounts=[0, 0, 1, 1] * 2),
+    "most": np.float32(255),
+    "seven": np.float32(7),
+    "by_channel": np.float32([7, -2, 30]).reshape(3, 1, 1),
+    "more_channels": np.float32([1, 2, 1, 1]),
+}
+
+
+def scaled_before(reader, shift="by_channel", scale="seven", shape="2,3,3,3"):
+    return beside_integer_product(
+        f"float[{shape}] x", f"s = Sub(x, {shift})  a = Mul(s, {scale})  {reader}", **CONSTANTS
+    )
+
+
+@pytest.mark.parametrize("shape", ["2,3,3,3", "?,?,?,?"])
+@pytest.mark.parametrize(("shift", "scale"), [("tenth", "seven"), ("by_channel", "seven"), ("tenth", "by_channel")])
+@pytest.mark.parametrize("reader", READERS)
+def test_a_scale_and_a_shift_stay_before_their_reader(reader, shift, scale, shape):
+    check_ir(scaled_before(reader, shift, scale, shape), {"image": normal(1, 3, 2, 2), "x": normal(2, 3, 3, 3) * 50})
+
+
+@pytest.mark.parametrize("reader", MOVED_SCALES.values())
+def test_a_model_without_an_integer_product_gets_no_fence(reader):
+    assert "Maximum" not in check_ir(model("float[2,3,3,3] x", f"a = Mul(x, by_channel)  {reader}", **CONSTANTS))
+
+
+@pytest.mark.parametrize("reader", ["y = Gather<axis=2>(a, second)", "y = Clip(a, zero, most)"])
+def test_a_reader_that_openvino_gets_right_has_no_fence(reader):
+    assert "Maximum" not in check_ir(scaled_before(reader))
+
+
+def test_a_dequantized_zero_is_returned_as_zero():
+    source = model(
+        "float[1,3,2,2] x", f"{quantized('d', 'x')}  {WEIGHTS}  y = Conv(d, k)", "float d, float y", codes=CODES
+    )
+    check_ir(source, {"x": np.zeros((1, 3, 2, 2), np.float32)}, tolerance=0)

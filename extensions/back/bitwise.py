@@ -10,7 +10,7 @@ from extensions.ops import elementwise as ops
 from extensions.ops.cast import BitCast, type_range
 from extensions.ops.elementwise import BitShift, BitwiseNot, Equal, Select
 from extensions.ops.linear import MatMul
-from extensions.ops.shapes import Unsqueeze
+from extensions.ops.shapes import Squeeze, Unsqueeze
 from mo.graph.dtypes import BOOL, INT64, is_float
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -46,7 +46,8 @@ def bitwise_to_arithmetic(build: Build, node: Node, a: Tensor, b: Tensor) -> Ten
         )
         return cast(build, build(ops.Mod, shifted, 2), INT64)
 
-    result = build(MatMul, bits(a) * bits(b), (np.uint64(1) << places).view(INT64))
+    worth = (np.uint64(1) << places).view(INT64)[:, None]  # ONNX Runtime 1.17 fails on no rows times a vector.
+    result = build(Squeeze, build(MatMul, bits(a) * bits(b), worth), [-1])
     if node.definition is not ops.BitwiseAnd:
         shared = result if node.definition is ops.BitwiseOr else result * 2
         result = cast(build, a, INT64) + cast(build, b, INT64) - shared

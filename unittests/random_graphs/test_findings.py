@@ -268,3 +268,13 @@ def test_codes_that_are_also_an_output_are_dequantized_to_the_last_digit(scale, 
             codes = QuantizeLinear(x, step, zero)  d = DequantizeLinear(codes, step, zero)  y = Ceil(d) }}""",
     )
     check_ir(source, {"x": np.arange(-6, 6, dtype=np.float32).reshape(6, 2)})
+
+
+def test_an_empty_fill_that_is_also_measured_stays_empty():
+    source = model(
+        13,
+        """(float[n,0,4] x, float[a,b,c] other, float[d,e,f] divisor) => (float[?,?,?] y, float[?,?,?] z) {
+            mean = ReduceMean<axes=[2]>(x)  centered = Sub(x, mean)  y = Div(centered, divisor)
+            most = Max(mean, other)  z = LogSoftmax<axis=1>(most) }""",
+    )
+    check_ir(source, feed_for(source, b=1, c=1, e=1, f=1))

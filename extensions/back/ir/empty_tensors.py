@@ -13,7 +13,6 @@ from extensions.back.ir.pad import GrowingPad
 from extensions.back.stages import Lower, Tune
 from extensions.common.axes import order_of
 from extensions.common.casts import cast
-from extensions.common.queries import has_one_consumer
 from extensions.common.sizes import dimension, dimensions, extents, vector
 from extensions.common.tensors import zero_padded, zeros
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
@@ -50,10 +49,15 @@ def store_empty_results(node: Node) -> list[Array] | None:
     return [np.zeros([int(size) for size in y.shape], y.dtype) for y in node.outputs]
 
 
+def _has_one_reader(x: Tensor) -> bool:
+    """Apart from Shapes, which OpenVINO may move elsewhere."""
+    return sum(reader.definition is not Shape for reader, _ in x.consumers) == 1
+
+
 @rule(Add, Sub, Mul, Div, Pow, Max, Min, Mod, group="tune")
 def broadcast_after_arithmetic(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """OpenVINO would move a Broadcast behind arithmetic itself, and take a size of 0 for 1 in doing so."""
-    wide = next((x for x in inputs if x.node.definition is Broadcast and has_one_consumer(x)), None)
+    wide = next((x for x in inputs if x.node.definition is Broadcast and _has_one_reader(x)), None)
     if wide is None or all(dims.at_most(1, size) for y in downstream(wide, is_elementwise) for size in y.shape):
         return None
     narrow, *target = wide.node.inputs

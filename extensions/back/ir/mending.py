@@ -72,8 +72,8 @@ class MendArithmetic(_Mending):
 
 
 @placed(after=[Lower], before=[Tune])
-class MendLargeIntegers(_Mending):
-    """Keeps OpenVINO before 2025.3 from rounding large integers to float32, and from gathering at negative ones."""
+class MendForOldReleases(_Mending):
+    """Restates the layers that OpenVINO before 2025.3 computes wrongly, such as a comparison of large integers."""
 
     def mends(self, graph: BaseGraph) -> Iterator[Mends]:
         yield old_releases.MENDS

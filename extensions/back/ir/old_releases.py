@@ -113,6 +113,12 @@ def raise_rank_of_column_parameters(build: Build, node: Node, a: Tensor, b: Tens
     return build.like(node, a, build(Reshape, b, [1, -1]))
 
 
+@rule(MatMul.of("a", Reshape.of(Mul.of().shared(), "target").shared()), group="tune")
+def fence_single_column_of_blocks(build: Build, node: Node, a: Tensor, b: Tensor) -> list[Tensor] | None:
+    """2025.3 takes the blocks of a compressed matrix for its columns, if it has just one."""
+    return behind_fence(build, node, b) if b.rank == 2 and 1 in b.shape and is_from_constants(b) else None
+
+
 @rule(Add, Sub, Mul, Div, group="tune")
 def narrow_doubles_between_constants(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | None:
     """2024.6 merges two shifts or scales in a row, but cannot compute the new one in float64."""
@@ -138,7 +144,7 @@ def store_constant_operand(build: Build, node: Node) -> list[Tensor] | None:
     if len(node.inputs) < 2 or not is_elementwise(node):
         return None
     x = next((x for x in node.inputs if x and _is_left_unfolded(x)), None)
-    if x is None or is_from_constants(node.outputs[0], depth=9):
+    if x is None or all(is_from_constants(source) for source in node.inputs if source):
         return None
     stored = build.constant(computed(x))
     return build.like(node, *(stored if source is x else source for source in node.inputs))

@@ -113,6 +113,11 @@ def _():
     return faults.beside_integer_product("float[2,3] x, bool[3] mask", "kept = Cast<to=1>(mask)  y = Mul(x, kept)")
 
 
+@example_of("fence_single_column_of_blocks", [2, 32], opset=21)
+def _(b, x):
+    return b.MatMul(x, b.DequantizeLinear(codes([32, 1], "uint4"), noise(2, 1), axis=0, block_size=16))
+
+
 @example("fence_shared_image_from_output")
 def _():
     body = "r = Relu(x)  t = Transpose<perm=[0,2,3,1]>(r)  y = Exp(r)"

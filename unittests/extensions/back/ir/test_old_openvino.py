@@ -224,3 +224,11 @@ def test_a_computed_size_copies_an_empty_one():
         wide = Concat<axis=0>(two, m, n, two)  e = Expand(x, wide)
         target = Concat<axis=0>(two, n, width)  y = Reshape(e, target) }""")
     check_ir(model, feed_for(model), feed_for(model, n=0, m=0))
+
+
+def test_a_matrix_of_blocks_has_one_column():
+    body = "w = DequantizeLinear<axis=1, block_size=16>(codes, scales)  y = Gemm<transB=1>(x, w)"
+    model = parsed(f"(float[3,32] x) => (float[3,1] y) <float[1,2] scales = {{1,2}}> {{ {body} }}", 21)
+    codes, feed = np.arange(32) % 16, feed_for(model)
+    model.graph.initializer.append(helper.make_tensor("codes", TensorProto.UINT4, (1, 32), codes.tolist()))
+    check_ir(model, feed, wanted={"y": feed["x"] @ np.float32(codes * np.repeat([1, 2], 16))[:, None]})

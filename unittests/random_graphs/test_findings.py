@@ -278,3 +278,12 @@ def test_an_empty_fill_that_is_also_measured_stays_empty():
             most = Max(mean, other)  z = LogSoftmax<axis=1>(most) }""",
     )
     check_ir(source, feed_for(source, b=1, c=1, e=1, f=1))
+
+
+def test_a_slice_starts_from_the_end_of_an_axis_that_is_long_enough():
+    source = model(
+        20,
+        """(float[n] x, float[4] more) => (float[?] y) <int64[1] start = {-1}, int64[1] end = {5}> {
+            joined = Concat<axis=0>(x, more)  y = Slice(joined, start, end) }""",
+    )
+    check_ir(source, *(feed_for(source, n=n) for n in (0, 1, 3)))

@@ -1,4 +1,4 @@
-"""Spellings that only OpenVINO before 2025.4 needs. They can go when those releases are no longer supported."""
+"""Spellings that only OpenVINO before 2026 needs. They can go when those releases are no longer supported."""
 
 from __future__ import annotations
 
@@ -117,6 +117,12 @@ def raise_rank_of_column_parameters(build: Build, node: Node, a: Tensor, b: Tens
 def fence_single_column_of_blocks(build: Build, node: Node, a: Tensor, b: Tensor) -> list[Tensor] | None:
     """2025.3 takes the blocks of a compressed matrix for its columns, if it has just one."""
     return behind_fence(build, node, b) if b.rank == 2 and 1 in b.shape and is_from_constants(b) else None
+
+
+@rule(Reshape.of(MatMul.of().shared(), "target"), group="tune")
+def fence_product_from_scalar(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
+    """2025.2 to 2025.4 crash where a product is reshaped to a scalar."""
+    return None if node.outputs[0].rank else behind_fence(build, node, data)
 
 
 @rule(Add, Sub, Mul, Div, group="tune")

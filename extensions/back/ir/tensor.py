@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.ir.fences import behind_fence
+from extensions.back.ir.fences import Fence, behind_fence
 from extensions.back.ir.tensor_layers import OrderedRange, TrimmedGatherElements, finds_unique_rightly, tiles_rightly
 from extensions.common.casts import cast
 from extensions.common.sizes import Extent, dimension, extents, positions, product, vector
@@ -107,7 +107,9 @@ def count_start_from_front(
         if is_mixed and isinstance(size := data.shape[axis], int):
             starts[idx] = max(size + int(first[idx]), 0)
         elif is_mixed:
-            starts[idx] = build(Max, dimension(build, data, axis) + starts[idx], 0)
+            start = build(Max, dimension(build, data, axis) + starts[idx], 0)
+            is_plain = dims.at_most(-int(first[idx]), data.shape[axis])  # Then mo would count it from the end again.
+            starts[idx] = build(Fence, start) if is_plain else start
     if starts == first.tolist():
         return None
     rest = (x and cast(build, x, INT64) for x in node.inputs[2:])

@@ -104,6 +104,7 @@ EXAMPLES |= {
     ),
     "store_constant_operand": simple(lambda b, x: b.Sub(b.Gather(dequantized(b, 4, 3), [1, 0]), x), [2, 3]),
     "fence_single_bias_from_product": simple(lambda b, x: b.Add(b.MatMul(x, noise(3, 2)), 5), [1, 1, 2, 3]),
+    "fence_product_from_scalar": simple(lambda b, x, y: b.Einsum(x, y, equation="i,i->"), [3], [3]),
     "multiply_dynamic_codes_as_integers": (test_dynamic_products.plain, {}),
 }
 

@@ -27,9 +27,12 @@ test: $(VENV)/.installed-test
 	$(BIN)/python -m pytest --numprocesses auto --dist worksteal $(ARGS)
 
 # The oldest supported libraries and runtimes, in an environment of their own. They need Python 3.11 or 3.12.
+# OpenVINO 2025.3 follows, as it has faults that neither the oldest release nor the newest has.
 test-oldest:
 	$(MAKE) VENV=$(VENV)/oldest $(VENV)/oldest/.installed-oldest
 	$(VENV)/oldest/bin/python -m pytest $(OLDEST_TESTS) $(ARGS)
+	$(VENV)/oldest/bin/pip install --quiet --disable-pip-version-check --no-deps --upgrade --target $(VENV)/between openvino==2025.3.0
+	PYTHONPATH=$(VENV)/between $(VENV)/oldest/bin/python -m pytest $(firstword $(OLDEST_TESTS)) $(ARGS)
 
 # The tests of the rules that compete most, with their files in the reverse order. ARGS=unittests takes all tests.
 test-reversed: $(VENV)/.installed-test

@@ -44,6 +44,12 @@ def pad_widely_before_convolution(build: Build, node: Node, x: Tensor, w: Tensor
     return build.like(node, build(Fence, build(Pad, x, [0, 0, *pads[:count]], [0, 0, *pads[count:]])), w, pads=None)
 
 
+def with_second_channel(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor]:
+    """It holds zeros, and keeps the plugin from the kernels that it has for a single one."""
+    x, w = (build(Pad, y, [0] * y.rank, [0, 1, *[0] * (y.rank - 2)]) for y in (x, w))
+    return build.like(node, build(Fence, x), w, *node.inputs[2:])
+
+
 @rule(Conv, group="tune")
 def add_channel_before_narrow_convolution(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
     """With AVX-512, OpenVINO reads one channel's rows askew if it strides along them alone and gives one column."""
@@ -52,8 +58,7 @@ def add_channel_before_narrow_convolution(build: Build, node: Node, x: Tensor, w
     *_, down, across = Window.of(node, w.shape[2:]).strides
     if down != 1 or across == 1:
         return None
-    x, w = (build(Pad, y, [0] * y.rank, [0, 1, *[0] * (y.rank - 2)]) for y in (x, w))
-    return build.like(node, build(Fence, x), w, *node.inputs[2:])
+    return with_second_channel(build, node, x, w)
 
 
 _SCALED = either(*(op.of("source", weights("scale")).shared() for op in (Mul, Div)))

@@ -6,10 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from extensions.back.ir.convolution_faults import with_second_channel
 from extensions.back.ir.fences import (
     Fence,
     behind_fence,
     computed,
+    downstream,
     is_elementwise,
     is_from_constants,
     only_reshapes,
@@ -24,6 +26,7 @@ from extensions.common.ranges import value_range
 from extensions.common.sizes import dimension, dimensions
 from extensions.ops.activations import LeakyReLU, PRelu, Softsign
 from extensions.ops.cast import Cast, type_range
+from extensions.ops.convolution import Conv
 from extensions.ops.elementwise import Abs, Add, Div, Less, Mul, Neg, Sub
 from extensions.ops.indexing import GatherElements, GatherND
 from extensions.ops.linear import MatMul
@@ -32,9 +35,10 @@ from extensions.ops.pooling import AveragePool, MaxPool
 from extensions.ops.quantization import CastCodes
 from extensions.ops.random_numbers import UniformNoise
 from extensions.ops.shapes import Reshape
+from extensions.ops.window import Window
 from mo.graph import dims
 from mo.graph.base import BaseGraph
-from mo.graph.dtypes import FLOAT32, FLOAT64, INT64, Array, is_integer
+from mo.graph.dtypes import FLOAT32, FLOAT64, INT64, Array, describe, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -117,6 +121,38 @@ def raise_rank_of_column_parameters(build: Build, node: Node, a: Tensor, b: Tens
 def fence_single_column_of_blocks(build: Build, node: Node, a: Tensor, b: Tensor) -> list[Tensor] | None:
     """2025.3 takes the blocks of a compressed matrix for its columns, if it has just one."""
     return behind_fence(build, node, b) if b.rank == 2 and 1 in b.shape and is_from_constants(b) else None
+
+
+def _has_4_bits(w: Tensor) -> bool:
+    return is_from_constants(w) and any(
+        x.dtype.isbuiltin != 1 and describe(x.dtype).bits < 8 for x in upstream(w, lambda node: True)
+    )
+
+
+def _has_constant_operand(node: Node) -> bool:
+    return node.definition in (Add, Sub, Mul, Div, Neg) and sum(not is_from_constants(x) for x in node.inputs if x) == 1
+
+
+@rule(MatMul, group="tune")
+def fence_scale_from_4_bit_product(build: Build, node: Node, b: Tensor) -> Tensor | None:
+    """2025.2 to 2025.4 get a product with such weights wrong if they take in a scale behind it."""
+    if b.is_constant or not _has_4_bits(b):
+        return None
+    chain = downstream(
+        node.outputs[0], lambda step: _has_constant_operand(step) or only_reshapes(step) or step.definition is Transpose
+    )
+    if all(x.node.definition not in (Sub, Mul, Div, Neg) for x in chain):
+        return None
+    return build(Fence, build.like(node, *node.inputs)[0])
+
+
+@rule(Conv, group="tune")
+def add_channel_before_dilated_volume(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
+    """From one channel into one, they take the dilation of the height for that of the depth."""
+    if x.rank != 5 or w.shape[:2] != (1, 1):
+        return None
+    depth, height, _ = Window.of(node, w.shape[2:]).dilations
+    return None if depth == height else with_second_channel(build, node, x, w)
 
 
 @rule(Reshape.of(MatMul.of().shared(), "target"), group="tune")

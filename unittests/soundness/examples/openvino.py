@@ -105,6 +105,12 @@ EXAMPLES |= {
     "store_constant_operand": simple(lambda b, x: b.Sub(b.Gather(dequantized(b, 4, 3), [1, 0]), x), [2, 3]),
     "fence_single_bias_from_product": simple(lambda b, x: b.Add(b.MatMul(x, noise(3, 2)), 5), [1, 1, 2, 3]),
     "fence_product_from_scalar": simple(lambda b, x, y: b.Einsum(x, y, equation="i,i->"), [3], [3]),
+    "add_channel_before_dilated_volume": simple(
+        lambda b, x: b.Conv(x, noise(1, 1, 2, 2, 1), dilations=[1, 2, 1]), [2, 1, 4, 5, 3]
+    ),
+    "fence_scale_from_4_bit_product": simple(
+        lambda b, x: b.Neg(b.MatMul(x, b.DequantizeLinear(codes([4, 3], "int4"), np.float32(0.1)))), [2, 4], opset=21
+    ),
     "multiply_dynamic_codes_as_integers": (test_dynamic_products.plain, {}),
 }
 

@@ -232,3 +232,21 @@ def test_a_matrix_of_blocks_has_one_column():
     codes, feed = np.arange(32) % 16, feed_for(model)
     model.graph.initializer.append(helper.make_tensor("codes", TensorProto.UINT4, (1, 32), codes.tolist()))
     check_ir(model, feed, wanted={"y": feed["x"] @ np.float32(codes * np.repeat([1, 2], 16))[:, None]})
+
+
+@pytest.mark.parametrize("step", ["y = Mul(p, row)", "y = Neg(p)", "a = Add(p, row)  y = Div(a, scale)"])
+def test_a_scale_follows_a_product_with_4_bit_weights(step):
+    body = f"w = DequantizeLinear(codes, scale)  p = MatMul(x, w)  {step}"
+    constants = f"<float scale = {{0.25}}, float[16] row = {{{','.join('2357' * 4)}}}>"
+    model, codes = parsed(f"(float[3,8] x) => (float[3,16] y) {constants} {{ {body} }}", 21), np.arange(128) % 13 - 6
+    model.graph.initializer.append(helper.make_tensor("codes", TensorProto.INT4, (8, 16), codes.tolist()))
+    plain = parsed(f"(float[3,8] x) => (float[3,16] y) {constants} {{ p = MatMul(x, w)  {step} }}", 19)
+    plain.graph.initializer.append(numpy_helper.from_array(np.float32(codes / 4).reshape(8, 16), "w"))
+    check_ir(model, feed_for(model), wanted=run_onnxruntime(plain, feed_for(model)))
+
+
+def test_a_volume_of_one_channel_is_dilated_unevenly():
+    check_ir(
+        parsed("""(float[2,1,4,5,3] x) => (float[2,1,3,3,3] y) <float[1,1,2,2,1] w = {1,2,3,4}> {
+        y = Conv<dilations=[1,2,1]>(x, w) }""")
+    )

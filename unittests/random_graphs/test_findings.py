@@ -287,3 +287,14 @@ def test_a_slice_starts_from_the_end_of_an_axis_that_is_long_enough():
             joined = Concat<axis=0>(x, more)  y = Slice(joined, start, end) }""",
     )
     check_ir(source, *(feed_for(source, n=n) for n in (0, 1, 3)))
+
+
+def test_a_quantized_sum_keeps_the_ties_of_one_operand_where_the_other_is_zero():
+    source = model(
+        13,
+        """(uint8[256] a, uint8[1] b) => (uint8[256] y)
+            <float fine = {0.05}, float finer = {0.0078}, float step = {2}, uint8 top = {255}, uint8 none = {0},
+            uint8 odd = {125}> { y = com.microsoft.QLinearAdd(a, fine, top, b, finer, none, step, odd) }""",
+    )
+    source.opset_import.add(domain="com.microsoft", version=1)
+    check_ir(source, {"a": np.arange(256, dtype=np.uint8), "b": np.zeros(1, np.uint8)})

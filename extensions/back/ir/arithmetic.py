@@ -17,6 +17,7 @@ from extensions.common.ranges import lies_within, value_range
 from extensions.ops import elementwise as ops
 from extensions.ops.cast import Cast, largest_finite, saturates, type_range
 from extensions.ops.elementwise import And, BitShift, BitwiseAnd, BitwiseNot, Equal, Less, Not, Select, Sign
+from extensions.ops.indexing import Gather
 from extensions.ops.movement import Concat, Slice
 from extensions.ops.reduce import (
     REDUCTIONS,
@@ -215,7 +216,8 @@ def _accumulated(build: Build, node: Node, x: Tensor, axis: int) -> Tensor:
     if not dims.differ(size, 0):
         before = [int(other == axis) for other in range(x.rank)]
         x = build(Pad, x, before, [0] * x.rank, np.ones((), x.dtype) if multiplies else None)
-    return build(Slice, build(CumProd if multiplies else CumSum, x, axis, reverse=True), [0], [1], [axis])
+    # With a Slice for the Gather, 2025.4 and 2026.0 cannot move a Transpose across the two.
+    return build(Gather, build(CumProd if multiplies else CumSum, x, axis, reverse=True), [0], axis)
 
 
 @lowering(TopK, CumSum)

@@ -1,4 +1,4 @@
-"""Spellings that only OpenVINO before 2026 needs. They can go when those releases are no longer supported."""
+"""Spellings that only older releases of OpenVINO need. Each can go when those are no longer supported."""
 
 from __future__ import annotations
 
@@ -10,14 +10,11 @@ from extensions.back.ir.convolution_faults import with_second_channel
 from extensions.back.ir.fences import (
     Fence,
     behind_fence,
-    computed,
     downstream,
-    is_elementwise,
     is_from_constants,
     only_reshapes,
     upstream,
 )
-from extensions.back.ir.low_precision import CONVOLUTIONS
 from extensions.back.ir.tensor_layers import TrimmedGatherElements
 from extensions.back.quantization import stored_in_bytes
 from extensions.back.stages import Tune
@@ -25,13 +22,12 @@ from extensions.common.casts import cast
 from extensions.common.ranges import value_range
 from extensions.common.sizes import dimension, dimensions
 from extensions.ops.activations import LeakyReLU, PRelu, Softsign
-from extensions.ops.cast import Cast, type_range
+from extensions.ops.cast import type_range
 from extensions.ops.convolution import Conv
 from extensions.ops.elementwise import Abs, Add, Div, Less, Mul, Neg, Sub
 from extensions.ops.indexing import GatherElements, GatherND
 from extensions.ops.linear import MatMul
-from extensions.ops.movement import Broadcast, Concat, Slice, Transpose
-from extensions.ops.pooling import AveragePool, MaxPool
+from extensions.ops.movement import Slice, Transpose
 from extensions.ops.quantization import CastCodes
 from extensions.ops.random_numbers import UniformNoise
 from extensions.ops.shapes import Reshape
@@ -46,9 +42,6 @@ from mo.middle.rules import constant, either, optional, rule, scalar, weights
 from mo.ops.op import Op
 from mo.ops.result import Result
 from mo.passes import Pass, placed
-
-_NEVER_FOLDED = *CONVOLUTIONS, AveragePool, MaxPool
-_ALWAYS_FOLDED = {CastCodes, Cast, Add, Sub, Mul, Div, Transpose, Broadcast, Concat, Slice, Fence}
 
 
 def _gather_from_the_front(build: Build, node: Node) -> list[Tensor] | None:
@@ -169,27 +162,6 @@ def narrow_doubles_between_constants(build: Build, node: Node, inputs: list[Tens
     if all(x.node.definition not in (Add, Sub, Mul, Div, Neg) for x in inputs):
         return None
     return cast(build, build.like(node, *(cast(build, x, FLOAT32) for x in inputs))[0], FLOAT64)
-
-
-def _is_left_unfolded(x: Tensor) -> bool:
-    """Whether it is from constants, by way of a layer that the plugin runs once where it folds the others."""
-    if x.is_constant or not is_from_constants(x):
-        return False
-    steps = (y.node for y in upstream(x, lambda node: True) if not y.is_constant)
-    ops = {step.definition for step in steps if not only_reshapes(step)}
-    return not ops.isdisjoint(_NEVER_FOLDED) or (CastCodes in ops and not ops <= _ALWAYS_FOLDED)
-
-
-@rule(group="tune")
-def store_constant_operand(build: Build, node: Node) -> list[Tensor] | None:
-    """They let elementwise layers overwrite a first operand that they computed once, which spoils later inferences."""
-    if len(node.inputs) < 2 or not is_elementwise(node):
-        return None
-    x = next((x for x in node.inputs if x and _is_left_unfolded(x)), None)
-    if x is None or all(is_from_constants(source) for source in node.inputs if source):
-        return None
-    stored = build.constant(computed(x))
-    return build.like(node, *(stored if source is x else source for source in node.inputs))
 
 
 @rule(*(op.of(MatMul.of("rows", "matrix").named("product"), scalar("bias")) for op in (Add, Sub)), group="tune")

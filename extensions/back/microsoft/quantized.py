@@ -103,10 +103,12 @@ def _steps(build: Build, inputs: list[Any], port: int, scale: Array | float = 1)
 @lowering(ops.QLinearAdd)
 def open_quantized_sum(build: Build, inputs: list[Any]) -> Tensor:
     """A QLinearAdd is an Add of what its codes stand for."""
-    scales = _fixed_scales(inputs)
-    if scales and meet_ties(a := scales[0] / scales[2], b := scales[1] / scales[2], rarest=2**12):
-        steps = _steps(build, inputs, 0, a) + _steps(build, inputs, 3, b)
-        return _rounded_behind_shift(build, steps, inputs[7], inputs[0].dtype)
+    if scales := _fixed_scales(inputs):
+        a, b = scales[0] / scales[2], scales[1] / scales[2]
+        # Where one operand is 0, the other decides alone.
+        if meet_ties(a, b, rarest=2**12) or meet_ties(a, rarest=2**7) or meet_ties(b, rarest=2**7):
+            steps = _steps(build, inputs, 0, a) + _steps(build, inputs, 3, b)
+            return _rounded_behind_shift(build, steps, inputs[7], inputs[0].dtype)
     return _result(build, _operand(build, inputs) + _operand(build, inputs, 3), inputs)
 
 

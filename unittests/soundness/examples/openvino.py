@@ -111,6 +111,7 @@ EXAMPLES |= {
     "fence_scale_from_4_bit_product": simple(
         lambda b, x: b.Neg(b.MatMul(x, b.DequantizeLinear(codes([4, 3], "int4"), np.float32(0.1)))), [2, 4], opset=21
     ),
+    "store_constant_output": simple(lambda b, x: (b.Neg(x), b.Elu(dequantized(b, 4, 3))), [2]),
     "multiply_dynamic_codes_as_integers": (test_dynamic_products.plain, {}),
 }
 

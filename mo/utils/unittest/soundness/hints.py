@@ -22,7 +22,8 @@ def hints_in(*functions: Any) -> Hints:
     found = [item for function in functions for item in _mentions(function, _DEPTH, set())]
     numbers = {item for item in found if type(item) in (int, float) and abs(item) <= 1000}
     words = {item for item in found if isinstance(item, str) and item.isidentifier()}
-    ops = (item for item in found if isinstance(item, type) and issubclass(item, Op) and item.op and item.inputs)
+    classes = (item for item in found if isinstance(item, type) and issubclass(item, Op))
+    ops = (op for op in classes if op.op and op.inputs and op.outputs)
     return Hints(tuple(sorted(numbers)), tuple(sorted(words)), tuple(dict.fromkeys(ops)))
 
 

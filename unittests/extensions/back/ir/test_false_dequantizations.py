@@ -64,3 +64,9 @@ def test_a_dequantized_zero_is_returned_as_zero():
         "float[1,3,2,2] x", f"{quantized('d', 'x')}  {WEIGHTS}  y = Conv(d, k)", "float d, float y", codes=CODES
     )
     check_ir(source, {"x": np.zeros((1, 3, 2, 2), np.float32)}, tolerance=0)
+
+
+def test_parts_of_dequantized_weights_are_outputs():
+    body = """t = DequantizeLinear<axis=0>(table, row, zeros)  y, rest = Split<axis=2, num_outputs=2>(t)  n = Neg(x)"""
+    weights = {"table": np.arange(72, dtype=np.int8).reshape(3, 1, 4, 6), "zeros": np.int8([2, 0, -8])}
+    check_ir(beside_integer_product("float[2] x", body, "float y, float rest, float n", **weights))

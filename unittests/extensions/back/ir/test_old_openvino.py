@@ -250,3 +250,9 @@ def test_a_volume_of_one_channel_is_dilated_unevenly():
         parsed("""(float[2,1,4,5,3] x) => (float[2,1,3,3,3] y) <float[1,1,2,2,1] w = {1,2,3,4}> {
         y = Conv<dilations=[1,2,1]>(x, w) }""")
     )
+
+
+def test_a_product_of_integers_is_transposed():
+    model = parsed("""(int64[?,?] x, int64[?,?] w) => (int64[?] y) <int64[3] v = {1,-3,4}, int64[1] two = {2}> {
+        p = MatMul(x, w)  t = Transpose(p)  s = MatMul(t, v)  y = Add(s, two) }""")
+    check_ir(model, allow_32_bits=True)

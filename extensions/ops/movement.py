@@ -146,10 +146,17 @@ def sliced_length(size: Dim, start: Dim, end: Dim, step: Dim) -> Dim | None:
     if step == 0:
         raise ModelError("a step is 0")
     try:
+        if isinstance(start, int) and isinstance(end, int) and _never_meet(start, end, int(step)):
+            return 0
         first, last = slice_bounds(size, start, end, int(step))
         return dims.maximum(dims.ceil_divide(last - first if step > 0 else first - last, abs(int(step))), 0)
     except Unknown:
         return None
+
+
+def _never_meet(start: int, end: int, step: int) -> bool:
+    """Whether the end lies behind the start on an axis of any size."""
+    return (0 <= end <= start or end <= start < 0) if step > 0 else 0 <= start <= end < dims.LONGEST
 
 
 def slice_bounds(size: Dim, start: Dim, end: Dim, step: int) -> tuple[Dim, Dim]:

@@ -5,7 +5,7 @@ import pytest
 from onnx import numpy_helper, parser
 
 import mo
-from unittests.conversion import check_ir, check_onnx, convert, feed_for, op_counts
+from unittests.conversion import check_ir, check_onnx, convert, feed_for, op_counts, run_onnxruntime
 from unittests.random_graphs.checks import Checker
 from unittests.random_graphs.generation import Case
 
@@ -298,3 +298,27 @@ def test_a_quantized_sum_keeps_the_ties_of_one_operand_where_the_other_is_zero()
     )
     source.opset_import.add(domain="com.microsoft", version=1)
     check_ir(source, {"a": np.arange(256, dtype=np.uint8), "b": np.zeros(1, np.uint8)})
+
+
+@pytest.mark.parametrize("step", ["Ceil", "Identity"])
+def test_fed_codes_are_dequantized_to_the_last_digit(step):
+    source = model(
+        19,
+        f"""(uint8[256] x) => (float[256] y) <float scale = {{0.05}}, uint8 zero = {{130}}> {{
+            d = DequantizeLinear(x, scale, zero)  y = {step}(d) }}""",
+    )
+    check_ir(source, {"x": np.arange(256, dtype=np.uint8)}, {"x": np.full(256, 130, np.uint8)})
+
+
+@pytest.mark.parametrize("stride", [1, 2, -1])
+@pytest.mark.parametrize("end", [-4, -2, 0, 1, 2])
+@pytest.mark.parametrize("start", [-4, -2, 0, 2])
+def test_a_slice_is_inferred_empty_only_if_it_is_at_every_size(start, end, stride):
+    source = model(
+        18,
+        f"""(float[n] x) => (float[?] y)
+            <int64[1] start = {{{start}}}, int64[1] end = {{{end}}}, int64[1] stride = {{{stride}}}> {{
+            y = Slice(x, start, end, , stride) }}""",
+    )
+    is_always_empty = not any(run_onnxruntime(source, feed_for(source, n=n))["y"].size for n in range(9))
+    assert (convert(source).tensor("y").shape == (0,)) == is_always_empty

@@ -102,7 +102,9 @@ def fence_size_that_emptiness_frees(build: Build, node: Node, data: Tensor, targ
         return None
     opened = Counter(size for size in shape if not isinstance(size, int))
     kept = Counter(size for size in data.shape if not isinstance(size, int))
-    if not kept.keys() <= opened.keys() or (opened - kept).total() != 1 or all(dims.at_most(1, size) for size in kept):
+    if (opened - kept).total() != 1 or len(kept.keys() - opened.keys()) > 1:
+        return None
+    if all(dims.at_most(1, size) for size in opened & kept):
         return None
     return behind_fence(build, node, target)
 

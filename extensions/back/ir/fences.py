@@ -11,7 +11,7 @@ from typing import Any
 
 from mo.back.ir.layers import layer, literal
 from mo.graph.dims import Shape
-from mo.graph.dtypes import BOOL, Array
+from mo.graph.dtypes import BOOL, Array, is_float
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -83,6 +83,12 @@ def _nearest(start: Tensor, neighbours: Callable[[Tensor], Iterable[Tensor]]) ->
                 break
             if other not in found:
                 found.append(other)
+
+
+def is_returned(x: Tensor) -> bool:
+    """Whether it reaches an output, with no weighted sum on the way."""
+    reached = downstream(x, lambda node: node.definition is not None and not node.definition.blends)
+    return any(reader.op == "Result" for y in reached if is_float(y.dtype) for reader, _ in y.consumers)
 
 
 def is_from_constants(tensor: Tensor, depth: int = 8) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from extensions.back.ir.fences import Wall, downstream
+from extensions.back.ir.fences import Wall, is_returned
 from extensions.common.casts import cast
 from extensions.common.exact_floats import exact_quotient, is_power_of_two, less_product, rounded_to_half
 from extensions.common.flow import moved_ports
@@ -115,15 +115,9 @@ def _spell_out_mish(build: Build, node: Node) -> Tensor | None:
     return cast(build, x * build(ops.Tanh, _softplus(build, x)), node.outputs[0].dtype)
 
 
-def _is_returned(x: Tensor) -> bool:
-    """Whether it reaches an output, with no weighted sum on the way."""
-    reached = downstream(x, lambda node: node.definition is not None and not node.definition.blends)
-    return any(reader.op == "Result" for y in reached if is_float(y.dtype) for reader, _ in y.consumers)
-
-
 def _bypass_gelu(build: Build, node: Node) -> Tensor | None:
     """With AVX-512 its Gelu overflows in the upper half of float32's range, and is NaN for infinity."""
-    if node.attributes["approximate"] == "tanh" or not (reaches_step(node.outputs[0]) or _is_returned(node.outputs[0])):
+    if node.attributes["approximate"] == "tanh" or not (reaches_step(node.outputs[0]) or is_returned(node.outputs[0])):
         return None
     (x,) = filter(None, node.inputs)
     return build(Select, build(Less, 16, x), x, build.like(node, x)[0])

@@ -5,13 +5,13 @@ In a model with a FakeQuantize, it moves each dequantization as far down as it c
 
 from __future__ import annotations
 
-from extensions.back.ir.fences import Fence, behind_fence, is_elementwise, is_from_constants, upstream
+from extensions.back.ir.fences import Fence, behind_fence, is_elementwise, is_from_constants, is_returned, upstream
 from extensions.back.ir.linear import inner_axes
 from extensions.back.ir.pad import GrowingPad
 from extensions.back.ir.signed_zeros import is_divided_by
 from extensions.common.casts import cast
 from extensions.common.flow import moved_ports
-from extensions.common.sensitivity import reaches_step
+from extensions.common.sensitivity import is_delicate, reaches_step
 from extensions.ops.activations import ReLU
 from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
@@ -295,3 +295,12 @@ _CODES_BY_CHANNEL = Clip.of(Add.of(Round.of().shared(), "shift"), "low", "high")
 def fence_zero_points_from_scales(build: Build, node: Node, centering: Node, zero: Tensor) -> list[Tensor] | None:
     """OpenVINO would do the same with a zero point for each channel, which a Clip's bounds cannot take in."""
     return behind_fence(build, node, centering.outputs[0]) if zero.size != 1 else None
+
+
+@rule(Mul.of(Sub.of(CastCodes.of("codes").shared(), "zero").named("centering"), "scale"), group="tune")
+def fence_zero_point_of_stored_codes(build: Build, node: Node, centering: Node, codes: Tensor) -> list[Tensor] | None:
+    """OpenVINO would scale codes that come at run time apart from their zero point, which a step or a 0 shows."""
+    if is_from_constants(codes) or any(x.node.definition is FakeQuantize for x in upstream(codes, keeps_codes)):
+        return None
+    (y,) = node.outputs
+    return behind_fence(build, node, centering.outputs[0]) if is_delicate(y) or is_returned(y) else None

@@ -112,6 +112,9 @@ EXAMPLES |= {
         lambda b, x: b.Neg(b.MatMul(x, b.DequantizeLinear(codes([4, 3], "int4"), np.float32(0.1)))), [2, 4], opset=21
     ),
     "store_constant_output": simple(lambda b, x: (b.Neg(x), b.Elu(dequantized(b, 4, 3))), [2]),
+    "fence_zero_point_of_stored_codes": simple(
+        lambda b, x: b.DequantizeLinear(x, np.float32(0.05), np.uint8(130)), (np.uint8, [8])
+    ),
     "multiply_dynamic_codes_as_integers": (test_dynamic_products.plain, {}),
 }
 

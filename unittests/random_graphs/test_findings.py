@@ -322,3 +322,14 @@ def test_a_slice_is_inferred_empty_only_if_it_is_at_every_size(start, end, strid
     )
     is_always_empty = not any(run_onnxruntime(source, feed_for(source, n=n))["y"].size for n in range(9))
     assert (convert(source).tensor("y").shape == (0,)) == is_always_empty
+
+
+@pytest.mark.parametrize("step", ["Add", "Mul"])
+def test_a_column_is_widened_between_two_products(step):
+    source = model(
+        13,
+        f"""(float[2,3] x, float[1,4] row) => (float[2,2] y)
+            <float[3,1] a = {{1,2,3}}, float[4,2] b = {{1,2,3,4,5,6,7,8}}> {{
+            column = MatMul(x, a)  wide = {step}(column, row)  y = MatMul(wide, b) }}""",
+    )
+    check_ir(source)

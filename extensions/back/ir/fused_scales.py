@@ -157,3 +157,14 @@ def _is_noisy(x: Tensor) -> bool:
     """Whole numbers are exact whatever made them, and so is what scales and bounds make of those."""
     origins = upstream(x, lambda node: _is_affine(node) or node.definition is Clip)
     return follows_blend(x) and not any(y.node.definition in (Round, Floor, Ceil) for y in origins)
+
+
+@rule(MatMul, group="tune")
+def fence_widened_column_from_product(build: Build, node: Node, b: Tensor) -> Tensor | None:
+    """The plugin's kernel for a chain of products cannot widen a single column on the way to the next."""
+    (result,) = node.outputs
+    if result.shape[-1:] != (1,) or not dims.is_static(result.shape) or not is_from_constants(b):
+        return None
+    widened = (y for y in downstream(result, is_elementwise) if y.shape[-1:] != (1,))
+    is_multiplied = any(reader.definition is MatMul for y in widened for reader, _ in y.consumers)
+    return _fenced_result(build, node) if is_multiplied else None

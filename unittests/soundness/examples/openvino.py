@@ -115,6 +115,9 @@ EXAMPLES |= {
     "fence_zero_point_of_stored_codes": simple(
         lambda b, x: b.DequantizeLinear(x, np.float32(0.05), np.uint8(130)), (np.uint8, [8])
     ),
+    "fence_widened_column_from_product": simple(
+        lambda b, x, row: b.MatMul(b.Add(b.MatMul(x, noise(3, 1)), row), noise(4, 2)), [2, 3], [1, 4]
+    ),
     "multiply_dynamic_codes_as_integers": (test_dynamic_products.plain, {}),
 }
 

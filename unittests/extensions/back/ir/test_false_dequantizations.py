@@ -70,3 +70,12 @@ def test_parts_of_dequantized_weights_are_outputs():
     body = """t = DequantizeLinear<axis=0>(table, row, zeros)  y, rest = Split<axis=2, num_outputs=2>(t)  n = Neg(x)"""
     weights = {"table": np.arange(72, dtype=np.int8).reshape(3, 1, 4, 6), "zeros": np.int8([2, 0, -8])}
     check_ir(beside_integer_product("float[2] x", body, "float y, float rest, float n", **weights))
+
+
+@pytest.mark.parametrize(("forks", "quantizers"), [(3, 1), (40, 0)])
+def test_a_quantizer_behind_many_forks_is_plain_arithmetic(forks, quantizers):
+    steps = "".join(
+        f"t{idx} = Tanh(x{idx})  u{idx} = Abs(x{idx})  x{idx + 1} = Min(t{idx}, u{idx})  " for idx in range(forks)
+    )
+    body = f"{steps}  {quantized('d', f'x{forks}')}  {WEIGHTS}  y = Conv(d, k)"
+    assert check_ir(model("float[1,3,2,2] x0", body, codes=CODES))["FakeQuantize"] == quantizers

@@ -1,0 +1,65 @@
+"""Quantized models on which OpenVINO's compiler would hang.
+
+To tell weights from data, it walks back along every path, breadth first, until one meets an input or a product. Each
+fork that joins again doubles that work, and exact forms have many.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from extensions.back.ir.low_precision import is_product
+from extensions.back.stages import Lower, Tune
+from extensions.ops.elementwise import Clip, Round
+from extensions.ops.quantization import FakeQuantize
+from mo.graph.base import BaseGraph
+from mo.graph.node import Node
+from mo.middle.build import Build
+from mo.middle.inference import refresh
+from mo.passes import Pass, placed
+
+_MOST_PATHS = 1000  # The fences that come later multiply them too.
+
+
+def _paths_behind(start: Node) -> int:
+    """How many OpenVINO walks at once, up to just beyond the limit."""
+    ends = Counter([start])
+    while ends.total() <= _MOST_PATHS and not any(node.op == "Parameter" or is_product(node) for node in ends):
+        further = Counter[Node]()
+        for node, count in ends.items():
+            for x in filter(None, node.inputs):
+                further[x.node] += count
+        if not further:
+            break
+        ends = further
+    return ends.total()
+
+
+def _only_shifts(node: Node) -> bool:
+    """Whether it is a FakeQuantize that takes whole numbers to codes, as those for a QuantizeLinear do."""
+    x, *limits = filter(None, node.inputs)
+    if x.node.definition is not Round or not all(limit.is_constant and limit.rank == 0 for limit in limits):
+        return False
+    least, most, low, high = (limit.item() for limit in limits)
+    return bool(least % 1 == 0 and most - least == high - low == node.attributes["levels"] - 1)
+
+
+@placed(after=[Lower], before=[Tune])
+class SpellOutTangledQuantizers(Pass):
+    """Does without FakeQuantize, and so without integer products, where OpenVINO would hang in looking for those."""
+
+    stage, run_not_recursively = "back", True
+
+    def find_and_replace_pattern(self, graph: BaseGraph) -> None:
+        parts = list(graph.with_bodies())
+        made = [node for part in parts for node in part.nodes_of(FakeQuantize) if _only_shifts(node)]
+        if all(_paths_behind(node) <= _MOST_PATHS for node in made):
+            return
+        for node in made:
+            whole, least, _, low, high = filter(None, node.inputs)
+            with Build(node.graph, prefix=f"{node.name}/") as build:
+                build.origin = node.origin_or_self
+                node.outputs[0].move_consumers(build(Clip, whole + (low.item() - least.item()), low, high))
+        for part in parts:
+            part.remove_unused()
+        refresh(graph)

@@ -72,7 +72,8 @@ def _commutes_with_transpose(build: Build, node: Node) -> bool:
         return False
     if issubclass(op, Reduce):
         # A mean of what something else reads too is part of a normalization, which runtimes fuse on the last axis only.
-        return bool(node.attributes["keepdims"]) and not (op is ReduceMean and len(_operands(node)[0].consumers) > 1)
+        is_shared = any(len(source.consumers) > 1 for source in _operands(node))
+        return bool(node.attributes["keepdims"]) and not (op is ReduceMean and is_shared)
     if issubclass(op, AlongAxis):  # Otherwise it would have to be transposed back.
         return build.target.has_softmax_on_any_axis
     return op is Pad

@@ -333,3 +333,22 @@ def test_a_column_is_widened_between_two_products(step):
             column = MatMul(x, a)  wide = {step}(column, row)  y = MatMul(wide, b) }}""",
     )
     check_ir(source)
+
+
+def test_attention_meets_another_branch_and_then_forks():
+    source = model(
+        17,
+        """(float[1,4,16] q, float[1,16,2] k, float[1,2,16] v, float[16] other) => (float[1,4,16] y) <float s = {0.3}> {
+            scores = MatMul(q, k)  weights = Softmax(scores)  mixed = MatMul(weights, v)  scaled = Mul(other, s)
+            most = Max(scaled, mixed)  whole = Floor(most)  part = Mul(whole, s)  rest = Sub(most, part)
+            y = Add(rest, whole) }""",
+    )
+    check_ir(source)
+
+
+def test_the_mean_of_one_element_is_transposed():
+    source = model(
+        13, "(float[1,1,1] x) => (float[1,1,1] y) { m = ReduceMean<axes=[1]>(x)  y = Transpose<perm=[1,0,2]>(m) }"
+    )
+    check_ir(source)
+    check_onnx(source)

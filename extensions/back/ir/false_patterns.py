@@ -145,6 +145,11 @@ def _is_attended(x: Tensor, passes: Callable[[Node], bool] = is_elementwise) -> 
     return any(y.node.definition in (Softmax, ScaledDotProductAttention) for y in sources)
 
 
+def _ends_attention(x: Tensor) -> bool:
+    sources = upstream(x, is_elementwise)
+    return any(y.node.definition in (MatMul, ScaledDotProductAttention) and _is_attended(y) for y in sources)
+
+
 @rule(Mish, group="tune")
 def fence_mish_from_attention(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """The plugin takes a Mish into its kernel for attention, even past moves, and then has no code for it."""
@@ -162,11 +167,21 @@ def fence_choice_from_attention(build: Build, node: Node, inputs: list[Tensor]) 
     is_last = all(x.definition in (Transpose, Reshape, MatMul) for x in node.consumers() if x.outputs)
     if condition.is_constant or is_last:
         return None
-    for x in values:
-        for y in upstream(x, is_elementwise):
-            if y.node.definition in (MatMul, ScaledDotProductAttention) and _is_attended(y):
-                return behind_fence(build, node, x)
-    return None
+    x = next(filter(_ends_attention, values), None)
+    return None if x is None else behind_fence(build, node, x)
+
+
+@rule(Add, Sub, Mul, Div, Max, Min, group="tune")
+def fence_side_branch_from_attention(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """It crashes too if that kernel takes in arithmetic on another tensor, and the layers behind that branch."""
+    if not _has_attention(build):
+        return None
+    attended = [x for x in inputs if _ends_attention(x)]
+    sides = (x for x in inputs if x not in attended and is_elementwise(x.node) and not is_from_constants(x))
+    if len(attended) != 1 or not any(sides):
+        return None
+    branches = any(len(y.consumers) > 1 for y in downstream(node.outputs[0], is_elementwise))
+    return behind_fence(build, node, attended[0]) if branches else None
 
 
 @rule(Select, group="tune")

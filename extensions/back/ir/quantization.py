@@ -74,8 +74,8 @@ def _shows_last_digit(node: Node, x: Tensor, scale: Tensor) -> bool:
     op, origin = node.definition, node.origin_or_self
     if op is None or op is CastCodes:
         return False
-    if op is Result:  # A 0 would come back as 1e-7.
-        return x.dtype.kind == "f"
+    if op is Result:  # A 0 would come back as 1e-7, unless the scale has few digits.
+        return x.node.origin_or_self.definition is DequantizeLinear and not has_exact_ties(scale.value).all()
     if origin.definition is QuantizeLinear:
         is_tied = op is QuantizeLinear and _ties(scale, node.input(1))
         return is_tied or not (_reaches_integer_product(node.outputs[0]) and follows_blend(x))

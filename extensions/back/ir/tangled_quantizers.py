@@ -18,21 +18,25 @@ from mo.middle.build import Build
 from mo.middle.inference import refresh
 from mo.passes import Pass, placed
 
-_MOST_PATHS = 1000  # The fences that come later multiply them too.
+_MOST_PATHS = 100_000  # About a second of its time.
+_LONGEST_PATH = 300
 
 
 def _paths_behind(start: Node) -> int:
-    """How many OpenVINO walks at once, up to just beyond the limit."""
-    ends = Counter([start])
-    while ends.total() <= _MOST_PATHS and not any(node.op == "Parameter" or is_product(node) for node in ends):
+    """How many OpenVINO may walk at once, up to just beyond the limit."""
+    ends, most, last = Counter([start]), 1, _LONGEST_PATH
+    for length in range(_LONGEST_PATH):
         further = Counter[Node]()
         for node, count in ends.items():
-            for x in filter(None, node.inputs):
-                further[x.node] += count
-        if not further:
+            if node.op == "Parameter" or is_product(node):
+                last = min(last, length * 3 // 2)  # Its own rewrites may lengthen the shortest path.
+            else:
+                for x in filter(None, node.inputs):
+                    further[x.node] += count
+        ends, most = further, max(most, further.total())
+        if not ends or length >= last or most > _MOST_PATHS:
             break
-        ends = further
-    return ends.total()
+    return most
 
 
 def _only_shifts(node: Node) -> bool:

@@ -332,3 +332,9 @@ def _():
 
 for name, body in beside_products.MOVED_SCALES.items():
     example(name)(partial(beside_products.scaled_before, body))
+
+
+@example_of("fence_side_branch_from_attention", [1, 4, 2], [1, 2, 3], [3])
+def _(b, scores, values, other):
+    most = b.Max(b.Neg(other), b.MatMul(b.Softmax(scores), values))
+    return b.Sub(most, b.Tanh(most))

@@ -94,7 +94,8 @@ def test_near_miss(name):
 def test_the_opset_is_not_raised():
     model = model_of(SPELLINGS["gelu, PyTorch"][0], ["n", 4], opset=17)
     assert op_counts(check_onnx(model)) == op_counts(model)
-    assert op_counts(check_onnx(model, opset=20)) == check_ir(model) == {"Gelu": 1}
+    assert op_counts(check_onnx(model, opset=20)) == {"Gelu": 1}
+    assert check_ir(model) == {"Gelu": 1, "Less": 1, "Select": 1}  # An output would show that OpenVINO's overflows.
 
 
 def test_hard_swish_before_opset_14():

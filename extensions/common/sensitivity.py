@@ -11,6 +11,8 @@ from collections.abc import Iterator
 
 from extensions.ops.elementwise import Add, Pow, Sub, Sum
 from extensions.ops.quantization import QuantizeLinear
+from extensions.ops.reduce import ArgMax, ArgMin, TopK
+from extensions.ops.softmax import FlatHardmax, Hardmax
 from mo.graph.dtypes import is_float
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
@@ -18,11 +20,12 @@ from mo.graph.port import Tensor
 
 _STEPS, _POLES, _POLES_BEHIND_SUMS = range(3)  # What counts. Each includes those before it.
 _Question = tuple[Tensor, int]
+_RANKING = ArgMax, ArgMin, TopK, Hardmax, FlatHardmax  # A last digit decides their ties.
 _REACH = 64  # How many nodes upstream are looked at.
 
 
 def reaches_step(tensor: Tensor) -> bool:
-    """Whether its last digit can decide a comparison, a rounding or a Cast to an integer."""
+    """Whether its last digit can decide a comparison, a ranking, a rounding or a Cast to an integer."""
     return _answer((tensor, _STEPS))
 
 
@@ -79,7 +82,7 @@ def _is_read_sensitively(tensor: Tensor, concern: int) -> bool:
             return True
         if (op := reader.definition) is not None and op.input_names:
             role = op.input_names[min(port, len(op.input_names) - 1)]
-            if role in op.jumps_at or (op.elementwise and not _float_results(reader)):
+            if role in op.jumps_at or op in _RANKING or (op.elementwise and not _float_results(reader)):
                 return True
             if op is QuantizeLinear and not follows_blend(tensor):
                 return True

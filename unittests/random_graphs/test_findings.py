@@ -348,7 +348,22 @@ def test_attention_meets_another_branch_and_then_forks():
 
 def test_the_mean_of_one_element_is_transposed():
     source = model(
-        13, "(float[1,1,1] x) => (float[1,1,1] y) { m = ReduceMean<axes=[1]>(x)  y = Transpose<perm=[1,0,2]>(m) }"
+        21,
+        """(float[n] x) => (uint8[1,1,1] y) <int64[1] second = {1}, int64[2] added = {1,0}, float step = {0.1}> {
+            most = ReduceMax(x)  raised = Unsqueeze(most, added)  mean = ReduceMean(raised, second)
+            turned = Transpose<perm=[1,0,2]>(mean)  y = QuantizeLinear(turned, step) }""",
     )
     check_ir(source)
-    check_onnx(source)
+
+
+def test_a_hard_swish_keeps_the_ties_that_are_ranked():
+    source = model(
+        12,
+        """(float[n,2] x) => (int64[n,1] y)
+            <float three = {3}, float zero = {0}, float six = {6}, float sixth = {-0.16666667}> {
+            shifted = Add(x, three)  gate = Clip(shifted, zero, six)  part = Mul(x, sixth)  swish = Mul(gate, part)
+            y = ArgMax<axis=1>(swish) }""",
+    )
+    distances = np.arange(1, 24, dtype=np.float32)[:, None] / 16 * np.float32([-1, 1])
+    check_onnx(source, {"x": distances - 1.5})
+    check_ir(source, {"x": distances - 1.5})

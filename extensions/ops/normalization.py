@@ -189,7 +189,8 @@ class GroupNormalization(OnnxOp):
         _check_channels(x, num_groups if per_group else None, scale, bias)
         if num_groups < 1 or dims.differ(x.shape[1] % num_groups, 0):
             raise ModelError(f"{x.shape[1]} channels do not make {num_groups} equal groups")
-        return x.shape
+        (count,) = scale.facts.shape or (None,)
+        return (x.shape[0], count, *x.shape[2:]) if not per_group and isinstance(count, int) and count > 1 else x.shape
 
     @staticmethod
     def evaluate(x: Array, scale: Array, bias: Array, epsilon: float, num_groups: int) -> Any:

@@ -367,3 +367,12 @@ def test_a_hard_swish_keeps_the_ties_that_are_ranked():
     distances = np.arange(1, 24, dtype=np.float32)[:, None] / 16 * np.float32([-1, 1])
     check_onnx(source, {"x": distances - 1.5})
     check_ir(source, {"x": distances - 1.5})
+
+
+def test_the_scale_of_a_group_normalization_tells_its_channels():
+    source = model(
+        21,
+        """(float[n,c,3] x) => (float[n,?,3] y) <float[4] scale = {1,2,3,4}> {
+            normal = GroupNormalization<num_groups=2>(x, scale, scale)  y = Trilu<upper=0>(normal) }""",
+    )
+    check_ir(source, feed_for(source, c=4))

@@ -104,6 +104,7 @@ class GraphNotes:
     onnx_notes: Notes | None = None
     ir_notes: IRNotes | None = None
 
+    is_quantized: bool = False  # For IR: some graph of the model has a FakeQuantize.
     is_body: bool = False
     is_conditional: bool = False  # It may never run, so a node in it that cannot is no fault of the model.
     fixed_point: tuple[list[Facts], list[Facts], int] | None = None  # A loop's first and widest states, and a count.

@@ -72,10 +72,11 @@ def _finished(g, last):
     return Case(model, feeds, g.among(range(11, highest + 1)), g.known)
 
 
-_INTEGER_PRODUCT = """(float[2,2] beside) => (float[2,2] product)
+_INTEGER_PRODUCT = """(float[2,2] beside) => (float[4,2] product)
     <float step = {0.25}, uint8 middle = {128}, int8[2,2] weight_codes = {1,-2,3,4}> {
     codes = QuantizeLinear(beside, step, middle)  rows = DequantizeLinear(codes, step, middle)
-    columns = DequantizeLinear(weight_codes, step)  product = MatMul(rows, columns) }"""
+    columns = DequantizeLinear(weight_codes, step)  sums = MatMul(rows, columns)
+    product = Concat<axis=0>(sums, beside) }"""
 
 
 def beside_integer_product(case):

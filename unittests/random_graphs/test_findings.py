@@ -376,3 +376,25 @@ def test_the_scale_of_a_group_normalization_tells_its_channels():
             normal = GroupNormalization<num_groups=2>(x, scale, scale)  y = Trilu<upper=0>(normal) }""",
     )
     check_ir(source, feed_for(source, c=4))
+
+
+@pytest.mark.parametrize("sizes", ["2,4,4,3", "a,b,c,d"])
+@pytest.mark.parametrize("step", ["Sub", "Mul", "PRelu"])
+def test_a_constant_for_each_channel_follows_a_product_of_rank_4(step, sizes):
+    source = model(
+        16,
+        f"""(float[{sizes}] x) => (float[?,4,?,4] y)
+            <float[3,4] w = {{1,2,3,4,5,6,7,8,9,1,2,3}}, float[4,1,1] each = {{2,-3,5,7}}> {{
+            product = MatMul(x, w)  y = {step}(product, each) }}""",
+    )
+    check_ir(source, feed_for(source, a=2, b=4, c=4))
+
+
+def test_a_branch_holds_a_group_normalization():
+    source = model(
+        21,
+        """(float[2,4,4] x, bool taken) => (float[2,4,4] y) <float[4] s = {1,2,3,4}> { y = If(taken) <
+            then_branch = t () => (float[2,4,4] a) { a = GroupNormalization<num_groups=2>(x, s, s) },
+            else_branch = e () => (float[2,4,4] b) { b = Neg(x) }> }""",
+    )
+    check_ir(source, feed_for(source) | {"taken": np.array(True)})

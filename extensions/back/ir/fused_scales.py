@@ -11,12 +11,13 @@ from extensions.back.ir.fences import (
     only_reshapes,
     upstream,
 )
+from extensions.back.ir.low_precision import is_quantized
 from extensions.common.queries import has_one_consumer
 from extensions.common.sensitivity import follows_blend, is_delicate, reaches_step
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Add, Ceil, Clip, Div, Floor, Mul, Neg, Round, Sub
 from extensions.ops.linear import MatMul
-from extensions.ops.quantization import CastCodes, ConvInteger, FakeQuantize, MatMulInteger
+from extensions.ops.quantization import CastCodes, ConvInteger, MatMulInteger
 from extensions.ops.reduce import REDUCTIONS
 from extensions.ops.shapes import Squeeze, Unsqueeze
 from extensions.ops.softmax import Softmax
@@ -36,10 +37,10 @@ def _may_be_fused(node: Node) -> bool:
     return sum(not is_from_constants(x) for x in node.inputs if x) == 1
 
 
-def _meets_constant_vector(result: Tensor) -> bool:
-    """Whether a chain of layers that the plugin may fuse leads from here to a constant of several elements."""
+def _vectors_behind(result: Tensor) -> list[Tensor]:
+    """The constants of several elements to which a chain of layers that the plugin may fuse leads from here."""
     chain = (x.node for x in downstream(result, _may_be_fused) if x is not result and is_elementwise(x.node))
-    return any(x and x.size != 1 and is_from_constants(x) for node in chain for x in node.inputs)
+    return [x for node in chain for x in node.inputs if x and x.size != 1 and is_from_constants(x)]
 
 
 def _fenced_result(build: Build, node: Node) -> Tensor:
@@ -49,7 +50,7 @@ def _fenced_result(build: Build, node: Node) -> Tensor:
 @rule(*REDUCTIONS, group="tune")
 def fence_scale_from_reduction(build: Build, node: Node, data: Tensor) -> Tensor | None:
     """Behind a reduction of rank 3 or less, the plugin takes a channel's scale from the wrong place."""
-    if data.rank > 3 or node.outputs[0].size == 1 or not _meets_constant_vector(node.outputs[0]):
+    if data.rank > 3 or node.outputs[0].size == 1 or not _vectors_behind(node.outputs[0]):
         return None
     return _fenced_result(build, node)
 
@@ -60,7 +61,16 @@ def fence_scale_from_open_product(build: Build, node: Node) -> Tensor | None:
     (result,) = node.outputs
     if not result.rank or all(isinstance(x.shape[axis], int) for x, axis in _columns(node)):
         return None
-    return _fenced_result(build, node) if _meets_constant_vector(result) else None
+    return _fenced_result(build, node) if _vectors_behind(result) else None
+
+
+@rule(MatMul, group="tune")
+def fence_channels_from_product(build: Build, node: Node, b: Tensor) -> Tensor | None:
+    """Behind a product of rank 4, the plugin takes a constant for each channel for one for each column."""
+    (result,) = node.outputs
+    if result.rank < 4 or not is_from_constants(b):
+        return None
+    return _fenced_result(build, node) if any(x.shape[-1] == 1 for x in _vectors_behind(result)) else None
 
 
 @rule(MatMul, group="tune")
@@ -93,7 +103,7 @@ def multiply_by_column(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor
 def fence_fed_bias_from_product(build: Build, node: Node, product: Node, bias: Tensor) -> list[Tensor] | None:
     """OpenVINO crashes on a scale behind a product whose bias is not a constant."""
     y = product.outputs[0]
-    if is_from_constants(bias) or bias.rank >= y.rank or not _meets_constant_vector(node.outputs[0]):
+    if is_from_constants(bias) or bias.rank >= y.rank or not _vectors_behind(node.outputs[0]):
         return None
     return behind_fence(build, node, y)
 
@@ -127,7 +137,7 @@ def fence_delicate_arithmetic(build: Build, node: Node, a: Tensor, b: Tensor) ->
     if x.dtype.kind != "f" or not (_is_affine(node) and _is_affine(x.node)):
         return None
     # In a quantized model it copies a shared scale to merge it. A quantizer's own steps bear that.
-    is_copied = build.graph.nodes_of(FakeQuantize) and x.node.origin_or_self is not node.origin_or_self
+    is_copied = is_quantized(build) and x.node.origin_or_self is not node.origin_or_self
     if not (has_one_consumer(x) or is_copied):
         return None
     origins = [y.node.definition for y in upstream(x, _is_affine)]
@@ -147,7 +157,7 @@ def fence_product_from_sum(build: Build, node: Node, product: Node) -> list[Tens
     x = product.outputs[0]
     if x.dtype.kind != "f" or product.origin_or_self is node.origin_or_self or not reaches_step(node.outputs[0]):
         return None
-    if not (has_one_consumer(x) or build.graph.nodes_of(FakeQuantize)):  # In a quantized model it copies a shared one.
+    if not (has_one_consumer(x) or is_quantized(build)):  # In a quantized model it copies a shared one.
         return None
     is_decoded = any(y.node.definition is CastCodes for y in upstream(x, _is_affine))
     return None if is_decoded or any(_is_noisy(y) for y in node.inputs if y) else behind_fence(build, node, x)

@@ -40,7 +40,7 @@ layer(
     "opset12",
     num_groups="num_groups",
     epsilon="epsilon",
-    when=lambda x: x.rank > 2 and x.dtype.itemsize >= 4,
+    when=lambda x: x.rank > 2 and x.dtype.itemsize >= 4 and not x.node.graph.notes.is_body,  # There it does not load.
     ignore=["stash_type"],
 )
 layer(

@@ -5,10 +5,13 @@ In a model with a FakeQuantize, it moves each dequantization as far down as it c
 
 from __future__ import annotations
 
+import numpy as np
+
 from extensions.back.ir.fences import Fence, behind_fence, is_elementwise, is_from_constants, is_returned, upstream
 from extensions.back.ir.linear import inner_axes
 from extensions.back.ir.pad import GrowingPad
 from extensions.back.ir.signed_zeros import is_divided_by
+from extensions.back.stages import Lower, Tune
 from extensions.common.casts import cast
 from extensions.common.flow import moved_ports
 from extensions.common.sensitivity import is_delicate, reaches_step
@@ -35,6 +38,7 @@ from extensions.ops.reduce import REDUCTIONS, ReduceL2, ReduceMax, ReduceMean, R
 from extensions.ops.resize import Resize
 from extensions.ops.shapes import Reshape
 from mo.graph import dims
+from mo.graph.base import BaseGraph
 from mo.graph.dtypes import BOOL, FLOAT32, FLOAT64
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -42,6 +46,7 @@ from mo.middle.build import Build
 from mo.middle.rules import Priority, either, optional, rule, scalar, weights
 from mo.ops.op import Op
 from mo.ops.pad import Pad
+from mo.passes import Pass, placed
 
 CONVOLUTIONS = Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
 _INTEGER_PRODUCTS = QLinearConv, QLinearMatMul, ConvInteger, MatMulInteger
@@ -69,8 +74,21 @@ def keeps_codes(node: Node) -> bool:
     return node.definition in (*_ON_CODES, Add, Sub, Mul, Div) or moved_ports(node) is not None
 
 
-def _is_quantized(build: Build) -> bool:
-    return bool(build.graph.nodes_of(FakeQuantize))
+@placed(after=[Lower], before=[Tune])
+class NoteQuantizers(Pass):
+    """Tells each graph whether the model has a FakeQuantize anywhere, as OpenVINO then looks for codes in all."""
+
+    stage, required, run_not_recursively = "back", True, True
+
+    def find_and_replace_pattern(self, graph: BaseGraph) -> None:
+        parts = list(graph.with_bodies())
+        found = any(part.nodes_of(FakeQuantize) for part in parts)
+        for part in parts:
+            part.notes.is_quantized = found
+
+
+def is_quantized(build: Build) -> bool:
+    return build.graph.notes.is_quantized or bool(build.graph.nodes_of(FakeQuantize))
 
 
 def _may_be_codes(x: Tensor) -> bool:
@@ -107,20 +125,20 @@ def fenced_weights(build: Build, w: Tensor) -> Tensor:
 def fence_codes_from_layer(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """On codes, these round a bound, a fill or a mean to a code, take code 0 for the padding, or overflow."""
     x = inputs[0]
-    return behind_fence(build, node, x) if x.dtype.kind == "f" and _is_quantized(build) and _may_be_codes(x) else None
+    return behind_fence(build, node, x) if x.dtype.kind == "f" and is_quantized(build) and _may_be_codes(x) else None
 
 
 @rule(AveragePool, group="tune")
 def fence_shift_from_average(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """OpenVINO takes any shift for a zero point and moves it behind the pool, which shifts the padding too."""
-    return behind_fence(build, node, x) if _is_quantized(build) and _shifts_of(x) else None
+    return behind_fence(build, node, x) if is_quantized(build) and _shifts_of(x) else None
 
 
 @rule(Clip, Max, Min, group="tune")
 def fence_scale_from_delicate_bounds(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """OpenVINO divides the bounds by any scale and multiplies afterwards, so that 255 comes back as 254.99998."""
     varying = [x for x in inputs if x and not x.is_constant]
-    if not _is_quantized(build) or len(varying) != 1 or (x := varying[0]).dtype.kind != "f":
+    if not is_quantized(build) or len(varying) != 1 or (x := varying[0]).dtype.kind != "f":
         return None
     readers = {step.origin_or_self for step in node.consumers()} - {node.origin_or_self}
     if all(reader.definition is QuantizeLinear for reader in readers) or not reaches_step(node.outputs[0]):
@@ -136,7 +154,7 @@ def fence_scale_from_delicate_bounds(build: Build, node: Node, inputs: list[Tens
 )
 def fence_scale_from_norm(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
     """OpenVINO moves any scale behind a norm or an extreme, past its epsilon or its bound on infinities."""
-    return behind_fence(build, node, data) if _is_quantized(build) else None
+    return behind_fence(build, node, data) if is_quantized(build) else None
 
 
 @rule(MVN, GroupNormalization, group="tune")
@@ -144,14 +162,14 @@ def fence_scale_from_normalization(build: Build, node: Node, inputs: list[Tensor
     """OpenVINO drops a scale before a normalization, and leaves the epsilon as it is."""
     x = inputs[0]
     is_scaled = keeps_codes(x.node) or is_product(x.node) or x.node.definition is FakeQuantize
-    return behind_fence(build, node, x) if is_scaled and _is_quantized(build) else None
+    return behind_fence(build, node, x) if is_scaled and is_quantized(build) else None
 
 
 @rule(*(Mul.of(op.of().named("shift"), scalar("factor")) for op in (Add, Sub)), group="tune")
 def fence_mask_from_large_factor(build: Build, node: Node, shift: Node, factor: float) -> list[Tensor] | None:
     """OpenVINO takes `(1 - mask) * lowest` for a dequantization, and rounds its 1 so that nothing cancels."""
     is_large = abs(factor) >= 1000 and any(x and x.is_constant for x in shift.inputs)
-    return behind_fence(build, node, shift.outputs[0]) if is_large and _is_quantized(build) else None
+    return behind_fence(build, node, shift.outputs[0]) if is_large and is_quantized(build) else None
 
 
 @rule(Add, Sub, Mul, Div, Neg, group="tune")
@@ -159,7 +177,7 @@ def fence_flags_from_arithmetic(build: Build, node: Node, inputs: list[Tensor]) 
     """OpenVINO takes a Cast of booleans or doubles for one of codes, and merges it into a kernel that lacks them."""
     casts = (x for x in inputs if x.node.definition is Cast and x.dtype.kind == "f")
     flags = next((x for x in casts if (source := x.node.input(0)) and source.dtype in (BOOL, FLOAT64)), None)
-    return behind_fence(build, node, flags) if flags and _is_quantized(build) else None
+    return behind_fence(build, node, flags) if flags and is_quantized(build) else None
 
 
 def _is_scaled_along(w: Tensor, axis: int) -> bool:
@@ -200,13 +218,27 @@ def fence_shifted_codes_from_product(build: Build, node: Node, inputs: list[Tens
     """OpenVINO takes a constant that is added to dequantized codes into their zero point, and rounds it."""
     sums = (y for y in upstream(inputs[0], keeps_codes) if y.node.definition is Add or _shifts_values(y.node))
     shifted = (y for y in sums if any(x and x.is_constant for x in y.node.inputs))
-    return behind_fence(build, node, inputs[0]) if _is_quantized(build) and any(map(_may_be_codes, shifted)) else None
+    return behind_fence(build, node, inputs[0]) if is_quantized(build) and any(map(_may_be_codes, shifted)) else None
+
+
+def has_signed_codes(x: Tensor) -> bool:
+    """Whether a FakeQuantize may give them."""
+    codes = (y for y in upstream(x, keeps_codes) if y.node.definition is CastCodes and y.dtype == np.int8)
+    return any(source and source.node.definition is FakeQuantize for y in codes for source in y.node.inputs)
+
+
+@rule(*CONVOLUTIONS, group="tune")
+def fence_moved_signed_codes(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """In a model with a Concat, OpenVINO misreads int8 codes that are moved between their scale and this layer."""
+    scaled = x.node.input(0) if x.node.definition is Mul else None
+    is_direct = scaled is not None and scaled.node.definition in (Sub, CastCodes)
+    return None if is_direct or not has_signed_codes(x) else behind_fence(build, node, x)
 
 
 @rule(Reshape, group="tune")
 def fence_scales_from_open_reshape(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
     """OpenVINO moves a scale for each channel behind a Reshape as if an open batch were 1."""
-    if not _is_quantized(build) or dims.is_static(data.shape) or data.shape[:2] == node.outputs[0].shape[:2]:
+    if not is_quantized(build) or dims.is_static(data.shape) or data.shape[:2] == node.outputs[0].shape[:2]:
         return None
     return behind_fence(build, node, data) if any(scale.size != 1 for scale in _scales_of(data)) else None
 
@@ -214,7 +246,7 @@ def fence_scales_from_open_reshape(build: Build, node: Node, data: Tensor) -> li
 @rule(Gather, group="tune")
 def fence_scales_from_gather(build: Build, node: Node, data: Tensor, indices: Tensor) -> list[Tensor] | None:
     """OpenVINO moves a scale for each channel behind a Gather as if that kept the rank."""
-    is_misplaced = indices.rank != 1 and _is_quantized(build) and _has_parameters_by_channel(data)
+    is_misplaced = indices.rank != 1 and is_quantized(build) and _has_parameters_by_channel(data)
     return behind_fence(build, node, data) if is_misplaced else None
 
 
@@ -222,7 +254,7 @@ def fence_scales_from_gather(build: Build, node: Node, data: Tensor, indices: Te
 def fence_scales_from_resized_axis(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """OpenVINO moves them behind a Resize too, even if that changes the number of channels."""
     x = inputs[0]
-    if not _is_quantized(build) or x.shape[:2] == node.outputs[0].shape[:2]:
+    if not is_quantized(build) or x.shape[:2] == node.outputs[0].shape[:2]:
         return None
     return behind_fence(build, node, x) if _has_parameters_by_channel(x) else None
 
@@ -230,7 +262,7 @@ def fence_scales_from_resized_axis(build: Build, node: Node, inputs: list[Tensor
 @rule(*REDUCTIONS, group="tune")
 def fence_scales_from_reduction(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
     """OpenVINO moves a scale for each channel behind a reduction, where the plugin misreads it below rank 4."""
-    if data.rank > 3 or not _is_quantized(build):
+    if data.rank > 3 or not is_quantized(build):
         return None
     return behind_fence(build, node, data) if any(scale.size != 1 for scale in _scales_of(data)) else None
 
@@ -238,7 +270,7 @@ def fence_scales_from_reduction(build: Build, node: Node, data: Tensor) -> list[
 @rule(*CONVOLUTIONS, group="tune")
 def fence_scales_from_convolution(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """OpenVINO takes any scale of the data for a dequantization, but is right only about a single one of codes."""
-    if not _is_quantized(build) or not (scales := _scales_of(x)):
+    if not is_quantized(build) or not (scales := _scales_of(x)):
         return None
     return None if _may_be_codes(x) and all(scale.size == 1 for scale in scales) else behind_fence(build, node, x)
 
@@ -246,7 +278,7 @@ def fence_scales_from_convolution(build: Build, node: Node, x: Tensor) -> list[T
 @rule(Add, Sub, Mul, Div, Neg, group="tune")
 def narrow_doubles_beside_quantizers(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | None:
     """OpenVINO takes a shift or a scale for a dequantization, and then leaves it in float64, which it lacks."""
-    if node.outputs[0].dtype != FLOAT64 or not _is_quantized(build):
+    if node.outputs[0].dtype != FLOAT64 or not is_quantized(build):
         return None
     return cast(build, build.like(node, *(cast(build, x, FLOAT32) for x in inputs))[0], FLOAT64)
 
@@ -256,13 +288,13 @@ def fence_scale_from_quantizer(build: Build, node: Node, x: Tensor) -> list[Tens
     """OpenVINO would move a scale behind the exact difference by which a quantizer decides a tie."""
     origin = node.origin_or_self
     is_first = origin.definition is QuantizeLinear and x.node.origin_or_self is not origin
-    return behind_fence(build, node, x) if is_first and keeps_codes(x.node) and _is_quantized(build) else None
+    return behind_fence(build, node, x) if is_first and keeps_codes(x.node) and is_quantized(build) else None
 
 
 @rule(*(op.of("x", weights("operand")) for op in (Add, Sub, Mul, Div)), group="tune")
 def fence_rows_from_product(build: Build, node: Node, x: Tensor, operand: Tensor) -> list[Tensor] | None:
     """The plugin takes a scale behind a quantized MatMul for one of its columns, whatever its axis."""
-    if set(operand.shape[:-1]) <= {1} or not _is_quantized(build):
+    if set(operand.shape[:-1]) <= {1} or not is_quantized(build):
         return None
     chain = upstream(x, lambda step: is_elementwise(step) and step.definition is not Fence)
     return behind_fence(build, node, x) if any(y.node.definition is MatMul for y in chain) else None

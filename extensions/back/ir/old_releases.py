@@ -11,6 +11,7 @@ from extensions.back.ir.fences import (
     Fence,
     behind_fence,
     downstream,
+    is_elementwise,
     is_from_constants,
     only_reshapes,
     upstream,
@@ -30,6 +31,7 @@ from extensions.ops.linear import MatMul
 from extensions.ops.movement import Slice, Transpose
 from extensions.ops.quantization import CastCodes
 from extensions.ops.random_numbers import UniformNoise
+from extensions.ops.reduce import REDUCTIONS
 from extensions.ops.shapes import Reshape
 from extensions.ops.window import Window
 from mo.graph import dims
@@ -146,6 +148,15 @@ def add_channel_before_dilated_volume(build: Build, node: Node, x: Tensor, w: Te
         return None
     depth, height, _ = Window.of(node, w.shape[2:]).dilations
     return None if depth == height else with_second_channel(build, node, x, w)
+
+
+@rule(*(op.of(keepdims=False) for op in REDUCTIONS), group="tune")
+def keep_axes_of_transposed_total(build: Build, node: Node, data: Tensor) -> Tensor | None:
+    """Before 2025.3 they move a Transpose behind a reduction to a scalar, which it then leaves unwritten."""
+    sources = upstream(data, lambda step: is_elementwise(step) or only_reshapes(step))
+    if node.outputs[0].rank or all(x.node.definition is not Transpose for x in sources):
+        return None
+    return build(Reshape, build(Fence, build.like(node, *node.inputs, keepdims=True)[0]), [])
 
 
 @rule(Reshape.of(MatMul.of().shared(), "target"), group="tune")

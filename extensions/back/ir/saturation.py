@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.back.ir.fences import Fence, upstream
-from extensions.back.ir.low_precision import CONVOLUTIONS, fenced_weights, keeps_codes
+from extensions.back.ir.low_precision import CONVOLUTIONS, fenced_weights, has_signed_codes, keeps_codes
 from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv
 from extensions.ops.elementwise import Mul
@@ -58,6 +58,8 @@ def _may_saturate(graph: BaseGraph, a: Tensor, b: Tensor) -> bool:
 def _with_wide_channels_split(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
     """A convolution that reads twice those channels whose weights exceed 7 bits, and gives each copy a part."""
     if node.definition is not Conv or node.attributes["group"] != 1 or w.node.definition is not Mul:
+        return None
+    if has_signed_codes(x):  # The Gather would need a Fence behind it.
         return None
     decoded, scale = filter(None, w.node.inputs)
     codes = decoded.node.input(0) if decoded.node.definition is CastCodes else None

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections import Counter
 
-from extensions.back.ir.low_precision import is_product
-from extensions.back.stages import Lower, Tune
+from extensions.back.ir.low_precision import NoteQuantizers, is_product
+from extensions.back.stages import Lower
 from extensions.ops.elementwise import Clip, Round
 from extensions.ops.quantization import FakeQuantize
 from mo.graph.base import BaseGraph
@@ -48,7 +48,7 @@ def _only_shifts(node: Node) -> bool:
     return bool(least % 1 == 0 and most - least == high - low == node.attributes["levels"] - 1)
 
 
-@placed(after=[Lower], before=[Tune])
+@placed(after=[Lower], before=[NoteQuantizers])
 class SpellOutTangledQuantizers(Pass):
     """Does without FakeQuantize, and so without integer products, where OpenVINO would hang in looking for those."""
 

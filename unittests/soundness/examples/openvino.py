@@ -118,6 +118,8 @@ EXAMPLES |= {
     "fence_widened_column_from_product": simple(
         lambda b, x, row: b.MatMul(b.Add(b.MatMul(x, noise(3, 1)), row), noise(4, 2)), [2, 3], [1, 4]
     ),
+    "fence_channels_from_product": simple(lambda b, x: b.Sub(b.MatMul(x, noise(3, 4)), noise(4, 1, 1)), ["n", 4, 2, 3]),
+    "keep_axes_of_transposed_total": simple(lambda b, x: b.ReduceSum(b.Transpose(x), keepdims=0), [2, 3]),
     "multiply_dynamic_codes_as_integers": (test_dynamic_products.plain, {}),
 }
 
@@ -338,3 +340,6 @@ for name, body in beside_products.MOVED_SCALES.items():
 def _(b, scores, values, other):
     most = b.Max(b.Neg(other), b.MatMul(b.Softmax(scores), values))
     return b.Sub(most, b.Tanh(most))
+
+
+example("fence_moved_signed_codes")(partial(beside_products.signed_codes_before, "Transpose<perm=[0,1,3,2]>(d)"))

@@ -79,3 +79,31 @@ def test_a_quantizer_behind_many_forks_is_plain_arithmetic(forks, quantizers):
     )
     body = f"{steps}  {quantized('d', f'x{forks}')}  {WEIGHTS}  y = Conv(d, k)"
     assert check_ir(model("float[1,3,2,2] x0", body, codes=CODES))["FakeQuantize"] == quantizers
+
+
+def signed_codes_before(move, codes=CODES):
+    body = f"""q = QuantizeLinear(x, tenth, signed)  d = DequantizeLinear(q, tenth, signed)  m = {move}
+        {WEIGHTS}  y = Conv(m, k)  n = Neg(other)  joined = Concat<axis=0>(n, other)"""
+    return model("float[2,3,4,4] x, float[2] other", body, "float y, float joined", codes=codes, signed=np.int8(3))
+
+
+@pytest.mark.parametrize(
+    "move", ["Transpose<perm=[0,1,3,2]>(d)", "MaxPool<kernel_shape=[2,2]>(d)", "Relu(d)", "Concat<axis=2>(d, d)"]
+)
+def test_signed_codes_are_moved_before_a_convolution(move):
+    check_ir(signed_codes_before(move))
+
+
+def test_signed_codes_meet_one_channel_of_wide_weights():
+    check_ir(signed_codes_before("Identity(d)", CODES + np.int8([100, 0, 0]).reshape(3, 1, 1)))
+
+
+def test_signed_codes_that_are_not_moved_stay_codes():
+    assert "Maximum" not in check_ir(signed_codes_before("Identity(d)"))
+
+
+def test_a_body_is_quantized_with_its_model():
+    branches = """then_branch = t () => (float[2,3,3,3] a) { s = Mul(x, seven)  b = Clip(s, zero, most)  a = Floor(b) },
+        else_branch = e () => (float[2,3,3,3] n) { n = Neg(x) }"""
+    source = beside_integer_product("float[2,3,3,3] x, bool taken", f"y = If(taken) <{branches}>", **CONSTANTS)
+    check_ir(source, {"image": normal(1, 3, 2, 2), "x": normal(2, 3, 3, 3) * 50, "taken": np.array(True)})

@@ -256,3 +256,8 @@ def test_a_product_of_integers_is_transposed():
     model = parsed("""(int64[?,?] x, int64[?,?] w) => (int64[?] y) <int64[3] v = {1,-3,4}, int64[1] two = {2}> {
         p = MatMul(x, w)  t = Transpose(p)  s = MatMul(t, v)  y = Add(s, two) }""")
     check_ir(model, allow_32_bits=True)
+
+
+@pytest.mark.parametrize("op", ["ReduceSum", "ReduceL2"])
+def test_a_transposed_tensor_is_reduced_to_a_scalar(op):
+    check_ir(parsed(f"(float[n,2] x) => (float y) {{ t = Transpose(x)  y = {op}<keepdims=0>(t) }}"))

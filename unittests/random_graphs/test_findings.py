@@ -398,3 +398,29 @@ def test_a_branch_holds_a_group_normalization():
             else_branch = e () => (float[2,4,4] b) { b = Neg(x) }> }""",
     )
     check_ir(source, feed_for(source) | {"taken": np.array(True)})
+
+
+@pytest.mark.parametrize("sizes", ["2,1", "n,m"])
+def test_a_slope_widens_its_data(sizes):
+    source = model(16, f"(float[{sizes}] x) => (float[?,3] y) <float[3] slope = {{2,-3,5}}> {{ y = PRelu(x, slope) }}")
+    check_ir(source, {"x": np.float32([[-1], [2]])})
+
+
+def test_slopes_follow_a_product_of_rank_5():
+    source = model(
+        16,
+        """(float[3,3,3,3,3] x) => (float[3,3,3,3,3] y) <float[3] slope = {2,-3,5}> {
+            product = MatMul(x, x)  y = PRelu(product, slope) }""",
+    )
+    check_ir(source)
+
+
+def test_attention_is_an_output_and_meets_another_branch():
+    source = model(
+        17,
+        """(float[2,2,4,16] q, float[2,2,16,3] k, float[2,2,3,16] v, float other)
+            => (float[2,2,4,16] mixed, float[2,2,4,16] y) <float s = {0.35}> {
+            scores = MatMul(q, k)  scaled = Mul(scores, s)  weights = Softmax(scaled)  mixed = MatMul(weights, v)
+            square = Mul(other, other)  y = Add(square, mixed) }""",
+    )
+    check_ir(source)

@@ -8,6 +8,7 @@ import numpy as np
 
 from extensions.back.ir.arithmetic import RoughDiv
 from extensions.back.ir.fences import Fence, behind_fence, downstream, is_elementwise, is_from_constants, upstream
+from extensions.back.ir.low_precision import is_quantized
 from extensions.common.axes import order_of, swap_last_axes
 from extensions.common.flow import moved_ports
 from extensions.common.sizes import extents
@@ -38,11 +39,11 @@ def _with_rank_raised(build: Build, node: Node, x: Tensor) -> list[Tensor]:
 
 @rule(Add, Sub, Mul, Div, RoughDiv, Mod, Pow, Max, Min, group="tune")
 def raise_rank_before_constant(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | None:
-    """OpenVINO takes a constant of one element for a scalar, so an Unsqueeze adds the axes that it would add."""
+    """OpenVINO takes a constant of one element for a scalar, and any for a quantizer's, and forgets its axes."""
     if len(inputs) != 2:
         return None
     x, number = inputs if inputs[1].node.op == "Const" else inputs[::-1]
-    if number.node.op != "Const" or number.size != 1 or number.rank <= x.rank:
+    if number.node.op != "Const" or number.rank <= x.rank or (number.size != 1 and not is_quantized(build)):
         return None
     return _with_rank_raised(build, node, x)[0]
 
@@ -180,7 +181,7 @@ def fence_side_branch_from_attention(build: Build, node: Node, inputs: list[Tens
     sides = (x for x in inputs if x not in attended and is_elementwise(x.node) and not is_from_constants(x))
     if len(attended) != 1 or not any(sides):
         return None
-    branches = any(len(y.consumers) > 1 for y in downstream(node.outputs[0], is_elementwise))
+    branches = any(len(y.consumers) > 1 for y in downstream(attended[0], is_elementwise))
     return behind_fence(build, node, attended[0]) if branches else None
 
 

@@ -107,3 +107,7 @@ def test_a_body_is_quantized_with_its_model():
         else_branch = e () => (float[2,3,3,3] n) { n = Neg(x) }"""
     source = beside_integer_product("float[2,3,3,3] x, bool taken", f"y = If(taken) <{branches}>", **CONSTANTS)
     check_ir(source, {"image": normal(1, 3, 2, 2), "x": normal(2, 3, 3, 3) * 50, "taken": np.array(True)})
+
+
+def test_a_shift_adds_an_axis():
+    check_ir(beside_integer_product("float[n,m] x", "s = Add(x, shift)  y = Mul(row, s)", shift=normal(1, 1, 3)))

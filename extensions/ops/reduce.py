@@ -66,7 +66,7 @@ def extremes(dtype: DType) -> tuple[Any, Any]:
 
 def _mean(data: Array, **over: Any) -> Any:
     total = np.sum(data, **over)
-    count = data.size // max(total.size, 1)
+    count = max(data.size // max(total.size, 1), 1)  # In the runtimes the mean of nothing is 0.
     return total / count if is_float(data.dtype) else (total - np.fmod(total, count)) // count
 
 

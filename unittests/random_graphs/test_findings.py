@@ -424,3 +424,22 @@ def test_attention_is_an_output_and_meets_another_branch():
             square = Mul(other, other)  y = Add(square, mixed) }""",
     )
     check_ir(source)
+
+
+def test_factors_behind_a_layer_normalization_add_an_axis():
+    source = model(
+        17,
+        """(float[3,3,3,3] x) => (float[1,3,3,3,3] y) <float[3] w = {1,2,3}, float[1,1,1,1,3] wide = {4,5,6}> {
+            normal = LayerNormalization(x, w)  raised = Mul(normal, wide)  y = Mul(raised, w) }""",
+    )
+    check_ir(source)
+
+
+@pytest.mark.parametrize("op", ["Mean", "Sum", "Prod", "Max", "Min", "L1", "L2", "SumSquare", "LogSum", "LogSumExp"])
+def test_a_reduction_of_nothing_is_folded_as_onnx_runtime_computes_it(op):
+    source = model(
+        18,
+        f"""(float[2] x) => (float[2] y) <float[2,0] none = {{}}, int64[1] axis = {{1}}> {{
+            reduced = Reduce{op}<keepdims=0>(none, axis)  y = Add(x, reduced) }}""",
+    )
+    check_onnx(source)

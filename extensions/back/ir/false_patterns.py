@@ -20,6 +20,7 @@ from extensions.ops.elementwise import Abs, Add, Div, Max, Min, Mod, Mul, Pow, R
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast, Concat, Transpose
+from extensions.ops.normalization import MVN
 from extensions.ops.reduce import REDUCTIONS, ReduceMean, reduced_axes
 from extensions.ops.shapes import Reshape, Unsqueeze
 from extensions.ops.softmax import Softmax
@@ -50,12 +51,12 @@ def raise_rank_before_constant(build: Build, node: Node, inputs: list[Tensor]) -
 
 def _may_be_normalized(x: Tensor) -> bool:
     steps = upstream(x, lambda step: step.definition in (Add, Mul, Div, Pow, Sqrt, Reciprocal, Cast))
-    return any(y.node.definition is ReduceMean for y in steps)
+    return any(y.node.definition in (ReduceMean, MVN) for y in steps)
 
 
 @rule(Mul, Broadcast, group="tune")
 def raise_rank_behind_norm(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
-    """OpenVINO takes a factor or a Broadcast for an RMS normalization's weight, and forgets the axes that it adds."""
+    """OpenVINO takes a factor or a Broadcast for a normalization's weight, and forgets the axes that it adds."""
     rank = node.outputs[0].rank
     x = next((x for x in inputs if x and x.rank < rank and x.dtype.kind == "f" and _may_be_normalized(x)), None)
     if x is None or not all(other is x or is_from_constants(other) for other in inputs if other):

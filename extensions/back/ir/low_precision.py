@@ -259,6 +259,15 @@ def fence_scales_from_resized_axis(build: Build, node: Node, inputs: list[Tensor
     return behind_fence(build, node, x) if _has_parameters_by_channel(x) else None
 
 
+@rule(Pad, GrowingPad, group="tune")
+def fence_scales_from_pad(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """OpenVINO moves a scale for each channel behind a Pad that shifts the channels and keeps their number."""
+    x, before = inputs[:2]
+    if not is_quantized(build) or (before.is_constant and not before.value[:2].any()):
+        return None
+    return behind_fence(build, node, x) if _has_parameters_by_channel(x) else None
+
+
 @rule(*REDUCTIONS, group="tune")
 def fence_scales_from_reduction(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
     """OpenVINO moves a scale for each channel behind a reduction, where the plugin misreads it below rank 4."""

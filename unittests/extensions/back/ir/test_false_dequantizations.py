@@ -18,6 +18,7 @@ MOVED_SCALES = {
     "fence_shift_from_average": "y = AveragePool<kernel_shape=[3,1], pads=[2,0,0,0], count_include_pad=1>(a)",
     "fence_scale_from_delicate_bounds": "b = Clip(a, zero, most)  y = Floor(b)",
     "fence_scales_from_gather": "y = Gather<axis=2>(a, places)",
+    "fence_scales_from_pad": "p = Pad(a, next_channel)  y = Add(p, column)",
     "fence_scales_from_resized_axis": "y = Resize(a, , more_channels)",
 }
 READERS = [
@@ -28,7 +29,7 @@ READERS = [
     "y = Gather<axis=3>(a, places)",
 ]
 CONSTANTS = {
-    **ints(places=[[1, 0], [1, 1]], place=1, amounts=[0, 0, 1, 1] * 2),
+    **ints(places=[[1, 0], [1, 1]], place=1, amounts=[0, 0, 1, 1] * 2, next_channel=[0, 1, 0, 0, 0, -1, 0, 0]),
     "most": np.float32(255),
     "seven": np.float32(7),
     "by_channel": np.float32([7, -2, 30]).reshape(3, 1, 1),

@@ -11,7 +11,7 @@ from extensions.back.ir.fences import Fence, upstream
 from extensions.back.ir.low_precision import CONVOLUTIONS, fenced_weights, has_signed_codes, keeps_codes
 from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv
-from extensions.ops.elementwise import Mul
+from extensions.ops.elementwise import Mul, Sub
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.quantization import UINT8, CastCodes, FakeQuantize
@@ -55,11 +55,21 @@ def _may_saturate(graph: BaseGraph, a: Tensor, b: Tensor) -> bool:
     return bool(_codes_in(a)) and not all(map(fits_7_bits, _codes_in(b)))
 
 
+def _with_channels(build: Build, x: Tensor, channels: Array) -> Tensor | None:
+    """OpenVINO may misread int8 codes behind a Gather, so those are gathered before they are quantized."""
+    if not has_signed_codes(x) and x.node.definition is not FakeQuantize:
+        return build(Gather, x, channels, 1)
+    source, *others = filter(None, x.node.inputs)
+    if x.node.definition not in (Mul, Sub, CastCodes, FakeQuantize) or any(other.size != 1 for other in others):
+        return None
+    is_first = x.node.definition is FakeQuantize
+    gathered = build(Gather, source, channels, 1) if is_first else _with_channels(build, source, channels)
+    return gathered and build.like(x.node, gathered, *others)[0]
+
+
 def _with_wide_channels_split(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
     """A convolution that reads twice those channels whose weights exceed 7 bits, and gives each copy a part."""
     if node.definition is not Conv or node.attributes["group"] != 1 or w.node.definition is not Mul:
-        return None
-    if has_signed_codes(x):  # The Gather would need a Fence behind it.
         return None
     decoded, scale = filter(None, w.node.inputs)
     codes = decoded.node.input(0) if decoded.node.definition is CastCodes else None
@@ -78,7 +88,8 @@ def _with_wide_channels_split(build: Build, node: Node, x: Tensor, w: Tensor) ->
         return np.concatenate([narrow, whole[:, wide] - narrow[:, wide]], 1)
 
     parts = ComputedArray(codes.dtype, (count, channels + wide.size, *window), split, [codes.facts.value])
-    copies = build(Gather, x, np.concatenate([np.arange(channels), wide]), 1)
+    if (copies := _with_channels(build, x, np.concatenate([np.arange(channels), wide]))) is None:
+        return None
     return build.like(node, copies, build.like(decoded.node, build.constant(parts))[0] * scale, *node.inputs[2:])
 
 

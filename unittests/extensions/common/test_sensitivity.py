@@ -62,7 +62,8 @@ def test_a_root_sees_no_sign_that_rounding_made():
 
 
 @pytest.mark.parametrize(
-    "behind", [lambda b, y: b.Floor(b.Softmax(y)), lambda b, y: b.Pow(y, 2), lambda b, y: b.ArgMax(y), lambda b, y: y]
+    "behind",
+    [lambda b, y: b.Floor(b.Softmax(y)), lambda b, y: b.Pow(y, 2), lambda b, y: b.ArgMax(b.Softmax(y)), lambda b, y: y],
 )
 def test_scales_and_shifts_merge_where_only_rounding_changes(behind):
     model = model_of(lambda b, x: behind(b, b.Add(b.Mul(b.Add(x, 2), 0.25), 1)), [2, 3])

@@ -48,6 +48,13 @@ def constant_target(source: Shape, shape: Shape, not_empty: Sequence[Dim] = ()) 
     return target if target.count(-1) == 1 and all(dim in not_empty or dims.differ(dim, 0) for dim in copied) else None
 
 
+def leaves_the_same(source: Shape, shape: Shape, sizes: list[int]) -> bool:
+    """Whether the axes that a target does not copy hold as much. In IR its -1 is then right beside a copied 0."""
+    copied = [axis for axis, size in enumerate(sizes) if size == 0]
+    left, right = ([dim for axis, dim in enumerate(each) if axis not in copied] for each in (source, shape))
+    return dims.product(left) == dims.product(right)
+
+
 def beside_inferred(node: Node) -> list[Dim]:
     """The dimensions beside a Reshape's -1. Where one of them is 0, the node fails as it is."""
     target = node.input(1)
@@ -66,7 +73,9 @@ def reshaped_like(build: Build, data: Tensor, node: Node) -> Tensor | None:
     if axes := added_axes(shape, source):
         return build(Squeeze, data, axes)
     if (sizes := constant_target(source, shape, beside_inferred(node))) is not None:
-        return build(Reshape, data, sizes)
+        # In IR the node does not fail beside a 0, so it vouches for nothing.
+        is_doubtful = build.target.format == "ir" and sizes != constant_target(source, shape)
+        return None if is_doubtful and not leaves_the_same(source, shape, sizes) else build(Reshape, data, sizes)
     before, target = node.input(0), node.input(1)
     if node.definition is not Reshape or before is None or target is None:
         return None

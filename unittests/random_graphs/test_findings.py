@@ -443,3 +443,23 @@ def test_a_reduction_of_nothing_is_folded_as_onnx_runtime_computes_it(op):
             reduced = Reduce{op}<keepdims=0>(none, axis)  y = Add(x, reduced) }}""",
     )
     check_onnx(source)
+
+
+def test_a_size_that_a_reshape_copied_outlasts_the_way_back():
+    source = model(
+        19,
+        """(float[n,m,4,1] x) => (float[?,?,?,?] y) <int64[3] first = {1,0,4}, float low = {1}> {
+            n = Shape<end=1>(x)  target = Concat<axis=0>(first, n)  turned = Reshape(x, target)
+            clipped = Clip(turned, low)  whole = Shape(x)  y = Reshape(clipped, whole) }""",
+    )
+    check_ir(source, feed_for(source), feed_for(source, n=0, m=0))
+
+
+def test_mish_lies_between_two_products():
+    source = model(
+        18,
+        """(float[1,3] x) => (float[1,1] y)
+            <float[3,4] a = {1,2,3,4,5,6,7,8,9,1,2,3}, float[4] bias = {1,2,3,4}, float[4,1] b = {1,2,3,4}> {
+            hidden = Gemm(x, a, bias)  active = Mish(hidden)  y = MatMul(active, b) }""",
+    )
+    check_ir(source)

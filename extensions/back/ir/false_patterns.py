@@ -44,7 +44,11 @@ def raise_rank_before_constant(build: Build, node: Node, inputs: list[Tensor]) -
     if len(inputs) != 2:
         return None
     x, number = inputs if inputs[1].node.op == "Const" else inputs[::-1]
-    if number.node.op != "Const" or number.rank <= x.rank or (number.size != 1 and not is_quantized(build)):
+    if (
+        number.node.op != "Const"
+        or number.rank <= x.rank
+        or (number.size != 1 and not (x.rank and is_quantized(build)))
+    ):
         return None
     return _with_rank_raised(build, node, x)[0]
 
@@ -154,10 +158,13 @@ def _ends_attention(x: Tensor) -> bool:
 
 @rule(Mish, group="tune")
 def fence_mish_from_attention(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
-    """The plugin takes a Mish into its kernel for attention, even past moves, and then has no code for it."""
+    """The plugin takes a Mish into its kernels for attention or for two products, and then has no code for it."""
     if x.node.definition is Fence:
         return None
     is_taken = _is_attended(x, lambda step: is_elementwise(step) or moved_ports(step) is not None)
+    if dims.is_static(x.shape) and any(y.node.definition is MatMul for y in upstream(x, is_elementwise)):
+        readers = (reader for y in downstream(node.outputs[0], is_elementwise) for reader, _ in y.consumers)
+        is_taken |= any(reader.definition is MatMul for reader in readers)
     return behind_fence(build, node, x) if is_taken or _reaches_softmax(node.outputs[0]) else None
 
 

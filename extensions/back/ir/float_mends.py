@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from extensions.back.ir.fences import Wall, is_returned
+from extensions.back.ir.fences import Fence, Wall, is_returned
 from extensions.common.casts import cast
 from extensions.common.exact_floats import exact_quotient, is_power_of_two, less_product, rounded_to_half
 from extensions.common.flow import moved_ports
@@ -89,7 +89,8 @@ def _round_to_half(build: Build, node: Node) -> Tensor | None:
     is_asked_for = not issubclass(node.origin_or_self.definition or Op, Composite)
     if x.is_constant or not ((is_asked_for and _is_widened_again(result)) or is_delicate(result)):
         return None
-    return cast(build, rounded_to_half(build, cast(build, x, FLOAT32), result.dtype), result.dtype)
+    fenced = build(Fence, cast(build, x, FLOAT32))  # It would merge a scale before into the steps that round.
+    return cast(build, rounded_to_half(build, fenced, result.dtype), result.dtype)
 
 
 def _exp_by_squaring(build: Build, node: Node) -> Tensor:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from extensions.common.reshapes import constant_target
+from extensions.common.reshapes import constant_target, leaves_the_same
 from extensions.ops.shapes import Reshape
-from mo.graph import dims
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -17,7 +16,4 @@ def make_reshape_target_constant_for_target(build: Build, node: Node, data: Tens
     shape = node.outputs[0].shape
     if target.is_constant or (sizes := constant_target(data.shape, shape, not_empty=shape)) is None:
         return None
-    # Beside a copied 0, the -1 takes what is left of the other axes.
-    copied = [axis for axis, size in enumerate(sizes) if size == 0]
-    left, right = ([dim for axis, dim in enumerate(each) if axis not in copied] for each in (data.shape, shape))
-    return build(Reshape, data, sizes) if dims.product(left) == dims.product(right) else None
+    return build(Reshape, data, sizes) if leaves_the_same(data.shape, shape, sizes) else None

@@ -115,7 +115,6 @@ def test_a_shift_adds_an_axis():
 
 
 def test_rows_of_a_quantized_table_are_rounded_to_half():
-    body = "t = DequantizeLinear(table, tenth)  g = Gather(t, i)  h = Cast<to=10>(g)  f = Cast<to=1>(h)  y = Sub(g, f)"
+    body = "t = DequantizeLinear(table, step)  g = Gather(t, i)  h = Cast<to=10>(g)  y = Cast<to=1>(h)"
     table = np.arange(-120, 120, dtype=np.int8).reshape(3, 80)
-    # What is left is at most 0.004, of values up to 12 whose last digit is 1e-6.
-    check_ir(beside_integer_product("int32[n] i", body, table=table), tolerance=1e-3)
+    check_ir(beside_integer_product("int32[n] i", body, table=table, step=np.float32(0.010738251)))

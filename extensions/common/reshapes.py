@@ -73,8 +73,9 @@ def reshaped_like(build: Build, data: Tensor, node: Node) -> Tensor | None:
     if axes := added_axes(shape, source):
         return build(Squeeze, data, axes)
     if (sizes := constant_target(source, shape, beside_inferred(node))) is not None:
-        # In IR the node does not fail beside a 0, so it vouches for nothing.
-        is_doubtful = build.target.format == "ir" and sizes != constant_target(source, shape)
+        # Where a -1 works beside a 0, the node does not fail there, and so vouches for nothing.
+        runtime = build.graph.context.target
+        is_doubtful = runtime is not None and runtime.infers_beside_zero and sizes != constant_target(source, shape)
         return None if is_doubtful and not leaves_the_same(source, shape, sizes) else build(Reshape, data, sizes)
     before, target = node.input(0), node.input(1)
     if node.definition is not Reshape or before is None or target is None:

@@ -7,6 +7,7 @@ MODEL ?= $(EXAMPLE)
 BIN := $(VENV)/bin
 OLDEST_TESTS := \
 	unittests/extensions/back/ir/test_old_openvino.py \
+	unittests/extensions/back/ir/test_false_merges.py \
 	unittests/extensions/back/ir/test_dynamic_products.py \
 	unittests/mo/back/onnx/test_kernels.py \
 	unittests/mo/editing \
@@ -32,7 +33,7 @@ test-oldest:
 	$(MAKE) VENV=$(VENV)/oldest $(VENV)/oldest/.installed-oldest
 	$(VENV)/oldest/bin/python -m pytest $(OLDEST_TESTS) $(ARGS)
 	$(VENV)/oldest/bin/pip install --quiet --disable-pip-version-check --no-deps --upgrade --target $(VENV)/between openvino==2025.3.0
-	PYTHONPATH=$(VENV)/between $(VENV)/oldest/bin/python -m pytest $(firstword $(OLDEST_TESTS)) $(ARGS)
+	PYTHONPATH=$(VENV)/between $(VENV)/oldest/bin/python -m pytest $(wordlist 1,2,$(OLDEST_TESTS)) $(ARGS)
 
 # The tests of the rules that compete most, with their files in the reverse order. ARGS=unittests takes all tests.
 test-reversed: $(VENV)/.installed-test

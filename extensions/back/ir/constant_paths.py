@@ -11,6 +11,7 @@ from extensions.back.ir.fences import (
     upstream,
 )
 from extensions.back.ir.low_precision import CONVOLUTIONS
+from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Add, Div, Mul, Sub
 from extensions.ops.movement import Broadcast, Concat, Slice, Transpose
@@ -38,8 +39,8 @@ def _is_left_unfolded(x: Tensor) -> bool:
 
 @rule(group="tune")
 def store_constant_operand(build: Build, node: Node) -> list[Tensor] | None:
-    """Older releases let elementwise layers overwrite such an operand, which spoils the later inferences."""
-    if len(node.inputs) < 2 or not is_elementwise(node):
+    """Older releases let elementwise layers and attention overwrite such an operand, which spoils later inferences."""
+    if len(node.inputs) < 2 or not (is_elementwise(node) or node.definition is ScaledDotProductAttention):
         return None
     x = next((x for x in node.inputs if x and _is_left_unfolded(x)), None)
     if x is None or all(is_from_constants(source) for source in node.inputs if source):

@@ -7,7 +7,15 @@ from collections.abc import Callable
 import numpy as np
 
 from extensions.back.ir.arithmetic import RoughDiv
-from extensions.back.ir.fences import Fence, behind_fence, downstream, is_elementwise, is_from_constants, upstream
+from extensions.back.ir.fences import (
+    Fence,
+    behind_fence,
+    downstream,
+    is_elementwise,
+    is_from_constants,
+    only_reshapes,
+    upstream,
+)
 from extensions.back.ir.low_precision import is_quantized
 from extensions.common.axes import order_of, swap_last_axes
 from extensions.common.flow import moved_ports
@@ -66,6 +74,16 @@ def raise_rank_behind_norm(build: Build, node: Node, inputs: list[Tensor]) -> li
     if x is None or not all(other is x or is_from_constants(other) for other in inputs if other):
         return None
     return _with_rank_raised(build, node, x)
+
+
+@rule(Add, Mul, group="tune")
+def fence_norm_from_widening(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """OpenVINO takes a constant for a normalization's epsilon or weight, and forgets the sizes that it widens."""
+    x, number = inputs if is_from_constants(inputs[1]) else inputs[::-1]
+    shape = node.outputs[0].shape
+    if x.shape == shape[len(shape) - x.rank :] or not is_from_constants(number) or not _may_be_normalized(x):
+        return None
+    return behind_fence(build, node, x) if (node.definition is Add) == (x.node.definition is ReduceMean) else None
 
 
 _ADDS_AXES = either(Unsqueeze.of().shared(), Reshape.of().shared())
@@ -230,6 +248,20 @@ def fence_shared_image_from_output(build: Build, node: Node, data: Tensor) -> li
     if order_of(node) != [0, *range(2, data.rank), 1] or data.rank < 3 or len(data.consumers) < 2:
         return None
     return behind_fence(build, node, data) if any(reader.op == "Result" for reader in node.consumers()) else None
+
+
+def _may_share_memory(node: Node) -> bool:
+    return only_reshapes(node) or node.definition is Concat
+
+
+@rule(Transpose, group="tune")
+def fence_output_from_transpose(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
+    """The plugin writes a tensor straight into an output that holds it, where a Transpose in place misses it."""
+    if len(data.consumers) < 2 or not dims.is_static(data.shape):
+        return None
+    views = (y for y in downstream(data, _may_share_memory) if y is not data)
+    is_held = any(reader.op == "Result" for y in views for reader, _ in y.consumers)
+    return behind_fence(build, node, data) if is_held and data.node.op != "Parameter" else None
 
 
 @rule(Transpose, group="tune")

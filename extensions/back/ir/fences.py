@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from extensions.ops.movement import Transpose
 from mo.back.ir.layers import layer, literal
 from mo.graph.dims import Shape
 from mo.graph.dtypes import BOOL, Array, is_float
@@ -57,6 +58,11 @@ def is_elementwise(node: Node) -> bool:
 
 def only_reshapes(node: Node) -> bool:
     return node.definition is not None and node.definition.only_reshapes
+
+
+def only_rearranges(node: Node) -> bool:
+    """OpenVINO turns these into each other, and moves them past other layers."""
+    return only_reshapes(node) or node.definition is Transpose
 
 
 def upstream(start: Tensor, passes: Callable[[Node], bool]) -> Iterator[Tensor]:

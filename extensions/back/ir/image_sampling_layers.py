@@ -56,7 +56,7 @@ def _sizes_alike(x: Tensor, scales: Tensor | None, axes: Sequence[int] | None) -
 
 
 def interpolates_alike(node: Node, x: Tensor) -> bool:
-    """Unless it takes the nearest element, the plugin only resizes the spatial axes of certain ranks."""
+    """Only along the spatial axes of certain ranks do all releases resize, and fuse a scale rightly."""
     mode = node.attributes["mode"]
     if (
         node.attributes["coordinate_transformation_mode"] in ("tf_crop_and_resize", "half_pixel_symmetric")
@@ -69,9 +69,10 @@ def interpolates_alike(node: Node, x: Tensor) -> bool:
     changed, y = changed_axes(node, x), node.outputs[0]
     if any(y.shape[axis] == x.shape[axis] != 1 for axis in changed):  # It would ignore such a slight scale.
         return False
-    if x.rank == 2 or (mode == "nearest" and x.rank < 5 and 0 not in changed):
+    has_layer = x.rank == 2 or (mode == "nearest" and x.rank < 5 and 0 not in changed)
+    if has_layer and node.graph.notes.source_format == "ir":
         return True
-    return (mode != "cubic" or x.rank == 4) and min(changed, default=2) >= 2
+    return x.rank > 2 and (mode != "cubic" or x.rank == 4) and min(changed, default=2) >= 2
 
 
 def may_ignore_scale(node: Node, x: Tensor) -> bool:

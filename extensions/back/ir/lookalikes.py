@@ -82,11 +82,12 @@ _TURNED = Mul.of(Concat.of(Neg.of("high").shared(), "low").named("turn").shared(
 def fence_broadcast_rotation(
     build: Build, node: Node, plain: Node, turn: Node, product: Node, high: Tensor, low: Tensor, sine: Tensor
 ) -> list[Tensor] | None:
-    """The plugin's rotary embedding takes equal halves, and neither widens them nor broadcasts a table along them."""
+    """The plugin's rotary embedding swaps equal halves, and neither widens them nor broadcasts a table along them."""
     shape, factors = node.outputs[0].shape, (sine, *filter(None, plain.inputs))
     if low.node.input(0) not in plain.inputs:
         return None
-    if turn.outputs[0].shape == shape and high.shape == low.shape and all(x.shape[-1:] == shape[-1:] for x in factors):
+    are_halves = high.shape == low.shape and (high.node is not low.node or high.idx > low.idx)
+    if turn.outputs[0].shape == shape and are_halves and all(x.shape[-1:] == shape[-1:] for x in factors):
         return None
     return behind_fence(build, node, product.outputs[0])
 

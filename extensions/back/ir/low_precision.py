@@ -250,15 +250,6 @@ def fence_scales_from_gather(build: Build, node: Node, data: Tensor, indices: Te
     return behind_fence(build, node, data) if is_misplaced else None
 
 
-@rule(Resize, group="tune")
-def fence_scales_from_resized_axis(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
-    """OpenVINO moves them behind a Resize too, even if that changes the number of channels."""
-    x = inputs[0]
-    if not is_quantized(build) or x.shape[:2] == node.outputs[0].shape[:2]:
-        return None
-    return behind_fence(build, node, x) if _has_parameters_by_channel(x) else None
-
-
 @rule(Pad, GrowingPad, group="tune")
 def fence_scales_from_pad(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """OpenVINO moves a scale for each channel behind a Pad that shifts the channels and keeps their number."""

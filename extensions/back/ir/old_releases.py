@@ -9,10 +9,12 @@ import numpy as np
 from extensions.back.ir.convolution_faults import with_second_channel
 from extensions.back.ir.fences import (
     Fence,
+    Wall,
     behind_fence,
     downstream,
     is_elementwise,
     is_from_constants,
+    only_rearranges,
     only_reshapes,
     upstream,
 )
@@ -21,21 +23,22 @@ from extensions.back.quantization import stored_in_bytes
 from extensions.back.stages import Tune
 from extensions.common.casts import cast
 from extensions.common.ranges import value_range
-from extensions.common.sizes import dimension, dimensions
+from extensions.common.sizes import as_scalar, dimension, dimensions, positions
 from extensions.ops.activations import LeakyReLU, PRelu, Softsign
 from extensions.ops.cast import type_range
 from extensions.ops.convolution import Conv
 from extensions.ops.elementwise import Abs, Add, Div, Less, Mul, Neg, Sub
-from extensions.ops.indexing import GatherElements, GatherND
+from extensions.ops.indexing import Gather, GatherElements, GatherND
 from extensions.ops.linear import MatMul
-from extensions.ops.movement import Slice, Transpose
+from extensions.ops.movement import Concat, Slice, Transpose
 from extensions.ops.quantization import CastCodes
 from extensions.ops.random_numbers import UniformNoise
-from extensions.ops.reduce import REDUCTIONS
+from extensions.ops.reduce import REDUCTIONS, ReduceMax, ReduceMin
 from extensions.ops.shapes import Reshape
 from extensions.ops.window import Window
 from mo.graph import dims
 from mo.graph.base import BaseGraph
+from mo.graph.dims import Dim
 from mo.graph.dtypes import FLOAT32, FLOAT64, INT64, Array, describe, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -89,6 +92,41 @@ def count_sliced_axes_from_front(build: Build, node: Node, inputs: list[Tensor],
     return build.like(node, *inputs[:3], build.constant(axes), *node.inputs[4:])
 
 
+@rule(Slice.of(Slice.of().named("first"), "starts", "ends", optional("axes"), optional("steps")), group="tune")
+def widen_bounds_of_two_slices(build: Build, node: Node, first: Node) -> Tensor | None:
+    """They merge two Slices in a row by joining their bounds, and fail if the types of those differ."""
+    bounds = [x for step in (first, node) for x in step.inputs[1:] if x]
+    if len({x.dtype for x in bounds}) == 1:
+        return None
+    data = first.input(0)
+    for step in first, node:
+        (data,) = build.like(step, data, *(x and cast(build, x, INT64) for x in step.inputs[1:]))
+    return data
+
+
+def _may_be_bounded(x: Tensor, size: Dim) -> bool:
+    """Whether OpenVINO may know a greatest value of this open size, and 0 for its least."""
+    if isinstance(size, int) or dims.at_most(1, size):
+        return False
+    holders = upstream(x, lambda step: any(size in (y.facts.shape or ()) for y in step.inputs if y))
+    starts = (y.node.input(1) for y in holders if y.node.definition is Slice and size in y.shape)
+    return dims.at_most(size, 2**30) or any(x and x.is_constant and (x.value < 0).any() for x in starts)
+
+
+@rule(Slice, group="tune")
+def hide_bound_of_sliced_axis(
+    build: Build, node: Node, data: Tensor, starts: Tensor, ends: Tensor
+) -> list[Tensor] | None:
+    """Up to 2026.0 they take a size for the one before the Slice if both lie between 0 and the same bound."""
+    if starts.is_constant and ends.is_constant:
+        return None
+    for axis, (before, after) in enumerate(zip(data.shape, node.outputs[0].shape, strict=True)):
+        if before != after and _may_be_bounded(data, before):
+            count = as_scalar(build, build(Wall, dimensions(build, data, [axis])))
+            return build.like(node, build(Gather, data, positions(build, count), axis), *node.inputs[1:])
+    return None
+
+
 _DECODED = CastCodes.of(weights("codes")).shared()
 
 
@@ -133,9 +171,7 @@ def fence_scale_from_4_bit_product(build: Build, node: Node, b: Tensor) -> Tenso
     """2025.2 to 2025.4 get a product with such weights wrong if they take in a scale behind it."""
     if b.is_constant or not _has_4_bits(b):
         return None
-    chain = downstream(
-        node.outputs[0], lambda step: _has_constant_operand(step) or only_reshapes(step) or step.definition is Transpose
-    )
+    chain = downstream(node.outputs[0], lambda step: _has_constant_operand(step) or only_rearranges(step))
     if all(x.node.definition not in (Sub, Mul, Div, Neg) for x in chain):
         return None
     return build(Fence, build.like(node, *node.inputs)[0])
@@ -159,10 +195,43 @@ def keep_axes_of_transposed_total(build: Build, node: Node, data: Tensor) -> Ten
     return build(Reshape, build(Fence, build.like(node, *node.inputs, keepdims=True)[0]), [])
 
 
-@rule(Reshape.of(MatMul.of().shared(), "target"), group="tune")
-def fence_product_from_scalar(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
-    """2025.2 to 2025.4 crash where a product is reshaped to a scalar."""
-    return None if node.outputs[0].rank else behind_fence(build, node, data)
+@rule(ReduceMax, ReduceMin, group="tune")
+def fence_pair_from_extreme(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
+    """Up to 2026.0 they take the extreme of two joined tensors for that of each pair of their elements."""
+    is_pair = any(x.node.definition is Concat and len(x.node.inputs) == 2 for x in upstream(data, only_rearranges))
+    return behind_fence(build, node, data) if is_pair else None
+
+
+@rule(*(op.of(Reshape.of("source", "target").shared(), optional("axes")) for op in REDUCTIONS), group="tune")
+def fence_split_axis_from_reduction(build: Build, node: Node, data: Tensor, source: Tensor) -> list[Tensor] | None:
+    """They take a Reshape that adds an axis of size 1 for an Unsqueeze, though it also splits the last one."""
+    if not dims.is_static(data.shape) or not 0 < source.rank < data.rank:
+        return None
+    leading, sizes = source.shape[:-1], iter(data.shape)
+    is_taken = all(size in sizes for size in leading) and data.shape.count(1) > leading.count(1)
+    is_split = [size for size in source.shape if size != 1] != [size for size in data.shape if size != 1]
+    return behind_fence(build, node, data) if is_taken and is_split else None
+
+
+_DROPS_AXES = either(*(op.of(keepdims=False).shared() for op in REDUCTIONS))
+
+
+@rule(Reshape.of(_DROPS_AXES, "target"), Transpose.of(_DROPS_AXES, "order"), group="tune")
+def fence_reduction_from_reshape(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
+    """They drop a Reshape that has a 1 at a reduced axis, as if the reduction had kept that axis."""
+    shape = node.outputs[0].shape
+    return behind_fence(build, node, data) if len(shape) == data.rank and 1 in shape and shape != data.shape else None
+
+
+@rule(MatMul, group="tune")
+def fence_product_from_scalar(build: Build, node: Node) -> Tensor | None:
+    """2025.2 to 2025.4 crash where a product is reshaped to a scalar, also after elementwise layers."""
+    (y,) = node.outputs
+    if y.size != 1 or any(reader.definition is Wall for reader in node.consumers()):
+        return None
+    readers = (reader for x in downstream(y, is_elementwise) for reader, _ in x.consumers)
+    is_scalar = any(only_reshapes(reader) and not reader.outputs[0].rank for reader in readers)
+    return build(Wall, build.like(node, *node.inputs)[0]) if y.rank and is_scalar else None
 
 
 @rule(Add, Sub, Mul, Div, group="tune")

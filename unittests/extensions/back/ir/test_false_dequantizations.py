@@ -19,10 +19,10 @@ MOVED_SCALES = {
     "fence_scale_from_delicate_bounds": "b = Clip(a, zero, most)  y = Floor(b)",
     "fence_scales_from_gather": "y = Gather<axis=2>(a, places)",
     "fence_scales_from_pad": "p = Pad(a, next_channel)  y = Add(p, column)",
-    "fence_scales_from_resized_axis": "y = Resize(a, , more_channels)",
 }
 READERS = [
     *MOVED_SCALES.values(),
+    "y = Resize(a, , more_channels)",
     "p = Pad(a, amounts)  y = AveragePool<kernel_shape=[3,1]>(p)",
     "b = Min(a, most)  m = Max(b, zero)  y = Floor(m)",
     "y = Gather<axis=0>(a, place)",

@@ -1,0 +1,76 @@
+"""Layers that OpenVINO would merge with their neighbours into one that computes something else."""
+
+from __future__ import annotations
+
+from extensions.back.ir.fences import behind_fence, downstream, is_elementwise, is_from_constants, upstream
+from extensions.back.ir.pad import GrowingPad
+from extensions.ops.activations import ReLU, Sigmoid
+from extensions.ops.convolution import Conv, GroupConvolution
+from extensions.ops.elementwise import Add, Mul, Tanh
+from extensions.ops.indexing import Gather
+from extensions.ops.linear import MatMul
+from extensions.ops.movement import Concat, Slice, Transpose
+from extensions.ops.quantization import CastCodes, FakeQuantize
+from extensions.ops.split import SPLITS
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import either, rule, scalar, weights
+from mo.ops.pad import Pad
+
+
+def _keeps_channels_apart(node: Node) -> bool:
+    return is_elementwise(node) or node.definition in (Pad, GrowingPad, Transpose, FakeQuantize, CastCodes)
+
+
+@rule(Gather.of("data", weights("indices"), scalar("axis")), group="tune")
+def count_reordered_axis_from_end(build: Build, node: Node, data: Tensor, indices: Tensor, axis: int) -> Tensor | None:
+    """OpenVINO moves a new order of channels into the next filters backwards, and past the slopes of a PRelu."""
+    if axis < 0 or indices.size != data.shape[axis] or indices.size == 1:
+        return None
+    readers = (reader for y in downstream(node.outputs[0], _keeps_channels_apart) for reader, _ in y.consumers)
+    is_moved = any(reader.definition in (Conv, GroupConvolution) for reader in readers)
+    return build(Gather, data, indices, axis - data.rank) if is_moved else None
+
+
+def _are_groups(convolutions: list[Node], images: list[Tensor]) -> bool:
+    """OpenVINO takes the first result of whatever gives the image and the filters."""
+    split = images[0].node
+    sources = split.input(0), *(convolution.input(1) for convolution in convolutions)
+    return split.definition in SPLITS and images == list(split.outputs) and all(x and x.idx == 0 for x in sources)
+
+
+@rule(Concat, group="tune")
+def fence_convolutions_from_groups(build: Build, node: Node, inputs: list[Tensor], axis: int) -> list[Tensor] | None:
+    """OpenVINO takes convolutions of a tensor's parts for its groups, in whatever order and way they are joined."""
+    convolutions = [x.node for x in inputs]
+    if any(each.definition is not Conv for each in convolutions):
+        return None
+    images = [x for each in convolutions if (x := each.input(0)) and x.node.definition in (*SPLITS, Slice)]
+    if len(images) < len(inputs) or len({x.node.input(0) for x in images}) > 1:
+        return None
+    return (
+        None
+        if axis % inputs[0].rank == 1 and _are_groups(convolutions, images)
+        else behind_fence(build, node, inputs[0])
+    )
+
+
+_GATE = either(*(op.of(Add.of().shared()).named("gate").shared() for op in (Sigmoid, Tanh, ReLU)))
+
+
+@rule(Mul.of(_GATE, "other"), group="tune")
+def fence_broadcast_gate(build: Build, node: Node, gate: Node, other: Tensor) -> list[Tensor] | None:
+    """OpenVINO takes four gates for an LSTM cell, which cannot broadcast a state over the batch."""
+    terms = upstream(gate.outputs[0], lambda step: step is gate or step.definition is Add)
+    products, shape = [x for x in terms if x.node.definition is MatMul], node.outputs[0].shape
+    if len(products) != 2 or len(shape) != 2 or all(x.shape == shape for x in (*products, other)):
+        return None
+    return behind_fence(build, node, gate.outputs[0])
+
+
+@rule(Mul.of("x", Sigmoid.of(Mul.of("x", "beta").shared()).named("gate").shared()), group="tune")
+def fence_widening_swish(build: Build, node: Node, x: Tensor, beta: Tensor, gate: Node) -> list[Tensor] | None:
+    """OpenVINO takes this for a Swish, whose beta cannot widen the data, nor have axes unless it is a constant."""
+    is_plain = node.outputs[0].shape == x.shape and (is_from_constants(beta) or not beta.rank or beta.size != 1)
+    return None if is_plain else behind_fence(build, node, gate.outputs[0])

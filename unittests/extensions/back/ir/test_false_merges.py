@@ -1,0 +1,236 @@
+"""Neighbouring layers that some release of OpenVINO merges or drops wrongly, unless mo keeps them apart."""
+
+import numpy as np
+import pytest
+from onnx import numpy_helper, shape_inference
+
+from unittests.conversion import check_ir, feed_for
+from unittests.extensions.back.ir.texts import parsed
+
+LAST = 2**63 - 1
+
+
+def normal(*shape):
+    return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
+
+
+def case(inputs, body, feed=None, **constants):
+    """A model whose outputs are y and z, with inputs for it."""
+    model = parsed(f"({inputs}) => () {{ {body} }}")
+    for name, value in constants.items():
+        array = np.asarray(value)
+        model.graph.initializer.append(
+            numpy_helper.from_array(np.float32(array) if array.dtype == float else array, name)
+        )
+    model.graph.output.extend(x for x in shape_inference.infer_shapes(model).graph.value_info if x.name in ("y", "z"))
+    return model, feed_for(model) | {name: np.asarray(value) for name, value in (feed or {}).items()}
+
+
+HALVES = "a, b = Split<axis=1, num_outputs=2>(x)"
+FILTERS = {"u": normal(2, 2, 1, 1), "v": -normal(2, 2, 1, 1)[::-1]}
+
+
+def grouped(first="a", second="b", axis=1, before="x = Identity(image)", shape="1,4,2,2"):
+    body = f"{before}  {HALVES}  c = Conv({first}, u)  d = Conv({second}, v)  y = Concat<axis={axis}>(c, d)"
+    return case(f"float[{shape}] image", body, **FILTERS)
+
+
+def reordered(move, between="Identity(t)", order=(1, 2, 0)):
+    body = f"{move}  s = {between}  y = Conv(s, w)"
+    return case("float[1,3,2,2] x", body, order=order, w=normal(2, 3, 1, 1), slopes=normal(3, 1, 1))
+
+
+def gru_cell(one=1.0, kept="h", bias=(1, 6)):
+    body = f"""c = Concat<axis=1>(x, h)  m = Gemm<transB=1>(c, u)  a = Add(m, b)  s = Sigmoid(a)
+        reset, update = Split<axis=1, num_outputs=2>(s)  r = Mul(reset, h)  d = Concat<axis=1>(x, r)
+        n = Gemm<transB=1>(d, v)  t = Tanh(n)  rest = Sub(one, update)  p = Mul(rest, t)  q = Mul(update, {kept})
+        y = Add(p, q)"""
+    return case("float[2,3] x, float[2,3] h", body, u=normal(6, 6), v=normal(3, 6), b=normal(*bias), one=one)
+
+
+def joint_lstm_cell(gates):
+    body = f"""j = Concat<axis=1>(x, h)  m = MatMul(j, u)  a = Add(m, b)  {gates} = Split<axis=1, num_outputs=4>(a)
+        keep = Sigmoid(i)  fresh = Tanh(g)  biased = Add(f, one)  forget = Sigmoid(biased)  show = Sigmoid(o)
+        p = Mul(keep, fresh)  q = Mul(forget, c)  z = Add(p, q)  t = Tanh(z)  y = Mul(t, show)"""
+    return case("float[2,3] x, float[2,3] h, float[2,3] c", body, u=normal(6, 12), b=normal(12), one=1.0)
+
+
+def lstm_cell_by_gates(h, c):
+    body, weights = "", {}
+    for n, op in enumerate(["Sigmoid", "Tanh", "Sigmoid", "Sigmoid"]):
+        weights |= {f"u{n}": normal(3, 3) + n, f"v{n}": normal(3, 3) - n, f"b{n}": normal(3) * (n + 1)}
+        body += f"m{n} = MatMul(x, u{n})  n{n} = MatMul(h, v{n})  a{n} = Add(m{n}, b{n})  e{n} = Add(a{n}, n{n})"
+        body += f"  g{n} = {op}(e{n})  "
+    body += "p = Mul(g0, g1)  q = Mul(g2, c)  z = Add(p, q)  t = Tanh(z)  y = Mul(t, g3)"
+    return case(f"float[2,3] x, float[{h},3] h, float[{c},3] c", body, **weights)
+
+
+def returned_and_transposed(returned, shape, order, reader, **weights):
+    body = f"t = Tanh(x)  z = {returned}  p = Transpose<perm={order}>(t)  {reader}"
+    return case(f"float[{shape}] x", body, **weights)
+
+
+def normalized(epsilon, weight, centered="Identity(x)"):
+    body = f"""mean = ReduceMean(x, axis)  c = {centered}  p = Pow(c, two)  s = ReduceMean(p, axis)  e = Add(s, epsilon)
+        r = Sqrt(e)  n = Div(c, r)  w = Mul(n, weight)  y = Softmax<axis=0>(w)"""
+    return case("float[3,1] x", body, axis=[0 if "Sub" in centered else -1], two=2.0, epsilon=epsilon, weight=weight)
+
+
+SWISH = "m = Mul(x, beta)  s = Sigmoid(m)  y = Mul(x, s)"
+SHUFFLE = "r = Reshape(x, parts)  t = Transpose<perm={}>(r)  y = Reshape(t, whole)"
+
+# By the rule that each needs.
+MERGES = {
+    "fence_cast_from_search": [
+        case("float[4] x", "c = Cast<to=6>(x)  y = NonZero(c)", {"x": np.float32([0.5, 1, 0, -0.25])})
+    ],
+    "fence_new_axis_from_gather": [
+        case("float[n,m] x", "u = Unsqueeze(x, axis)  y = Gather<axis=1>(u, twice)", axis=[1], twice=[0, 0])
+    ],
+    "fence_broadcast_from_squeeze": [
+        case(
+            "float[n,m,k] x, float[p,1] other",
+            "u = Unsqueeze(x, second)  v = Unsqueeze(other, first)  s = Add(u, v)  y = Squeeze(s, second)",
+            {"x": normal(3, 3, 3), "other": normal(3, 1)},
+            first=[0],
+            second=[1],
+        )
+    ],
+    "fence_pad_from_blocks": [
+        case(
+            "float[2,3,2,2] x",
+            "t = Transpose<perm=[1,0,2,3]>(x)  p = Pad(t, pads)  s = SpaceToDepth<blocksize=2>(p)  y = Reshape(s, to)",
+            pads=[0, 0, 0, 2, 0, 0, 2, 0],
+            to=[8, 3, 2, 2],
+        )
+    ],
+    "fence_regrouped_batch": [
+        case("float[n,4,2,2] x", SHUFFLE.format([0, 2, 1, 3]), parts=[1, -1, 2, 4], whole=[-1, 4, 2, 2]),
+        case(
+            "float[n,6,2,2] x",
+            SHUFFLE.format([0, 1, 4, 2, 5, 3]),
+            {"x": normal(2, 6, 2, 2)},
+            parts=[-1, 1, 2, 2, 2, 2],
+            whole=[-1, 1, 4, 4],
+        ),
+    ],
+    "fence_product_from_unflattening": [
+        case(
+            "float[5,3] a, float[2,3,4] x",
+            """t = Transpose<perm=[1,2,0]>(x)  f = Reshape(t, flat)  m = MatMul(a, f)  r = Reshape(m, to)
+            y = Transpose<perm=[2,0,1]>(r)""",
+            flat=[3, 8],
+            to=[5, 2, 4],
+        )
+    ],
+    "state_lengths_of_parts": [
+        case("float[1,2,2,2] x", f"{HALVES}  y = Concat<axis=2>(a, a, b, b)"),
+        case(
+            "float[3,2,4] x",
+            f"{HALVES}  c = Squeeze(a, axis)  d = Squeeze(b, axis)  y = Concat<axis=-1>(c, d)",
+            axis=[1],
+        ),
+        reordered("r, g, b = Split<axis=1, num_outputs=3>(x)  t = Concat<axis=1>(b, g, r)", "PRelu(t, slopes)"),
+        gru_cell(one=2.0),
+        gru_cell(kept="x"),
+        gru_cell(bias=(6,)),
+        joint_lstm_cell("i, f, g, o"),
+        joint_lstm_cell("o, g, f, i"),
+    ],
+    "count_reordered_axis_from_end": [
+        reordered("t = Gather<axis=1>(x, order)", "PRelu(t, slopes)", order=(2, 1, 0)),
+        reordered("t = Gather<axis=1>(x, order)", "Tanh(t)"),
+    ],
+    "fence_convolutions_from_groups": [grouped("b", "a"), grouped("b", "b"), grouped(axis=2)],
+    "fence_broadcast_gate": [lstm_cell_by_gates(h=1, c=2), lstm_cell_by_gates(h=2, c=1)],
+    "fence_widening_swish": [
+        case("float[3,1] x", SWISH, beta=np.full((1, 4), 1.5)),
+        case("float[3] x, float[1] beta", SWISH),
+    ],
+    "fence_norm_from_widening": [
+        normalized(0.5, np.full((1, 4), 3.0)),
+        normalized(np.full((1, 4), 0.5), 3.0, "Sub(x, mean)"),
+    ],
+    "fence_output_from_transpose": [
+        returned_and_transposed("Flatten(t)", "2,4,4,8", [0, 3, 1, 2], "y = Conv(p, w)", w=normal(8, 8, 1, 1)),
+        returned_and_transposed("Concat<axis=0>(t, x)", "2,4,8", [0, 2, 1], "y = Conv(p, w)", w=normal(8, 8, 1)),
+        returned_and_transposed(
+            "Flatten(t)", "2,2,3", [0, 1, 2], "all, y = RNN<hidden_size=3>(p, w, w)", w=normal(1, 3, 3)
+        ),
+    ],
+    "fence_broadcast_rotation": [
+        case(
+            "float[6,1,1,4] x, float[6,1,1,4] cosine, float[6,1,1,4] sine",
+            """low, high = Split<axis=3>(x, halves)  n = Neg(low)  t = Concat<axis=-1>(n, high)
+            p = Mul(x, cosine)  q = Mul(t, sine)  y = Add(p, q)""",
+            halves=[2, 2],
+        )
+    ],
+    # Only older releases need the rest.
+    "fence_pair_from_extreme": [
+        case("float[n] a, float[1] b", "c = Concat<axis=0>(a, b)  y = ReduceLogSumExp(c)"),
+        case("float[2,3] a, float[2,3] b", "c = Concat<axis=1>(a, b)  y = ReduceLogSumExp(c, axis)", axis=[1]),
+    ],
+    "fence_split_axis_from_reduction": [
+        case("float[2,6] x", "r = Reshape(x, to)  y = ReduceSum<keepdims=0>(r, axis)", to=[2, 1, 3, 2], axis=[axis])
+        for axis in (0, 3)
+    ],
+    "fence_reduction_from_reshape": [
+        case("float[n,3,4] x", "r = ReduceMean<keepdims=0>(x, axis)  y = Reshape(r, column)", axis=[1], column=[-1, 1])
+    ],
+    "widen_bounds_of_two_slices": [
+        case(
+            "float[4,4] x, int32[1] start",
+            "a = Slice(x, start, end, first)  y = Slice(a, one, three, one)",
+            {"start": np.int32([1])},
+            end=np.int32([3]),
+            first=np.int32([0]),
+            one=[1],
+            three=[3],
+        )
+    ],
+    "hide_bound_of_sliced_axis": [
+        case(
+            "float[n] x, int64[1] start",
+            """a = Slice(x, first, last, axis, step)  b = Slice(a, start, end)  m = Shape(a)  k = Shape(b)
+            both = Concat<axis=0>(k, m)  y = Expand(one, both)""",
+            {"x": normal(4), "start": [1]},
+            first=[first],
+            last=[last],
+            step=[step],
+            axis=[0],
+            end=[LAST],
+            one=1.0,
+        )
+        for first, last, step in ((0, 2, 1), (-1, -3, -1))
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("model", "feed"),
+    [pytest.param(*each, id=f"{name}-{idx}") for name, cases in MERGES.items() for idx, each in enumerate(cases)],
+)
+def test_the_results_are_the_source_s(model, feed):
+    check_ir(model, feed)
+
+
+def test_a_later_part_of_a_split_is_convolved_in_groups():
+    check_ir(*grouped(before="z, x = Split<num_outputs=2>(image)", shape="2,4,2,2"))
+
+
+def test_true_groups_are_left_to_openvino():
+    assert "Maximum" not in check_ir(*grouped())
+
+
+def test_the_parts_of_an_open_axis_are_joined_again():
+    model = parsed(
+        "(float[1,n,2,2] x) => (float[1,?,?,2] y) { a, b = Split<axis=1>(x)  y = Concat<axis=2>(a, a, b, b) }", 13
+    )
+    check_ir(model, feed_for(model, n=2), feed_for(model, n=4))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float"])
+def test_the_nearest_channel_is_taken(dtype):
+    body = 's = Slice(x, start, end, axis)  t = Transpose<perm=[0,3,1,2]>(s)  y = Resize(t, "", scales)'
+    check_ir(*case(f"{dtype}[1,4,4,3] x", body, start=[0], end=[2], axis=[3], scales=[1, 2.0, 2, 2]))

@@ -12,13 +12,14 @@ import numpy as np
 import onnx
 
 from unittests.random_graphs.checks import Checker, first_context
-from unittests.random_graphs.generation import beside_integer_product, generate
+from unittests.random_graphs.generation import STEPS, beside_integer_product, generate
 
 PATIENCE_SECONDS = 15
+_STEPS = {step.__name__: step for step in STEPS}
 
 
 def _case(options, seed):
-    case = generate(random.Random(seed))
+    case = generate(random.Random(seed), [_STEPS[name] for name in options.favour])
     return beside_integer_product(case) if options.quantized else case
 
 
@@ -74,6 +75,7 @@ def main(arguments=None):
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--quantized", action="store_true", help="put an 8-bit product beside each graph")
+    parser.add_argument("--favour", nargs="+", default=[], choices=_STEPS, metavar="STEP", help="take these more often")
     parser.add_argument("--failures", type=Path, default=Path("out/random_graphs"), help="where they are saved")
     options = parser.parse_args(arguments)
     seeds, fired, totals = range(options.first, options.first + options.count), Counter(), Counter(failed=0)

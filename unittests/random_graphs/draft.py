@@ -14,7 +14,7 @@ from onnxruntime.capi.onnxruntime_pybind11_state import get_all_opkernel_def
 from unittests.random_graphs.sizes import RUNS, Open, Skip, at, is_static, least, most, need
 
 F16, F32, F64, I8, U8, I32, I64, BOOL = map(np.dtype, ("f2", "f4", "f8", "i1", "u1", "i4", "i8", "?"))
-MAX_ELEMENTS, MAX_RANK = 4000, 5
+MAX_ELEMENTS, MAX_RANK = 4000, 6
 MAX_ROUNDED = 256  # Beyond this, rounding would excuse too much.
 # From these opsets on, the attributes are inputs.
 _INPUTS_SINCE = {

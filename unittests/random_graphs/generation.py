@@ -15,6 +15,8 @@ from unittests.random_graphs import (
     indices,
     language,
     layers,
+    merged_layers,
+    merged_moves,
     microsoft,
     movement,
     quantized,
@@ -25,6 +27,7 @@ from unittests.random_graphs.sizes import RUNS
 NEWEST_OPSET = 28  # That ONNX Runtime runs.
 STEPS = [*arithmetic.STEPS, *movement.STEPS * 2, *indices.STEPS * 2, *layers.STEPS * 2, *control.STEPS]
 STEPS += [*idioms.STEPS, *extremes.STEPS, *quantized.STEPS, *microsoft.STEPS, *language.STEPS]
+STEPS += [*merged_moves.STEPS, *merged_layers.STEPS]
 
 
 class Case(NamedTuple):
@@ -37,7 +40,8 @@ class Case(NamedTuple):
         return f"to opset {self.target_opset}:\n{onnx.printer.to_text(self.model)}"
 
 
-def generate(random):
+def generate(random, favoured=()):
+    """Half of the kinds of step in a graph are of the favoured ones, if there are any."""
     opset = random.choice([13, 17, 18, 11, 23, *range(7, NEWEST_OPSET + 1)])
     g = Draft(random, opset)
     dtype = g.pick(*[F32] * 12, I64, I64, I32, F16, F64, BOOL)
@@ -45,6 +49,7 @@ def generate(random):
     x = quantized.maybe(g, x)
     # A few kinds of step in each graph meet each other more often than all kinds would.
     steps, wanted = [g.among(STEPS) for _ in range(g.pick(1, 2, 3, 4, 6))], g.pick(1, 2, 3, 4, 6, 8)
+    steps += [g.among(favoured) for _ in steps if favoured]
     for attempt in range(4 * wanted):
         step = g.among(steps if attempt < 2 * wanted else STEPS)
         if made := g.attempt(step, g.among(g.values) if g.chance(20) else x):

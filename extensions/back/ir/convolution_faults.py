@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from extensions.back.ir.fences import Fence, behind_fence
+from extensions.back.ir.fences import Fence, behind_fence, upstream
 from extensions.common.windows import with_room_for_a_window
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
 from extensions.ops.elementwise import Binary, Div, Mul, Unary, Variadic
@@ -65,21 +65,28 @@ _SCALED = either(*(op.of("source", weights("scale")).shared() for op in (Mul, Di
 
 
 @rule(*(op.of(_SCALED, "w") for op in _CONVOLUTIONS), group="tune")
-def fence_scale_from_convolution(build: Build, node: Node, x: Tensor, scale: Tensor, w: Tensor) -> list[Tensor] | None:
-    """OpenVINO would move a scale that varies over the image into a kernel of the same size."""
+def fence_scale_from_convolution(
+    build: Build, node: Node, x: Tensor, source: Tensor, scale: Tensor, w: Tensor
+) -> list[Tensor] | None:
+    """OpenVINO would move a scale into the kernel though it varies over the image, or widens the channels."""
+    if source.rank < x.rank or source.shape[1] != x.shape[1]:
+        return behind_fence(build, node, x)
     pairs = list(zip(scale.shape[::-1], w.shape[2 - x.rank :][::-1], strict=False))
     if all(size == 1 for size, _ in pairs) or any(size not in (1, kernel) for size, kernel in pairs):
         return None
     return behind_fence(build, node, x)
 
 
-def _has_padding_before(x: Tensor, depth: int = 8) -> bool:
-    """Whether a pointwise convolution with padding gives this tensor, as far back as OpenVINO moves strides."""
-    node, op = x.node, x.node.definition
-    if op is Conv and (window := _pointwise_window(node)) and any(_pads(node, len(window))):
-        return True
-    passes_strides = op and (issubclass(op, Unary | Binary | Variadic) or (op is Conv and _pointwise_window(node)))
-    return bool(depth and passes_strides and any(_has_padding_before(y, depth - 1) for y in node.inputs if y))
+def _passes_strides(node: Node) -> bool:
+    op = node.definition
+    return bool(op and (issubclass(op, Unary | Binary | Variadic) or (op is Conv and _pointwise_window(node))))
+
+
+def _spoils_strides(x: Tensor) -> bool:
+    """OpenVINO would move them past its padding, or take its node's first result in its place."""
+    node = x.node
+    is_padded = node.definition is Conv and (window := _pointwise_window(node)) and any(_pads(node, len(window)))
+    return bool(is_padded or x.idx)
 
 
 def _pointwise_window(conv: Node) -> Window | None:
@@ -95,13 +102,13 @@ def _pads(conv: Node, count: int) -> list[int]:
 
 @rule(Conv, group="tune")
 def slice_before_pointwise_convolution(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
-    """OpenVINO moves the strides of a 1x1 convolution upstream past any padding, so a Slice takes them over."""
+    """OpenVINO moves the strides of a 1x1 convolution upstream, where they may go wrong, so a Slice takes them over."""
     if (window := _pointwise_window(node)) is None or max(window.strides) == 1:
         return None
     pads, count = _pads(node, len(window)), len(window)
     if any(pads):
         x = build(Pad, x, [0, 0, *pads[:count]], [0, 0, *pads[count:]])
-    elif not _has_padding_before(x):
+    elif not _passes_strides(x.node) or not any(map(_spoils_strides, upstream(x, _passes_strides))):
         return None
     x = build(Slice, x, [0] * count, [dims.LARGEST] * count, list(range(2, x.rank)), window.strides)
     return build.like(node, x, w, strides=None, pads=None, auto_pad="NOTSET")

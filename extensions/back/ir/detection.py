@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from extensions.back.ir.fences import Fence
 from extensions.ops.detection import NonMaxSuppression, SuppressAtThreshold
 from extensions.ops.elementwise import Less, Select
 from extensions.ops.shapes import Reshape
@@ -29,6 +30,8 @@ def raise_overlap_threshold(build: Build, node: Node, boxes: Tensor, scores: Ten
     else:  # which makes -1 of the largest int64, the usual way to say "all".
         count = build(Select, build(Less, count, 0), dims.LARGEST, count)
     overlap = overlap + (overlap * (0.75 * limits.eps) + limits.tiny)
-    return build(
+    chosen = build(
         SuppressAtThreshold, boxes, scores, count, overlap, scalar(4, -np.inf), center_point_box=center_point_box
     )
+    # OpenVINO takes the next layer's result, and all that is gathered by it or joined to it, for unsigned indices.
+    return build(Fence, build(Fence, chosen))

@@ -5,12 +5,14 @@ from __future__ import annotations
 from extensions.back.ir.fences import behind_fence, downstream, is_elementwise, is_from_constants, upstream
 from extensions.back.ir.pad import GrowingPad
 from extensions.ops.activations import ReLU, Sigmoid
+from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv, GroupConvolution
 from extensions.ops.elementwise import Add, Mul, Tanh
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Concat, Slice, Transpose
 from extensions.ops.quantization import CastCodes, FakeQuantize
+from extensions.ops.random_numbers import UniformNoise
 from extensions.ops.split import SPLITS
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -54,6 +56,14 @@ def fence_convolutions_from_groups(build: Build, node: Node, inputs: list[Tensor
         if axis % inputs[0].rank == 1 and _are_groups(convolutions, images)
         else behind_fence(build, node, inputs[0])
     )
+
+
+@rule(Add, Mul, group="tune")
+def fence_noise_from_number(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """OpenVINO moves a number into the bounds of random ones, and fails unless those stay apart and in order."""
+    x, number = inputs if inputs[1].is_constant else inputs[::-1]
+    is_noise = any(y.node.definition is UniformNoise for y in upstream(x, lambda step: step.definition is Cast))
+    return behind_fence(build, node, x) if is_noise and number.is_constant and number.size == 1 else None
 
 
 _GATE = either(*(op.of(Add.of().shared()).named("gate").shared() for op in (Sigmoid, Tanh, ReLU)))

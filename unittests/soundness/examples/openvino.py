@@ -8,7 +8,7 @@ from mo.builder import Builder
 from unittests.extensions.back.ir import test_dynamic_products
 from unittests.extensions.back.ir import test_false_dequantizations as beside_products
 from unittests.extensions.back.ir import test_plugin_faults as faults
-from unittests.extensions.back.ir.test_false_merges import MERGES
+from unittests.extensions.back.ir.test_false_merges import MERGES, noise_with
 from unittests.soundness.examples.making import (
     EXAMPLES,
     branches,
@@ -344,6 +344,8 @@ def _(b, scores, values, other):
 
 
 example("fence_moved_signed_codes")(partial(beside_products.signed_codes_before, "Transpose<perm=[0,1,3,2]>(d)"))
+
+example("fence_noise_from_number")(partial(noise_with, "Mul", -2.0))
 
 for name, cases in MERGES.items():
     if name not in EXAMPLES:

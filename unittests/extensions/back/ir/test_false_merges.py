@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from onnx import numpy_helper, shape_inference
 
-from unittests.conversion import check_ir, feed_for
+import mo
+from unittests.conversion import check_ir, convert, feed_for, run_openvino
 from unittests.extensions.back.ir.texts import parsed
 
 LAST = 2**63 - 1
@@ -166,6 +167,19 @@ MERGES = {
             halves=[2, 2],
         )
     ],
+    "fence_scale_from_convolution": [
+        case(
+            f"float[{shape}] x",
+            "t = Mul(x, scale)  y = Conv(t, w)",
+            feed,
+            scale=normal(1, 3, 1, 1),
+            w=normal(2, 3, 1, 1),
+        )
+        for shape, feed in (("1,1,4,4", None), ("4,4", None), ("1,c,4,4", {"x": normal(1, 1, 4, 4)}))
+    ],
+    "slice_before_pointwise_convolution": [
+        case("float[1,4,4,4] x", f"{HALVES}  z = Neg(a)  r = Relu(b)  y = Conv<strides=[2,2]>(r, u)", **FILTERS)
+    ],
     # Only older releases need the rest.
     "fence_pair_from_extreme": [
         case("float[n] a, float[1] b", "c = Concat<axis=0>(a, b)  y = ReduceLogSumExp(c)"),
@@ -217,6 +231,25 @@ def test_the_results_are_the_source_s(model, feed):
 
 def test_a_later_part_of_a_split_is_convolved_in_groups():
     check_ir(*grouped(before="z, x = Split<num_outputs=2>(image)", shape="2,4,2,2"))
+
+
+@pytest.mark.parametrize("step", ["Gather(table, kept)", "Concat<axis=0>(kept, table)"])
+def test_indices_behind_a_suppression_may_be_negative(step):
+    body = f"""found = NonMaxSuppression(boxes, scores, most)  kept = Gather<axis=1>(found, last)  places = {step}
+        y = Gather(x, places)"""
+    feed = {"boxes": np.float32([[[0, 0, 1, 1], [0, 2, 1, 3]]])}
+    check_ir(*case("float[1,2,4] boxes, float[1,1,2] scores, float[5] x", body, feed, most=[9], last=2, table=[-1, -2]))
+
+
+def noise_with(op, number):
+    return case("float[n] x", f"noise = RandomUniformLike(x)  y = {op}(noise, number)", number=number)
+
+
+@pytest.mark.parametrize(("op", "number", "low", "high"), [("Mul", -2.0, -2, 0), ("Add", 2.0**30, 2**30, 2**30)])
+def test_a_number_reverses_or_swamps_the_range_of_noise(op, number, low, high, tmp_path):
+    xml = mo.save_model(convert(noise_with(op, number)[0]), tmp_path / "model.xml")[0]
+    y = run_openvino(xml, {"x": normal(1000)})["y"]
+    assert (y.min(), y.max()) == pytest.approx((low, high), abs=0.1)
 
 
 def test_true_groups_are_left_to_openvino():

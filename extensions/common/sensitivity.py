@@ -50,8 +50,8 @@ def follows_blend(tensor: Tensor) -> bool:
 
 
 def tolerate_rounding(node: Node) -> None:
-    """Declines the rule that calls it, if the node's result is delicate."""
-    if is_delicate(node.outputs[0]):
+    """Declines the rule that calls it, if the node's result is delicate, or known to its last digit."""
+    if node.outputs[0].facts.value is not None or is_delicate(node.outputs[0]):
         raise Unknown
 
 

@@ -114,7 +114,7 @@ class Slice(Op):
             chosen = axes.ints() if axes else range(len(firsts))
             strides = steps.elements() if steps else [1] * len(firsts)
         except Unknown:
-            return [None] * data.rank
+            return [0 if size == 0 else None for size in result]
         if not len(firsts) == len(lasts) == len(chosen) == len(strides):
             raise ModelError("starts, ends, axes and steps differ in length")
         for axis, start, end, step in zip(dims.normalize_axes(chosen, data.rank), firsts, lasts, strides, strict=True):
@@ -145,6 +145,8 @@ class Slice(Op):
 def sliced_length(size: Dim, start: Dim, end: Dim, step: Dim) -> Dim | None:
     if step == 0:
         raise ModelError("a step is 0")
+    if size == 0:
+        return 0
     try:
         if isinstance(start, int) and isinstance(end, int) and _never_meet(start, end, int(step)):
             return 0

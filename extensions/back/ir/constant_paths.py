@@ -2,55 +2,70 @@
 
 from __future__ import annotations
 
-from extensions.back.ir.fences import (
-    Fence,
-    computed,
-    is_elementwise,
-    is_from_constants,
-    only_reshapes,
-    upstream,
-)
-from extensions.back.ir.low_precision import CONVOLUTIONS
+from contextlib import suppress
+from typing import TypeAlias
+
+from extensions.back.ir.fences import Fence, computed, is_elementwise, only_reshapes
+from extensions.back.ir.low_precision import CONVOLUTIONS, NoteQuantizers
+from extensions.back.stages import Lower
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Add, Div, Mul, Sub
 from extensions.ops.movement import Broadcast, Concat, Slice, Transpose
 from extensions.ops.pooling import AveragePool, MaxPool
 from extensions.ops.quantization import CastCodes
-from mo.graph.dtypes import Array
+from mo.graph.base import BaseGraph
+from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import rule
+from mo.ops.op import Op
 from mo.ops.result import Result
+from mo.passes import Pass, placed
 
+_Ops: TypeAlias = set[type[Op] | None]
 _NEVER_FOLDED = *CONVOLUTIONS, AveragePool, MaxPool
 _ALWAYS_FOLDED = {CastCodes, Cast, Add, Sub, Mul, Div, Transpose, Broadcast, Concat, Slice, Fence}
 
 
-def _is_left_unfolded(x: Tensor) -> bool:
-    """Whether it is from constants, by way of a layer that the plugin runs once where it folds the others."""
-    if x.is_constant or not is_from_constants(x):
-        return False
-    steps = (y.node for y in upstream(x, lambda node: True) if not y.is_constant)
-    ops = {step.definition for step in steps if not only_reshapes(step)}
+def _constant_paths(graph: BaseGraph) -> dict[Node, _Ops]:
+    """The nodes that depend on constants alone, each with the ops on the way to it."""
+    paths: dict[Node, _Ops] = {}
+    for node in graph.ordered():
+        if any(node.inputs) and all(x.is_constant or x.node in paths for x in node.inputs if x):
+            own = set() if only_reshapes(node) else {node.definition}
+            paths[node] = own.union(*(paths.get(x.node, ()) for x in node.inputs if x))
+    return paths
+
+
+def _is_left_unfolded(ops: _Ops) -> bool:
+    """Whether the plugin runs such a path once, where it folds the others."""
     return not ops.isdisjoint(_NEVER_FOLDED) or (CastCodes in ops and not ops <= _ALWAYS_FOLDED)
 
 
-@rule(group="tune")
-def store_constant_operand(build: Build, node: Node) -> list[Tensor] | None:
-    """Older releases let elementwise layers and attention overwrite such an operand, which spoils later inferences."""
-    if len(node.inputs) < 2 or not (is_elementwise(node) or node.definition is ScaledDotProductAttention):
-        return None
-    x = next((x for x in node.inputs if x and _is_left_unfolded(x)), None)
-    if x is None or all(is_from_constants(source) for source in node.inputs if source):
-        return None
-    stored = build.constant(computed(x))
-    return build.like(node, *(stored if source is x else source for source in node.inputs))
+def _may_spoil(reader: Node) -> bool:
+    return is_elementwise(reader) or reader.definition in (ScaledDotProductAttention, Result)
 
 
-@rule(group="tune")
-def store_constant_output(node: Node) -> list[Array] | None:
-    """In a quantized model the plugin may leave such an output unwritten."""
-    returned = (y for y in node.outputs if any(reader.definition is Result for reader, _ in y.consumers))
-    return [computed(y) for y in node.outputs] if any(map(_is_left_unfolded, returned)) else None
+@placed(after=[Lower], before=[NoteQuantizers])
+class StoreConstantPaths(Pass):
+    """Stores what the plugin would compute only once, if a layer may overwrite it or it is an output.
+
+    Older releases let elementwise layers and attention work in its memory, which spoils the later inferences. And in a
+    quantized model the plugin may leave such an output unwritten.
+    """
+
+    stage = "back"
+
+    def find_and_replace_pattern(self, graph: BaseGraph) -> None:
+        paths = _constant_paths(graph)
+        stored: list[Tensor] = []
+        for node in (node for node, ops in paths.items() if _is_left_unfolded(ops)):
+            for y in node.outputs:
+                if any(_may_spoil(reader) and (reader not in paths or not reader.outputs) for reader, _ in y.consumers):
+                    stored.append(y)
+        for y in stored:
+            with suppress(Unknown), Build(graph, prefix=f"{y.node.name}/") as build:
+                y.move_consumers(build.constant(computed(y)))
+        if stored:
+            graph.remove_unused()

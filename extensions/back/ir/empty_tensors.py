@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from functools import cache, reduce
+from itertools import zip_longest
 from operator import add
 
 import numpy as np
@@ -105,6 +106,16 @@ def fence_size_that_emptiness_frees(build: Build, node: Node, data: Tensor, targ
     if (opened - kept).total() != 1 or len(kept.keys() - opened.keys()) > 1:
         return None
     if all(dims.at_most(1, size) for size in opened & kept):
+        return None
+    return behind_fence(build, node, target)
+
+
+@rule(Reshape.of("data", Concat.of().shared(), special_zero=False), group="tune")
+def fence_zero_beside_kept_size(build: Build, node: Node, data: Tensor, target: Tensor) -> list[Tensor] | None:
+    """OpenVINO puts a 0 that copies for a size that keeps its place, and then another size copies too if it is 0."""
+    pairs = [pair for pair in zip_longest(node.outputs[0].shape, data.shape) if not isinstance(pair[0], int | None)]
+    moved = (size for size, own in pairs if own in (None, 0) or not isinstance(dims.divide_exactly(size, own), int))
+    if all(size != own for size, own in pairs) or all(dims.at_most(1, size) for size in moved):
         return None
     return behind_fence(build, node, target)
 

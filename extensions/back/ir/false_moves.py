@@ -37,7 +37,7 @@ def fence_new_axis_from_gather(
     build: Build, node: Node, data: Tensor, indices: Tensor, axis: int
 ) -> list[Tensor] | None:
     """OpenVINO drops a new axis and a Gather along it, even if that has many indices."""
-    is_dropped = indices.rank and data.shape[axis] == 1 and is_from_constants(indices)
+    is_dropped = indices.size != 1 and data.shape[axis] == 1 and is_from_constants(indices)
     return behind_fence(build, node, data) if is_dropped else None
 
 

@@ -111,9 +111,23 @@ def is_from_constants(tensor: Tensor, depth: int = 8) -> bool:
 
 def computed(x: Tensor) -> Any:
     """The value of a tensor that is from constants. May raise `Unknown`."""
-    if x.is_constant:
-        return x.value
-    op = x.node.definition
-    if op is None or op.random or op.effect or x.node.bodies() or op.rule("evaluate") is None:
-        raise Unknown
-    return run_node(x.node, [source and computed(source) for source in x.node.inputs])[x.idx]
+    results: dict[Node, list[Any]] = {}
+    waiting = [] if x.is_constant else [x.node]
+    while waiting:
+        node = waiting[-1]
+        if lacking := [y.node for y in node.inputs if y and not y.is_constant and y.node not in results]:
+            waiting += lacking
+        elif waiting.pop() not in results:
+            if not _is_computable(node):
+                raise Unknown
+            values = [y and (y.value if y.is_constant else results[y.node][y.idx]) for y in node.inputs]
+            results[node] = run_node(node, values)
+    return x.value if x.is_constant else results[x.node][x.idx]
+
+
+def _is_computable(node: Node) -> bool:
+    op = node.definition
+    if op is None or op.random or op.effect or op.rule("evaluate") is None:
+        return False
+    inner = (step for body in node.bodies() for step in body.ordered() if step.inputs and step.outputs)
+    return all(map(_is_computable, inner))

@@ -10,7 +10,7 @@ from collections import Counter
 
 from extensions.back.ir.low_precision import NoteQuantizers, is_product
 from extensions.back.stages import Lower
-from extensions.ops.elementwise import Clip, Round
+from extensions.ops.elementwise import Clip, Floor, Round
 from extensions.ops.quantization import FakeQuantize
 from mo.graph.base import BaseGraph
 from mo.graph.node import Node
@@ -20,6 +20,7 @@ from mo.passes import Pass, placed
 
 _MOST_PATHS = 100_000  # About a second of its time.
 _LONGEST_PATH = 300
+_FENCED = 2  # An exact quantizer is yet to get a Fence, which reads its input twice.
 
 
 def _paths_behind(start: Node) -> int:
@@ -32,7 +33,7 @@ def _paths_behind(start: Node) -> int:
                 last = min(last, length * 3 // 2)  # Its own rewrites may lengthen the shortest path.
             else:
                 for x in filter(None, node.inputs):
-                    further[x.node] += count
+                    further[x.node] += count * (_FENCED if node.definition is Floor else 1)
         ends, most = further, max(most, further.total())
         if not ends or length >= last or most > _MOST_PATHS:
             break
@@ -57,7 +58,8 @@ class SpellOutTangledQuantizers(Pass):
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
         parts = list(graph.with_bodies())
         made = [node for part in parts for node in part.nodes_of(FakeQuantize) if _only_shifts(node)]
-        if all(_paths_behind(node) <= _MOST_PATHS for node in made):
+        starts = (node for part in parts for op in (FakeQuantize, Round) for node in part.nodes_of(op))
+        if not made or all(_paths_behind(node) <= _MOST_PATHS for node in starts):
             return
         for node in made:
             whole, least, _, low, high = filter(None, node.inputs)

@@ -15,7 +15,7 @@ from extensions.ops.shapes import Reshape, Shape, Squeeze, Unsqueeze
 from extensions.ops.split import Split, VariadicSplit
 from mo.back.ir.layers import layer
 from mo.graph import dims
-from mo.graph.dtypes import INT64, is_float, is_integer
+from mo.graph.dtypes import INT64, Array, is_float, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 
@@ -36,6 +36,11 @@ class TrimmedGatherElements(GatherElements):
 def _is_fixed(axes: Tensor | None, data: Tensor) -> bool:
     """Axes that come at run time would cost OpenVINO the rank, if there is one to lose."""
     return axes is None or axes.is_constant or data.facts.shape is None
+
+
+def _steps(starts: Tensor, ends: Tensor, axes: Tensor | None, steps: Tensor | None) -> Tensor | Array:
+    counted = next((x for x in (axes, ends) if x and x.is_constant), starts)
+    return steps or np.ones(int(counted.size), starts.dtype)
 
 
 def _keeps_rank(node: Node, data: Tensor, axes: Tensor | None) -> bool:
@@ -97,7 +102,7 @@ layer(Tile, "opset1", when=tiles_rightly)
 layer(
     Slice,
     "opset8",
-    inputs=["data", "starts", "ends", lambda starts, steps: steps or np.ones(int(starts.size), starts.dtype), "axes"],
+    inputs=["data", "starts", "ends", _steps, "axes"],
     when=_is_fixed,
 )
 

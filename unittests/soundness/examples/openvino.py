@@ -103,7 +103,6 @@ EXAMPLES |= {
         [2, 4],
         opset=21,
     ),
-    "store_constant_operand": simple(lambda b, x: b.Sub(b.Gather(dequantized(b, 4, 3), [1, 0]), x), [2, 3]),
     "fence_single_bias_from_product": simple(lambda b, x: b.Add(b.MatMul(x, noise(3, 2)), 5), [1, 1, 2, 3]),
     "fence_product_from_scalar": simple(lambda b, x, y: b.Einsum(x, y, equation="i,i->"), [3], [3]),
     "add_channel_before_dilated_volume": simple(
@@ -112,7 +111,6 @@ EXAMPLES |= {
     "fence_scale_from_4_bit_product": simple(
         lambda b, x: b.Neg(b.MatMul(x, b.DequantizeLinear(codes([4, 3], "int4"), np.float32(0.1)))), [2, 4], opset=21
     ),
-    "store_constant_output": simple(lambda b, x: (b.Neg(x), b.Elu(dequantized(b, 4, 3))), [2]),
     "fence_zero_point_of_stored_codes": simple(
         lambda b, x: b.DequantizeLinear(x, np.float32(0.05), np.uint8(130)), (np.uint8, [8])
     ),

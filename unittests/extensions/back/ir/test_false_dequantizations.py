@@ -118,3 +118,13 @@ def test_rows_of_a_quantized_table_are_rounded_to_half():
     body = "t = DequantizeLinear(table, step)  g = Gather(t, i)  h = Cast<to=10>(g)  y = Cast<to=1>(h)"
     table = np.arange(-120, 120, dtype=np.int8).reshape(3, 80)
     check_ir(beside_integer_product("int32[n] i", body, table=table, step=np.float32(0.010738251)))
+
+
+def test_a_chain_of_exact_quantizers_lies_beside_an_integer_product():
+    chain = "".join(
+        f"c{idx} = QuantizeLinear(x{idx}, step, z)  d{idx} = DequantizeLinear(c{idx}, step, z)"
+        f"  x{idx + 1} = Div(d{idx}, step)  "
+        for idx in range(7)
+    )
+    source = beside_integer_product("float[2,3] x0", f"{chain}  y = Neg(x7)", step=np.float32(0.7))
+    assert "FakeQuantize" not in check_ir(source)

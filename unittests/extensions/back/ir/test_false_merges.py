@@ -180,6 +180,15 @@ MERGES = {
     "slice_before_pointwise_convolution": [
         case("float[1,4,4,4] x", f"{HALVES}  z = Neg(a)  r = Relu(b)  y = Conv<strides=[2,2]>(r, u)", **FILTERS)
     ],
+    "fence_zero_beside_kept_size": [
+        case(
+            "float[a,2,b,c] x",
+            """first = Shape<end=1>(x)  last = Shape<start=2>(x)  to = Concat<axis=0>(first, middle, last)
+            y = Reshape<allowzero=1>(x, to)""",
+            {"x": normal(2, 2, 0, 2)},
+            middle=[1, 2],
+        )
+    ],
     # Only older releases need the rest.
     "fence_pair_from_extreme": [
         case("float[n] a, float[1] b", "c = Concat<axis=0>(a, b)  y = ReduceLogSumExp(c)"),
@@ -250,6 +259,15 @@ def test_a_number_reverses_or_swamps_the_range_of_noise(op, number, low, high, t
     xml = mo.save_model(convert(noise_with(op, number)[0]), tmp_path / "model.xml")[0]
     y = run_openvino(xml, {"x": normal(1000)})["y"]
     assert (y.min(), y.max()) == pytest.approx((low, high), abs=0.1)
+
+
+def test_only_the_end_of_a_slice_has_a_known_length():
+    check_ir(*case("float[5] x, int64[k] start", "y = Slice(x, start, end)", {"start": [1]}, end=[4]))
+
+
+def test_nothing_is_sliced_from_a_start_that_comes_at_run_time():
+    body = "sizes = Shape(x)  y = Slice(sizes, start, end)"
+    check_ir(*case("float x, int64[1] start", body, {"start": [0]}, end=[4]))
 
 
 def test_true_groups_are_left_to_openvino():

@@ -261,3 +261,19 @@ def test_a_product_of_integers_is_transposed():
 @pytest.mark.parametrize("op", ["ReduceSum", "ReduceL2"])
 def test_a_transposed_tensor_is_reduced_to_a_scalar(op):
     check_ir(parsed(f"(float[n,2] x) => (float y) {{ t = Transpose(x)  y = {op}<keepdims=0>(t) }}"))
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "t0 = Identity(d)  " + "".join(f"t{n + 1} = Sin(t{n})  " for n in range(12)) + "p = Conv(t12, d)",
+        """t = Loop(three, yes, d) <body = b (int64 i, bool c, float[2,2,1,1] s) => (bool e, float[2,2,1,1] r) {
+            e = Identity(c)  r = Tanh(s) }>  p = Conv(t, d)""",
+    ],
+    ids=["long", "loop"],
+)
+def test_a_long_way_from_quantized_constants_serves_every_inference(path, tmp_path):
+    model = parsed(f"""(float[2,2,1,1] x) => (float[2,2,1,1] y)
+        <int8[2,2,1,1] codes = {{1,-2,3,4}}, float scale = {{0.25}}, int64 three = {{3}}, bool yes = {{1}}> {{
+        d = DequantizeLinear(codes, scale)  {path}  y = Add(p, x) }}""")
+    check_in_turn(model, tmp_path, [feed_for(model, seed) for seed in range(3)])

@@ -114,6 +114,7 @@ class Draft:
         self.quantization = self.pick(0, 0, 0, 0, 0, 70, 100)
         self.denominator = self.pick(4, 4, 4, 10, 255, 2**20)  # Of the elements of float32 inputs and weights.
         self.careless_names = self.chance(25)
+        self.takes_later_parts = self.chance(8)  # A runtime's rewrite may mistake a node's second result for its first.
         self.nodes, self.values, self.inputs, self.initializers, self.weights = [], [], [], [], []
         self.finals, self.grids, self.known = [], [], {}
         self.depth, self._count, self._dim_names = 0, 0, {}
@@ -162,6 +163,12 @@ class Draft:
         return np.asarray(self.numbers.integers(*{"b": (0, 2), "u": (0, 5), "i": (-4, 5)}[dtype.kind], shape), dtype)
 
     def input(self, shape, dtype=F32, specials=()):
+        if self.takes_later_parts and shape and is_static(shape[0]) and shape[0] and not specials and not self.depth:
+            whole = self._input((2 * shape[0], *shape[1:]), dtype, specials)
+            return self.op("Split", whole, axis=0, split=[shape[0]] * 2, shapes=[shape] * 2)[1]
+        return self._input(shape, dtype, specials)
+
+    def _input(self, shape, dtype, specials):
         need(most(math.prod(shape)) <= MAX_ELEMENTS)
         unit = 0.25 if dtype != F32 or self.denominator == 4 else 0
         value = self.noted(Value(self.name(), dtype, tuple(shape), *((2, unit) if dtype.kind == "f" else (4, 1))))

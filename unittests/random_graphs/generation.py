@@ -64,7 +64,7 @@ def _finished(g, last):
     computed = {name for node in g.nodes if node.op_type != "Constant" for name in node.output}
     extra = g.pick(0, 0, 5, 20)
     outputs = [x for x in g.values if x.name in computed and (x is last or x.name not in read or g.chance(extra))]
-    outputs += g.finals
+    outputs = [(x.name in read and g.chance(40) and g.attempt(movement.unsqueeze, x)) or x for x in outputs] + g.finals
     if not outputs or g.chance(5):
         outputs.append(g.op("Identity", g.among(g.values)))
     graph = helper.make_graph(g.nodes, "random", [info for info, _ in g.inputs], map(declared, outputs), g.initializers)

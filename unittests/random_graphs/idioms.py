@@ -169,6 +169,7 @@ def selected(g, x):
     """The size of the result depends on values, so no other step may follow."""
     need(x.rank and (x.unit or not x.is_float))
     if g.chance(50):
+        x = cast_to(g, x, g.pick(I32, I64, BOOL)) if g.chance(30) else x
         return g.final(g.op("NonZero", x, dtype=I64, shape=(x.rank, 1), bound=1), x)
     axis = g.axis(x.rank)
     return g.final(g.op("Compress", x, operand(g, [x.shape[axis]], BOOL), axis=axis), x)

@@ -59,6 +59,31 @@ def residual(g, x):
     return combine(g, "Mul", y, other) if g.chance(40) else y
 
 
+def channels_last(g, x):
+    """The plugin's layers work on such data in place of a Transpose, while other layers may read it too."""
+    y = g.op("Neg", operand(g, (g.pick(1, 2, g.dim()), 3, g.pick(3, 4), channels := g.pick(3, 8, 16)), F32))
+    for _ in range(g.pick(1, 2)):
+        side = g.pick(movement.reshape, movement.concat, movement.split, arithmetic.unary, lambda g, y: y)
+        g.attempt(side, y)
+        y = transposed(g, y, [0, 3, 1, 2])
+        y = _convolved(g, y, channels, g.pick(1, 3), g.pick(1, channels))
+        g.attempt(side, y)
+        y = transposed(g, y, [0, 2, 3, 1])
+    return g.attempt(side, y) or y
+
+
+def strided_behind_arithmetic(g, x):
+    """OpenVINO moves the strides of a 1x1 convolution upstream, and scales into its filters."""
+    x = _image(g, g.pick(1, 2, 3))
+    x = _convolved(g, x, g.pick(1, 3), g.pick(1, 3)) if g.chance(50) else x
+    for _ in range(g.pick(1, 2)):
+        x = g.pick(arithmetic.unary, arithmetic.binary, lambda g, y: combine(g, "Mul", y, g.weight((3, 1, 1))))(g, x)
+    need(x.rank == 4 and is_static(x.shape[1]) and all(map(least, x.shape[1:])))
+    stride, w = g.pick(1, 2, 2, 3), g.weight((2, x.shape[1], 1, 1))
+    shape = x.shape[0], 2, *((dim + (stride - 1)) // stride for dim in x.shape[2:])
+    return g.op("Conv", x, w, strides=[stride] * 2, shape=shape, unit=0)
+
+
 def resized_twice(g, x):
     need(g.opset >= 13)
     x, mode = _image(g, 2), g.pick("nearest", "linear", "cubic")
@@ -131,13 +156,15 @@ def spelled_cell(g, x):
     rows, width, hidden = g.pick(1, 2, g.dim()), g.pick(2, 3), g.pick(2, 3)
     x, h, c = (operand(g, (rows, count), F32) for count in (width, hidden, hidden))
 
-    def gates(count, state):
+    def gates(count, state, op=None):
         if g.chance(50):
             y = product(g, joined(g, g.near([x, state], [state, x]), 1), g.weight((width + hidden, count * hidden)))
         else:
             y = combine(g, "Add", *(product(g, v, g.weight((v.shape[1], count * hidden))) for v in (x, state)))
         y = combine(g, "Add", y, g.weight(g.near([count * hidden], [1], static([rows, count * hidden]))))
-        return g.op("Split", y, axis=1, split=[hidden] * count, shapes=[h.shape] * count) if count > 1 else [y]
+        y = y if op is None else squashed(op, y)
+        options = {"num_outputs": count} if g.opset >= 18 else {}
+        return g.op("Split", y, axis=1, shapes=[h.shape] * count, **options) if count > 1 else [y]
 
     def squashed(op, y):
         return g.op(g.near(op, "Tanh", "Sigmoid", "Relu"), y, unit=0)
@@ -148,8 +175,8 @@ def spelled_cell(g, x):
         added = combine(g, "Mul", squashed("Sigmoid", keep), squashed("Tanh", fresh))
         c = combine(g, "Add", combine(g, "Mul", squashed("Sigmoid", forget), c), added)
         return combine(g, "Mul", squashed("Tanh", c), squashed("Sigmoid", show))
-    update, reset = g.random.sample([squashed("Sigmoid", y) for y in gates(2, h)], 2)
-    fresh = squashed("Tanh", gates(1, combine(g, "Mul", reset, h))[0])
+    update, reset = g.random.sample(gates(2, h, "Sigmoid"), 2)
+    (fresh,) = gates(1, combine(g, "Mul", reset, g.near(h, c)), "Tanh")
     rest = combine(g, "Sub", g.near(1, 2), update)
     return combine(g, "Add", combine(g, "Mul", rest, fresh), combine(g, "Mul", update, g.near(h, c)))
 
@@ -197,4 +224,4 @@ def joined_in_place(g, x):
 
 STEPS = [convolved_in_groups, reordered_colours, residual, resized_twice, product_of_merged_batches]
 STEPS += [product_of_moved_axes, spelled_group_normalization, spelled_cell, stacked_recurrent, pooled_by_reduction]
-STEPS += [joined_in_place]
+STEPS += [joined_in_place, channels_last, strided_behind_arithmetic]

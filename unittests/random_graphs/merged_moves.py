@@ -32,9 +32,11 @@ def _squeezed(g, x, axis):
 
 
 def _split(g, x, axis, lengths):
+    """Into equal parts."""
     shapes = [replaced(x.shape, axis, length) for length in lengths]
     need(sum(lengths) == x.shape[axis])
-    return g.op("Split", x, axis=g.spelled(axis, x.rank), split=lengths, shapes=shapes)
+    options = {"split": lengths} if g.chance(40) else {"num_outputs": len(lengths) if g.opset >= 18 else None}
+    return g.op("Split", x, axis=g.spelled(axis, x.rank), shapes=shapes, **options)
 
 
 def _with_new_axis(g, x, axis):
@@ -65,7 +67,29 @@ def reduced_and_reshaped(g, x):
     axes = list({g.axis(x.rank): 0 for _ in range(g.pick(1, 2))})
     y = reduced(g, g.among(_REDUCTIONS), _other_type(g, x), axes, g.pick(0, 0, 1))
     kept = [1 if axis in axes else dim for axis, dim in enumerate(x.shape)]
-    return reshaped(g, y, g.pick(kept, g.random.sample(kept, x.rank), [dim for dim in kept if dim != 1]))
+    flat = replaced([1] * y.rank, g.axis(y.rank), math.prod(y.shape)) if y.rank else [1]
+    return reshaped(g, y, g.pick(kept, g.random.sample(kept, x.rank), [dim for dim in kept if dim != 1], flat))
+
+
+def split_and_reduced(g, x):
+    need(x.rank)
+    sizes = [*x.shape[:-1], 2, x.shape[-1] // 2]
+    sizes.insert(g.axis(len(sizes) + 1), 1)
+    return arithmetic.reduce(g, reshaped(g, x, sizes))
+
+
+def cut_at_run_time(g, x):
+    """With bounds that only a run tells, behind a Slice that bounds the size. Then both sizes are used."""
+    axis = g.axis(x.rank)
+    x = sliced(g, x, {axis: g.pick((0, 3, 1), (-2, END, 1), (-1, -4, -1))})
+    start, dtype = g.pick(0, 1, -1), g.pick(I64, I64, I32)
+    need(g.opset >= 10)
+    starts = combine(g, "Add", combine(g, "Div", g.input([1], dtype), 5), g.constant([start], dtype))
+    axis = g.near(axis, g.axis(x.rank))
+    shape = replaced(x.shape, axis, each(lambda size: len(range(size)[start:9]), x.shape[axis]))
+    need(starts.rank == 1)
+    y = g.op("Slice", x, starts=starts, ends=g.constant([9], dtype), axes=g.constant([axis], dtype), shape=shape)
+    return expanded(g, operand(g, (), x.dtype), (y.shape[axis], x.shape[axis]))
 
 
 def squeezed_arithmetic(g, x):
@@ -241,4 +265,5 @@ def widened_by_greatest_sizes(g, x):
 
 STEPS = [reduced_pair, reduced_twice, reduced_and_reshaped, squeezed_arithmetic, restacked, split_and_repeated]
 STEPS += [joined_with_itself, cut_several_times, gathered_behind_new_axis, picked_and_raised, reshaped_by_other_sizes]
+STEPS += [split_and_reduced, cut_at_run_time]
 STEPS += [scattered_rows, spelled_blocks, blocks_in_batch, moved_and_scaled, widened_by_greatest_sizes]

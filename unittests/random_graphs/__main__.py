@@ -19,7 +19,7 @@ _STEPS = {step.__name__: step for step in STEPS}
 
 
 def _case(options, seed):
-    case = generate(random.Random(seed), [_STEPS[name] for name in options.favour])
+    case = generate(random.Random(seed), [_STEPS[name] for name in options.favour], options.large)
     return beside_integer_product(case) if options.quantized else case
 
 
@@ -76,6 +76,7 @@ def main(arguments=None):
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--quantized", action="store_true", help="put an 8-bit product beside each graph")
     parser.add_argument("--favour", nargs="+", default=[], choices=_STEPS, metavar="STEP", help="take these more often")
+    parser.add_argument("--large", action="store_true", help="draw sizes of up to 300, for the kernels that those get")
     parser.add_argument("--failures", type=Path, default=Path("out/random_graphs"), help="where they are saved")
     options = parser.parse_args(arguments)
     seeds, fired, totals = range(options.first, options.first + options.count), Counter(), Counter(failed=0)

@@ -49,6 +49,12 @@ def operand(g, shape, dtype):
     return g.weight(shape, dtype) if is_static(*shape) and g.chance(60) else g.input(shape, dtype)
 
 
+def data(g, shape):
+    """Floats that are no constant, which would be folded."""
+    alike = [x for x in g.values if x.shape == tuple(shape) and x.dtype == F32]
+    return g.among(alike) if alike and g.chance(65) else g.input(shape)
+
+
 def partner(g, x, dtype=None):
     dtype = x.dtype if dtype is None else dtype
     if g.chance(25):

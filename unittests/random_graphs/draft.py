@@ -14,7 +14,8 @@ from onnxruntime.capi.onnxruntime_pybind11_state import get_all_opkernel_def
 from unittests.random_graphs.sizes import RUNS, Open, Skip, at, is_static, least, most, need
 
 F16, F32, F64, I8, U8, I32, I64, BOOL = map(np.dtype, ("f2", "f4", "f8", "i1", "u1", "i4", "i8", "?"))
-MAX_ELEMENTS, MAX_RANK = 4000, 6
+MAX_RANK = 6
+LARGE_SIZES = 7, 15, 16, 24, 31, 32, 33, 64, 65, 96, 129, 256, 300  # Kernels change at widths of vectors and blocks.
 MAX_ROUNDED = 256  # Beyond this, rounding would excuse too much.
 # From these opsets on, the attributes are inputs.
 _INPUTS_SINCE = {
@@ -104,12 +105,15 @@ def declared(value):
 
 
 class Draft:
-    def __init__(self, random, opset):
-        self.random, self.opset = random, opset
+    def __init__(self, random, opset, large=False):
+        self.random, self.opset, self.large = random, opset, large
+        self.max_elements = 400_000 if large else 4000
         self.numbers = np.random.default_rng(random.randrange(2**16))
         # The first run has ordinary sizes, the second a 1, and the third a 0.
         n = Open((self.pick(2, 3, 4), 1, self.pick(0, 0, 2)))
         self.open_dims = [n, Open((self.pick(3, 4, 5, 6), self.pick(1, 2, 3), 0 if n[2] else self.pick(0, 1, 4)))]
+        if large:
+            self.open_dims[1] = Open((self.among(LARGE_SIZES), self.among(LARGE_SIZES), self.open_dims[1][2]))
         self.dynamism = self.pick(0, 20, 40, 60)
         self.quantization = self.pick(0, 0, 0, 0, 0, 70, 100)
         self.denominator = self.pick(4, 4, 4, 10, 255, 2**20)  # Of the elements of float32 inputs and weights.
@@ -140,6 +144,8 @@ class Draft:
         return axis - rank if self.opset >= 11 and self.chance(40) else axis
 
     def dim(self):
+        if self.large and self.chance(45):
+            return self.among(LARGE_SIZES)
         return (
             self.among(self.open_dims)
             if self.chance(self.dynamism)
@@ -169,7 +175,7 @@ class Draft:
         return self._input(shape, dtype, specials)
 
     def _input(self, shape, dtype, specials):
-        need(most(math.prod(shape)) <= MAX_ELEMENTS)
+        need(most(math.prod(shape)) <= self.max_elements)
         unit = 0.25 if dtype != F32 or self.denominator == 4 else 0
         value = self.noted(Value(self.name(), dtype, tuple(shape), *((2, unit) if dtype.kind == "f" else (4, 1))))
         info = helper.make_tensor_value_info(value.name, element_type(dtype), [self._dim_name(dim) for dim in shape])
@@ -210,7 +216,7 @@ class Draft:
 
     def weight(self, shape, dtype=F32, scale=1, positive=False):
         """Random constants, which are often those of an earlier call."""
-        need(is_static(*shape) and math.prod(shape) <= MAX_ELEMENTS)
+        need(is_static(*shape) and math.prod(shape) <= self.max_elements)
         key = tuple(shape), dtype, scale, positive
         if (earlier := [value for other, value in self.weights if other == key]) and self.chance(30):
             return self.among(earlier)
@@ -252,7 +258,9 @@ class Draft:
         return inputs
 
     def result(self, like, shape):
-        need(len(shape) <= MAX_RANK and most(math.prod(shape)) <= MAX_ELEMENTS and min(map(least, (0, *shape))) == 0)
+        need(
+            len(shape) <= MAX_RANK and most(math.prod(shape)) <= self.max_elements and min(map(least, (0, *shape))) == 0
+        )
         bound, unit = like.bound, like.unit
         if like.dtype == BOOL:
             bound = unit = 1

@@ -40,10 +40,10 @@ class Case(NamedTuple):
         return f"to opset {self.target_opset}:\n{onnx.printer.to_text(self.model)}"
 
 
-def generate(random, favoured=()):
+def generate(random, favoured=(), large=False):
     """Half of the kinds of step in a graph are of the favoured ones, if there are any."""
     opset = random.choice([13, 17, 18, 11, 23, *range(7, NEWEST_OPSET + 1)])
-    g = Draft(random, opset)
+    g = Draft(random, opset, large)
     dtype = g.pick(*[F32] * 12, I64, I64, I32, F16, F64, BOOL)
     x = g.attempt(Draft.input, g.shape(2, 3, 3, 4, 2, 1, 3, 1, 4, 0), dtype) or g.input([2], dtype)
     x = quantized.maybe(g, x)

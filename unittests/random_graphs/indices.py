@@ -33,11 +33,11 @@ def dimension_arithmetic(g, x):
     return cast_to(g, y, g.pick(F32, I32)) if g.chance(30) else y
 
 
-def positions(g, dim):
+def positions(g, dim, signed=True):
     """0, 1, 2 and so on, or now and then other valid indices."""
     if is_static(dim) and g.chance(50):
         return g.constant(np.arange(dim)[:: g.near(1, -1)])
-    start, end, step = g.near((0, dim, 1), (dim - 1, -1, -1), (dim * -1, 0, 1))
+    start, end, step = g.near((0, dim, 1), (dim - 1, -1, -1), (dim * -1, 0, 1) if signed else (0, dim, 1))
     limits = [scalar_size(g, limit) for limit in (start, end, step)]
     return g.op("Range", *limits, shape=[dim], bound=most(dim))
 
@@ -50,7 +50,7 @@ def gather_by_grid(g, x):
         indices = unsqueezed(g, indices, [g.pick(0, 1)]) if g.chance(50) else indices
         return g.op("Gather", x, indices, axis=axis, shape=replaced(x.shape, axis, *indices.shape))
     need(x.rank == 2)
-    rows, columns = (unsqueezed(g, positions(g, dim), [1 - axis]) for axis, dim in enumerate(x.shape))
+    rows, columns = (unsqueezed(g, positions(g, dim, signed=not axis), [1 - axis]) for axis, dim in enumerate(x.shape))
     strides = g.near((x.shape[1], 1), (1, x.shape[0]))
     terms = (combine(g, "Mul", grid, scalar_size(g, s)) for grid, s in zip((rows, columns), strides, strict=True))
     indices = combine(g, "Add", *terms)

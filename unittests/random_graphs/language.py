@@ -37,7 +37,7 @@ def packed_table(g, x):
 
 
 def _tables(g, pairs):
-    angles = g.numbers.normal(size=(32, pairs))
+    angles = g.numbers.normal(size=(1000 if g.large else 32, pairs))
     return [g.constant(function(angles), F32) for function in (np.cos, np.sin)]
 
 

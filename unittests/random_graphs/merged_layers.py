@@ -3,7 +3,7 @@
 import math
 
 from unittests.random_graphs import arithmetic, movement
-from unittests.random_graphs.arithmetic import combine, narrower, operand, reduced, static
+from unittests.random_graphs.arithmetic import combine, data, narrower, operand, reduced, static
 from unittests.random_graphs.draft import F32
 from unittests.random_graphs.layers import affine, product
 from unittests.random_graphs.movement import END, gathered, joined, reshaped, sizes, sliced, transposed
@@ -19,7 +19,7 @@ def _convolved(g, x, filters, size=1, group=1, **options):
 
 
 def _image(g, channels):
-    return operand(g, (g.pick(1, 2, g.dim()), channels, g.pick(2, 3, channels), g.dim() + 2), F32)
+    return data(g, (g.pick(1, 2, g.dim()), channels, g.pick(2, 3, channels), g.dim() + 2))
 
 
 def convolved_in_groups(g, x):
@@ -61,7 +61,7 @@ def residual(g, x):
 
 def channels_last(g, x):
     """The plugin's layers work on such data in place of a Transpose, while other layers may read it too."""
-    y = g.op("Neg", operand(g, (g.pick(1, 2, g.dim()), 3, g.pick(3, 4), channels := g.pick(3, 8, 16)), F32))
+    y = g.op("Neg", data(g, (g.pick(1, 2, g.dim()), 3, g.pick(3, 4), channels := g.pick(3, 8, 16))))
     for _ in range(g.pick(1, 2)):
         side = g.pick(movement.reshape, movement.concat, movement.split, arithmetic.unary, lambda g, y: y)
         g.attempt(side, y)
@@ -103,7 +103,7 @@ def resized_twice(g, x):
 def product_of_merged_batches(g, x):
     """PyTorch's `bmm` and `linear` on more axes than they take."""
     batch, rows, depth, width = g.shape(2, 2, 1), g.dim(), g.pick(2, 3, g.dim() + 1), g.dim()
-    a = operand(g, (*batch, rows, depth), F32)
+    a = data(g, (*batch, rows, depth))
     need(a.is_filled and least(width))
     if g.chance(35):
         need(is_static(depth, width))
@@ -121,7 +121,7 @@ def product_of_merged_batches(g, x):
 
 def product_of_moved_axes(g, x):
     """`tensordot`, as exporters spell it."""
-    x = operand(g, (g.pick(2, 3), g.pick(2, 3), g.pick(2, 3, g.dim() + 1)), F32)
+    x = data(g, (g.pick(2, 3), g.pick(2, 3), g.pick(2, 3, g.dim() + 1)))
     y = transposed(g, x, g.random.sample(range(3), 3))
     y = reshaped(g, y, g.pick((y.shape[0], y.shape[1] * y.shape[2]), (y.shape[0] * y.shape[1], y.shape[2])))
     width = g.pick(2, 3)
@@ -138,7 +138,7 @@ def _rows(g, count, y):
 def spelled_group_normalization(g, x):
     need(g.opset >= 11)
     groups, width = g.pick(1, 2, 3), g.pick(1, 2)
-    x = operand(g, (g.dim() + 1, groups * width, *g.pick((2, 3), (groups * width,), (2, g.dim() + 1))), F32)
+    x = data(g, (g.dim() + 1, groups * width, *g.pick((2, 3), (groups * width,), (2, g.dim() + 1))))
     n, rest = x.shape[0], math.prod(x.shape[2:]) * width
     y = reshaped(g, x, g.near((n, groups, rest), (n, rest, groups), (1, groups, rest * n)))
     need(is_static(y.shape[1]))
@@ -154,7 +154,7 @@ def spelled_group_normalization(g, x):
 def spelled_cell(g, x):
     """One step of an LSTM or a GRU."""
     rows, width, hidden = g.pick(1, 2, g.dim()), g.pick(2, 3), g.pick(2, 3)
-    x, h, c = (operand(g, (rows, count), F32) for count in (width, hidden, hidden))
+    x, h, c = (data(g, (rows, count)) for count in (width, hidden, hidden))
 
     def gates(count, state, op=None):
         if g.chance(50):
@@ -184,7 +184,7 @@ def spelled_cell(g, x):
 def stacked_recurrent(g, x):
     """With the moves that exporters put around such layers, and states that pass from one to the next."""
     op, hidden, length = g.pick("LSTM", "GRU", "RNN"), g.pick(2, 3), g.pick(1, 1, 2, 3, g.dim() + 1)
-    x, rows = operand(g, (length, g.pick(1, 2, length), hidden), F32), hidden * {"LSTM": 4, "GRU": 3, "RNN": 1}[op]
+    x, rows = data(g, (length, g.pick(1, 2, length), hidden)), hidden * {"LSTM": 4, "GRU": 3, "RNN": 1}[op]
     direction, states = g.pick("forward", "reverse", "bidirectional"), []
     ways, count = 1 + (direction == "bidirectional"), 1 + (op == "LSTM")
     for _ in range(g.pick(1, 2, 3)):

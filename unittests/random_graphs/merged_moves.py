@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from unittests.random_graphs import arithmetic, movement
-from unittests.random_graphs.arithmetic import cast_to, combine, narrower, operand, reduced, select, static
+from unittests.random_graphs.arithmetic import cast_to, combine, data, narrower, operand, reduced, select, static
 from unittests.random_graphs.draft import BOOL, F32, I32, I64
 from unittests.random_graphs.movement import (
     END,
@@ -205,7 +205,7 @@ def spelled_blocks(g, x):
     blocks = [g.near(block, 1, 2) for _ in image]
     count, large = len(image), [dim * by for dim, by in zip(image, blocks, strict=True)]
     if g.chance(25):
-        y = reshaped(g, operand(g, (n, *image, c), F32), (n, *(k for dim in image for k in (dim, 1)), c))
+        y = reshaped(g, data(g, (n, *image, c)), (n, *(k for dim in image for k in (dim, 1)), c))
         widths = (1, *(k for by in blocks for k in (1, by)), 1)
         y = combine(g, "Mul", y, g.near(g.constant(np.ones(widths), F32), g.weight(widths)))
         return reshaped(g, y, (n, *large, c))
@@ -213,7 +213,7 @@ def spelled_blocks(g, x):
     parts = (n, *blocks, c, *image) if first else (n, c, *blocks, *image)
     order = [0, count + 1 if first else 1, *(k for a in range(count) for k in (count + 2 + a, a + 2 - first))]
     order = g.near(order, [*order[:-2], *order[:-3:-1]])
-    y = transposed(g, reshaped(g, operand(g, (n, c * math.prod(blocks), *image), F32), parts), order)
+    y = transposed(g, reshaped(g, data(g, (n, c * math.prod(blocks), *image)), parts), order)
     return reshaped(g, y, g.near((n, c, *large), (n, c, *large[::-1]), (c, n, *large)))
 
 
@@ -225,13 +225,13 @@ def blocks_in_batch(g, x):
         return transposed(g, y, order) if g.chance(70) else reshaped(g, y, [y.shape[axis] for axis in order])
 
     if g.chance(50):
-        y = swapped(operand(g, (g.pick(1, 2), g.pick(1, 2, 3), g.pick(2, 4), g.pick(2, 6)), F32))
+        y = swapped(data(g, (g.pick(1, 2), g.pick(1, 2, 3), g.pick(2, 4), g.pick(2, 6))))
         pads = [g.near(0, 1), g.near(0, 1), *g.pick((1, 1, 0, 0, 1, 1), (0, 2, 0, 0, 2, 0))]
         y = padded(g, y, pads, g.near("constant", "edge"), g.near(None, 1.0))
         n, c, h, w = y.shape
         need(h % 2 == w % 2 == 0)
         return swapped(g.op("SpaceToDepth", y, blocksize=2, shape=(n, 4 * c, h // 2, w // 2)))
-    y = swapped(operand(g, (g.pick(4, 8), g.pick(1, 2, 4), g.pick(2, 3), g.pick(2, 3)), F32))
+    y = swapped(data(g, (g.pick(4, 8), g.pick(1, 2, 4), g.pick(2, 3), g.pick(2, 3))))
     n, c, h, w = y.shape
     need(c % 4 == 0)
     y = g.op("DepthToSpace", y, blocksize=2, mode=g.near(None, "CRD"), shape=(n, c // 4, 2 * h, 2 * w))

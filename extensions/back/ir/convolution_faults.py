@@ -5,7 +5,7 @@ from __future__ import annotations
 from extensions.back.ir.fences import Fence, behind_fence, upstream
 from extensions.common.windows import with_room_for_a_window
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
-from extensions.ops.elementwise import Binary, Div, Mul, Unary, Variadic
+from extensions.ops.elementwise import Binary, Div, Mul, Neg, Unary, Variadic
 from extensions.ops.movement import Slice
 from extensions.ops.pooling import AveragePool, MaxPool
 from extensions.ops.window import Window
@@ -13,7 +13,7 @@ from mo.graph import dims
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import Priority, either, lowering, rule, weights
+from mo.middle.rules import Priority, lowering, rule
 from mo.ops.pad import Pad
 
 _CONVOLUTIONS = Conv, GroupConvolution, ConvTranspose, GroupConvolutionBackpropData
@@ -61,20 +61,23 @@ def add_channel_before_narrow_convolution(build: Build, node: Node, x: Tensor, w
     return with_second_channel(build, node, x, w)
 
 
-_SCALED = either(*(op.of("source", weights("scale")).shared() for op in (Mul, Div)))
+def _is_scale(node: Node) -> bool:
+    return node.definition is Neg or (node.definition in (Mul, Div) and any(x and x.is_constant for x in node.inputs))
 
 
-@rule(*(op.of(_SCALED, "w") for op in _CONVOLUTIONS), group="tune")
-def fence_scale_from_convolution(
-    build: Build, node: Node, x: Tensor, source: Tensor, scale: Tensor, w: Tensor
-) -> list[Tensor] | None:
+def _fits_no_kernel(y: Tensor, x: Tensor, w: Tensor) -> bool:
+    """Whether a constant varies over the image as the kernel does, or the data still lacks its channels."""
+    if not y.is_constant:
+        return y.rank < x.rank or y.shape[1] != x.shape[1]
+    pairs = list(zip(y.shape[::-1], w.shape[2 - x.rank :][::-1], strict=False))
+    return any(size != 1 for size, _ in pairs) and all(size in (1, kernel) for size, kernel in pairs)
+
+
+@rule(*_CONVOLUTIONS, group="tune")
+def fence_scale_from_convolution(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
     """OpenVINO would move a scale into the kernel though it varies over the image, or widens the channels."""
-    if source.rank < x.rank or source.shape[1] != x.shape[1]:
-        return behind_fence(build, node, x)
-    pairs = list(zip(scale.shape[::-1], w.shape[2 - x.rank :][::-1], strict=False))
-    if all(size == 1 for size, _ in pairs) or any(size not in (1, kernel) for size, kernel in pairs):
-        return None
-    return behind_fence(build, node, x)
+    is_moved = _is_scale(x.node) and any(_fits_no_kernel(y, x, w) for y in upstream(x, _is_scale))
+    return behind_fence(build, node, x) if is_moved else None
 
 
 def _passes_strides(node: Node) -> bool:

@@ -170,12 +170,13 @@ MERGES = {
     "fence_scale_from_convolution": [
         case(
             f"float[{shape}] x",
-            "t = Mul(x, scale)  y = Conv(t, w)",
+            f"t = Mul(x, scale)  s = {step}(t)  y = Conv(s, w)",
             feed,
             scale=normal(1, 3, 1, 1),
             w=normal(2, 3, 1, 1),
         )
         for shape, feed in (("1,1,4,4", None), ("4,4", None), ("1,c,4,4", {"x": normal(1, 1, 4, 4)}))
+        for step in ("Identity", "Neg")
     ],
     "slice_before_pointwise_convolution": [
         case("float[1,4,4,4] x", f"{HALVES}  z = Neg(a)  r = Relu(b)  y = Conv<strides=[2,2]>(r, u)", **FILTERS)

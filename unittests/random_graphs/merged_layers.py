@@ -2,7 +2,7 @@
 
 import math
 
-from unittests.random_graphs import arithmetic, movement
+from unittests.random_graphs import arithmetic, layers, movement, quantized
 from unittests.random_graphs.arithmetic import combine, data, narrower, operand, reduced, static
 from unittests.random_graphs.draft import F32
 from unittests.random_graphs.layers import affine, product
@@ -222,6 +222,22 @@ def joined_in_place(g, x):
     return g.pick(arithmetic.softmax, affine, lambda g, y: _convolved(g, y, 8))(g, g.pick(y, low, high, parts[0]))
 
 
+def _gated(g, x):
+    return combine(g, g.pick("Add", "Mul", "Sub"), x, g.pick(arithmetic.activation, affine, lambda g, y: y)(g, x))
+
+
+def integer_layers(g, x):
+    """Products of codes, with and without a quantizer between them and what follows."""
+    followers = layers.pool, layers.resize, affine, arithmetic.unary, arithmetic.binary, movement.concat, _gated
+    usual, g.quantization = g.quantization, 85
+    for _ in range(g.pick(1, 2, 3)):
+        x = g.attempt(g.pick(layers.convolution, layers.convolution, layers.dense), quantized.maybe(g, x)) or x
+        x = quantized.maybe(g, x) if g.chance(40) else x
+        x = g.attempt(g.among(followers), x) or x
+    g.quantization = usual
+    return x
+
+
 STEPS = [convolved_in_groups, reordered_colours, residual, resized_twice, product_of_merged_batches]
 STEPS += [product_of_moved_axes, spelled_group_normalization, spelled_cell, stacked_recurrent, pooled_by_reduction]
-STEPS += [joined_in_place, channels_last, strided_behind_arithmetic]
+STEPS += [joined_in_place, channels_last, strided_behind_arithmetic, integer_layers, integer_layers]

@@ -87,7 +87,7 @@ def stored(g, shape, bound=2):
     if shape and g.opset >= 13 and g.chance(70):
         axis = g.axis(min(len(shape), 2))
         sizes, attributes = [shape[axis]], {"axis": g.spelled(axis, len(shape))}
-        if g.opset >= 21 and g.chance(60):
+        if g.opset >= 21 and g.chance(60 if len(shape) < 3 else 15):
             attributes["block_size"] = block = g.among(
                 [size for size in (2, 3, 4, 8, 16, 32) if size <= max(shape[axis], 2)]
             )
@@ -96,7 +96,8 @@ def stored(g, shape, bound=2):
     limits = ml_dtypes.iinfo(dtype)
     scale = g.constant(g.numbers.uniform(0.5, 1, sizes) * 2 * bound / (limits.max - limits.min), F32)
     zero = g.constant(_codes(g, sizes, dtype, g.pick(1, 3)), dtype) if not limits.min or g.chance(50) else None
-    return dequantized(g, g.constant(_codes(g, shape, dtype), dtype), Grid(scale, zero, dtype, attributes), bound)
+    codes = _codes(g, shape, dtype, g.pick(64, 64, 128))  # Wider ones are multiplied as floats.
+    return dequantized(g, g.constant(codes, dtype), Grid(scale, zero, dtype, attributes), bound)
 
 
 def dequantized_weights(g, x):

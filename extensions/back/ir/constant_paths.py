@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from extensions.back.ir.fences import Fence, computed, is_elementwise, only_reshapes
 from extensions.back.ir.low_precision import CONVOLUTIONS, NoteQuantizers
-from extensions.back.stages import Lower
+from extensions.back.stages import Tune
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Add, Div, Mul, Sub
@@ -38,21 +38,21 @@ def _constant_paths(graph: BaseGraph) -> dict[Node, _Ops]:
     return paths
 
 
-def _is_left_unfolded(ops: _Ops) -> bool:
+def _is_left_unfolded(ops: _Ops, is_quantized: bool) -> bool:
     """Whether the plugin runs such a path once, where it folds the others."""
-    return not ops.isdisjoint(_NEVER_FOLDED) or (CastCodes in ops and not ops <= _ALWAYS_FOLDED)
+    return not ops.isdisjoint(_NEVER_FOLDED) or (CastCodes in ops and (is_quantized or not ops <= _ALWAYS_FOLDED))
 
 
 def _may_spoil(reader: Node) -> bool:
     return is_elementwise(reader) or reader.definition in (ScaledDotProductAttention, Result)
 
 
-@placed(after=[Lower], before=[NoteQuantizers])
+@placed(after=[NoteQuantizers], before=[Tune])
 class StoreConstantPaths(Pass):
     """Stores what the plugin would compute only once, if a layer may overwrite it or it is an output.
 
-    Older releases let elementwise layers and attention work in its memory, which spoils the later inferences. And in a
-    quantized model the plugin may leave such an output unwritten.
+    Older releases let elementwise layers and attention work in its memory, which spoils the later inferences. In a
+    quantized model the plugin may leave such an output unwritten, and merges the scale of a term wrongly.
     """
 
     stage = "back"
@@ -60,7 +60,7 @@ class StoreConstantPaths(Pass):
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
         paths = _constant_paths(graph)
         stored: list[Tensor] = []
-        for node in (node for node, ops in paths.items() if _is_left_unfolded(ops)):
+        for node in (node for node, ops in paths.items() if _is_left_unfolded(ops, graph.notes.is_quantized)):
             for y in node.outputs:
                 if any(_may_spoil(reader) and (reader not in paths or not reader.outputs) for reader, _ in y.consumers):
                     stored.append(y)

@@ -208,18 +208,6 @@ def fence_filters_scaled_within(build: Build, node: Node, x: Tensor, w: Tensor) 
     return build.like(node, x, fenced_weights(build, w)) if is_mixed else None
 
 
-@rule(*CONVOLUTIONS, group="tune")
-def fence_unsigned_filters(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
-    """Of uint8 filters, a transposed convolution loses the zero point. Another may have no kernel without one."""
-    if not is_quantized(build) or not is_from_constants(w) or not _may_be_codes(x):
-        return None
-    steps = list(upstream(w, keeps_codes))
-    has_kernel = node.definition in (Conv, GroupConvolution) and any(y.node.definition is Sub for y in steps)
-    if has_kernel or all(y.dtype != np.uint8 for y in steps):
-        return None
-    return build.like(node, build(Fence, x), fenced_weights(build, w))
-
-
 def _shifts_values(node: Node) -> bool:
     """Whether it is a Sub of something else than a zero point."""
     return node.definition is Sub and all(x and x.node.definition is not CastCodes for x in node.inputs[:1])

@@ -9,6 +9,7 @@ from unittests.extensions.back.ir import test_dynamic_products
 from unittests.extensions.back.ir import test_false_dequantizations as beside_products
 from unittests.extensions.back.ir import test_plugin_faults as faults
 from unittests.extensions.back.ir.test_false_merges import MERGES, noise_with
+from unittests.extensions.back.ir.test_integer_kernels import KERNELS
 from unittests.soundness.examples.making import (
     EXAMPLES,
     branches,
@@ -345,6 +346,6 @@ example("fence_moved_signed_codes")(partial(beside_products.signed_codes_before,
 
 example("fence_noise_from_number")(partial(noise_with, "Mul", -2.0))
 
-for name, cases in MERGES.items():
+for name, cases in (MERGES | KERNELS).items():
     if name not in EXAMPLES:
         example(name)(partial(cases.__getitem__, 0))

@@ -1,0 +1,67 @@
+"""Integer products that the plugin's kernels get wrong, or that it fuses wrongly with the layers behind them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from extensions.back.ir.fences import Fence, downstream, is_elementwise, is_from_constants, upstream
+from extensions.back.ir.low_precision import CONVOLUTIONS, fenced_weights, is_integer_product, is_quantized, keeps_codes
+from extensions.ops.convolution import Conv, GroupConvolution
+from extensions.ops.elementwise import Div, Mul, Neg, Sub
+from extensions.ops.linear import MatMul
+from extensions.ops.quantization import FakeQuantize
+from extensions.ops.shapes import Shape
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import Priority, rule
+
+
+def _runs_on_codes(build: Build, node: Node) -> bool:
+    return is_quantized(build) and is_integer_product(node)
+
+
+def _on_floats(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor]:
+    return build.like(node, build(Fence, x), fenced_weights(build, w))
+
+
+@rule(*CONVOLUTIONS, group="tune")
+def fence_unsigned_filters(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
+    """Of uint8 filters, a transposed convolution loses the zero point. Another may have no kernel without one."""
+    if not _runs_on_codes(build, node):
+        return None
+    steps = list(upstream(w, keeps_codes))
+    has_kernel = node.definition in (Conv, GroupConvolution) and any(y.node.definition is Sub for y in steps)
+    return None if has_kernel or all(y.dtype != np.uint8 for y in steps) else _on_floats(build, node, x, w)
+
+
+@rule(GroupConvolution, group="tune")
+def fence_codes_from_grouped_volume(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
+    """In three dimensions, the plugin's kernel for groups gets the padding of codes with a zero point wrong."""
+    return _on_floats(build, node, x, w) if x.rank == 5 and _runs_on_codes(build, node) else None
+
+
+def _is_scale(node: Node) -> bool:
+    return node.definition in (Mul, Div, Neg) and sum(not is_from_constants(x) for x in node.inputs if x) == 1
+
+
+@rule(*CONVOLUTIONS, MatMul, group="tune", priority=Priority.LATEST)
+def fence_shared_integer_sums(build: Build, node: Node) -> Tensor | None:
+    """Without a bias, each reader gets a copy of the sums' scale, and the plugin then applies all of them to each."""
+    if not _runs_on_codes(build, node):
+        return None
+    scaled = downstream(node.outputs[0], _is_scale)
+    is_shared = any(sum(reader.definition is not Shape for reader, _ in y.consumers) > 1 for y in scaled)
+    return build(Fence, build.like(node, *node.inputs)[0]) if is_shared else None
+
+
+@rule(MatMul, group="tune")
+def fence_product_from_quantized_image(build: Build, node: Node, b: Tensor) -> Tensor | None:
+    """OpenVINO gives a convolution's quantizer bounds for each channel, which a product before it takes for columns."""
+    (y,) = node.outputs
+    if y.rank < 4 or not is_quantized(build) or not is_from_constants(b):
+        return None
+    chain = downstream(y, lambda step: is_elementwise(step) or step.definition is FakeQuantize)
+    codes = (z for x in chain if x.node.definition is FakeQuantize for z in downstream(x, keeps_codes))
+    is_convolved = any(reader.definition in CONVOLUTIONS for z in codes for reader, _ in z.consumers)
+    return build(Fence, build.like(node, *node.inputs)[0]) if is_convolved else None

@@ -8,6 +8,7 @@ BIN := $(VENV)/bin
 OLDEST_TESTS := \
 	unittests/extensions/back/ir/test_old_openvino.py \
 	unittests/extensions/back/ir/test_false_merges.py \
+	unittests/extensions/back/ir/test_integer_kernels.py \
 	unittests/extensions/back/ir/test_dynamic_products.py \
 	unittests/mo/back/onnx/test_kernels.py \
 	unittests/mo/editing \
@@ -33,7 +34,7 @@ test-oldest:
 	$(MAKE) VENV=$(VENV)/oldest $(VENV)/oldest/.installed-oldest
 	$(VENV)/oldest/bin/python -m pytest $(OLDEST_TESTS) $(ARGS)
 	$(VENV)/oldest/bin/pip install --quiet --disable-pip-version-check --no-deps --upgrade --target $(VENV)/between openvino==2025.3.0
-	PYTHONPATH=$(VENV)/between $(VENV)/oldest/bin/python -m pytest $(wordlist 1,2,$(OLDEST_TESTS)) $(ARGS)
+	PYTHONPATH=$(VENV)/between $(VENV)/oldest/bin/python -m pytest $(wordlist 1,3,$(OLDEST_TESTS)) $(ARGS)
 
 # The tests of the rules that compete most, with their files in the reverse order. ARGS=unittests takes all tests.
 test-reversed: $(VENV)/.installed-test

@@ -79,7 +79,7 @@ def _window(g, x, dilates, rounds_up=False, may_exceed=False):
 def convolution(g, x):
     x = _image(g, x)
     x = g.pick(affine, _with_border)(g, x) if g.chance(60) else x
-    need(x.rank > 2 and is_static(channels := x.shape[1]) and channels)
+    need(2 < x.rank < 6 and is_static(channels := x.shape[1]) and channels)
     group = g.among([count for count in (1, 1, 2, channels) if channels % count == 0])
     (options, spatial), filters, op = _window(g, x, True), group * g.pick(1, 2, 1, 8), g.near("Conv", "ConvTranspose")
     op = g.pick(op, op, op, "ConvTranspose")
@@ -169,7 +169,7 @@ def gemm(g, x):
 
 def dense(g, x):
     fits = x.rank > 1 and is_static(x.shape[-1]) and x.shape[-1]
-    x = _suited(g, x, fits, (*g.shape(1, 1, 2), g.pick(2, 3, 4, 16, 40, 64)))
+    x = _suited(g, x, fits, (*g.shape(1, 1, 2), g.pick(2, 3, 4, 9, 16, 40, 64)))
     if g.chance(50):
         y = product(g, x, _mixing(g, (x.shape[-1], g.pick(2, 3, 4, 1, 16, 32)), x.dtype, x.shape[-1]))
     elif x.rank == 2:

@@ -222,6 +222,13 @@ def joined_in_place(g, x):
     return g.pick(arithmetic.softmax, affine, lambda g, y: _convolved(g, y, 8))(g, g.pick(y, low, high, parts[0]))
 
 
+def pooled_and_activated(g, x):
+    x = _convolved(g, _image(g, g.pick(3, 8)), g.pick(3, 8), g.pick(1, 3))
+    need(all(map(least, x.shape[2:])))
+    y = g.op(g.near("MaxPool", "AveragePool"), x, kernel_shape=[2, 2], pads=[0, 0, 1, 1])
+    return g.pick(arithmetic.activation, arithmetic.unary, layers.gated_activation)(g, y)
+
+
 def _gated(g, x):
     return combine(g, g.pick("Add", "Mul", "Sub"), x, g.pick(arithmetic.activation, affine, lambda g, y: y)(g, x))
 
@@ -240,4 +247,5 @@ def integer_layers(g, x):
 
 STEPS = [convolved_in_groups, reordered_colours, residual, resized_twice, product_of_merged_batches]
 STEPS += [product_of_moved_axes, spelled_group_normalization, spelled_cell, stacked_recurrent, pooled_by_reduction]
+STEPS += [pooled_and_activated]
 STEPS += [joined_in_place, channels_last, strided_behind_arithmetic, integer_layers, integer_layers]

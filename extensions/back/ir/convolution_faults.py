@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from extensions.back.ir.fences import Fence, behind_fence, upstream
+from extensions.back.ir.fences import Fence, Wall, behind_fence, downstream, is_elementwise, only_reshapes, upstream
+from extensions.back.ir.pad import GrowingPad
+from extensions.common.flow import moved_ports
 from extensions.common.windows import with_room_for_a_window
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
-from extensions.ops.elementwise import Binary, Div, Mul, Neg, Unary, Variadic
+from extensions.ops.elementwise import Div, Mul, Neg
 from extensions.ops.movement import Slice
 from extensions.ops.pooling import AveragePool, MaxPool
 from extensions.ops.window import Window
@@ -80,9 +82,21 @@ def fence_scale_from_convolution(build: Build, node: Node, x: Tensor, w: Tensor)
     return behind_fence(build, node, x) if is_moved else None
 
 
+@rule(*_CONVOLUTIONS, group="tune")
+def copy_single_open_channel(build: Build, node: Node) -> Tensor | None:
+    """If the open width of a single channel turns out to be 1, the layers that move it mistake its layout."""
+    (y,) = node.outputs
+    if y.rank < 4 or y.shape[1] != 1 or dims.is_static(y.shape[2:]) or dims.differ(y.shape[-1], 1):
+        return None
+    chain = downstream(y, lambda step: is_elementwise(step) or step.definition is Fence)
+    readers = (reader for x in chain for reader, _ in x.consumers if not only_reshapes(reader))
+    is_moved = any(reader.definition is GrowingPad or moved_ports(reader) is not None for reader in readers)
+    return build(Wall, build.like(node, *node.inputs)[0]) if is_moved else None
+
+
 def _passes_strides(node: Node) -> bool:
     op = node.definition
-    return bool(op and (issubclass(op, Unary | Binary | Variadic) or (op is Conv and _pointwise_window(node))))
+    return bool(op and (op.elementwise or op is Fence or (op is Conv and _pointwise_window(node))))
 
 
 def _spoils_strides(x: Tensor) -> bool:
@@ -111,7 +125,7 @@ def slice_before_pointwise_convolution(build: Build, node: Node, x: Tensor, w: T
     pads, count = _pads(node, len(window)), len(window)
     if any(pads):
         x = build(Pad, x, [0, 0, *pads[:count]], [0, 0, *pads[count:]])
-    elif not _passes_strides(x.node) or not any(map(_spoils_strides, upstream(x, _passes_strides))):
+    elif not _passes_strides(x.node) or not any(map(_spoils_strides, upstream(x, _passes_strides, reach=None))):
         return None
     x = build(Slice, x, [0] * count, [dims.LARGEST] * count, list(range(2, x.rank)), window.strides)
     return build.like(node, x, w, strides=None, pads=None, auto_pad="NOTSET")

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from extensions.back.ir.fences import behind_fence, downstream, is_elementwise, is_from_constants, upstream
+from extensions.back.ir.fences import Fence, behind_fence, downstream, is_elementwise, is_from_constants, upstream
 from extensions.back.ir.pad import GrowingPad
 from extensions.ops.activations import ReLU, Sigmoid
 from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv, GroupConvolution
-from extensions.ops.elementwise import Add, Mul, Tanh
+from extensions.ops.elementwise import Add, Div, Mul, Neg, Sub, Tanh
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Concat, Slice, Transpose
+from extensions.ops.pooling import MaxPool
 from extensions.ops.quantization import CastCodes, FakeQuantize
 from extensions.ops.random_numbers import UniformNoise
+from extensions.ops.shapes import Shape
 from extensions.ops.split import SPLITS
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -64,6 +66,24 @@ def fence_noise_from_number(build: Build, node: Node, inputs: list[Tensor]) -> l
     x, number = inputs if inputs[1].is_constant else inputs[::-1]
     is_noise = any(y.node.definition is UniformNoise for y in upstream(x, lambda step: step.definition is Cast))
     return behind_fence(build, node, x) if is_noise and number.is_constant and number.size == 1 else None
+
+
+def _is_affine(node: Node) -> bool:
+    return node.definition in (Add, Sub, Mul, Div, Neg) and sum(not is_from_constants(x) for x in node.inputs if x) == 1
+
+
+@rule(MaxPool, group="tune")
+def fence_pool_from_activation(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """The plugin moves an activation before the pool and into a convolution, even one that falls somewhere."""
+    readers = [reader for reader, _ in node.outputs[0].consumers if reader.definition is not Shape]
+    if not readers or not all(map(is_elementwise, readers)):
+        return None
+    if len(readers) == 1 and readers[0].definition in (ReLU, Add, Sub, Mul, Div):
+        return None
+    if all(y.node.definition not in (Conv, GroupConvolution) for y in upstream(x, _is_affine)):
+        return None
+    pooled, *indices = build.like(node, x)
+    return [build(Fence, pooled), *indices]
 
 
 _GATE = either(*(op.of(Add.of().shared()).named("gate").shared() for op in (Sigmoid, Tanh, ReLU)))

@@ -65,14 +65,14 @@ def only_rearranges(node: Node) -> bool:
     return only_reshapes(node) or node.definition is Transpose
 
 
-def upstream(start: Tensor, passes: Callable[[Node], bool]) -> Iterator[Tensor]:
+def upstream(start: Tensor, passes: Callable[[Node], bool], reach: int | None = _REACH) -> Iterator[Tensor]:
     """The tensor, and the nearest of those that reach it through such nodes."""
 
     def sources(tensor: Tensor) -> Iterable[Tensor]:
         node = tensor.node
         return filter(None, node.inputs[: 1 if only_reshapes(node) else None]) if passes(node) else ()
 
-    return _nearest(start, sources)
+    return _nearest(start, sources, reach)
 
 
 def downstream(start: Tensor, passes: Callable[[Node], bool]) -> Iterator[Tensor]:
@@ -80,15 +80,18 @@ def downstream(start: Tensor, passes: Callable[[Node], bool]) -> Iterator[Tensor
     return _nearest(start, lambda x: (y for reader, _ in x.consumers if passes(reader) for y in reader.outputs))
 
 
-def _nearest(start: Tensor, neighbours: Callable[[Tensor], Iterable[Tensor]]) -> Iterator[Tensor]:
-    found = [start]
+def _nearest(
+    start: Tensor, neighbours: Callable[[Tensor], Iterable[Tensor]], reach: int | None = _REACH
+) -> Iterator[Tensor]:
+    found, seen = [start], {start}
     for tensor in found:
         yield tensor
         for other in neighbours(tensor):
-            if len(found) == _REACH:
+            if len(found) == reach:
                 break
-            if other not in found:
+            if other not in seen:
                 found.append(other)
+                seen.add(other)
 
 
 def is_returned(x: Tensor) -> bool:

@@ -1,16 +1,26 @@
-"""Integer products that the plugin's kernels get wrong, or that it fuses wrongly with the layers behind them."""
+"""Products of codes that the plugin's kernels get wrong, or that it fuses wrongly with the layers behind them."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.ir.fences import Fence, downstream, is_elementwise, is_from_constants, upstream
-from extensions.back.ir.low_precision import CONVOLUTIONS, fenced_weights, is_integer_product, is_quantized, keeps_codes
+from extensions.back.ir.fences import Fence, behind_fence, downstream, is_elementwise, is_from_constants, upstream
+from extensions.back.ir.linear import inner_axes
+from extensions.back.ir.low_precision import (
+    CONVOLUTIONS,
+    fenced_weights,
+    is_integer_product,
+    is_quantized,
+    keeps_codes,
+)
+from extensions.ops.cast import type_range
 from extensions.ops.convolution import Conv, GroupConvolution
 from extensions.ops.elementwise import Div, Mul, Neg, Sub
 from extensions.ops.linear import MatMul
 from extensions.ops.quantization import FakeQuantize
+from extensions.ops.reduce import ReduceMax, ReduceMin
 from extensions.ops.shapes import Shape
+from mo.graph.dtypes import describe, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -27,18 +37,53 @@ def _on_floats(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor]:
 
 @rule(*CONVOLUTIONS, group="tune")
 def fence_unsigned_filters(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
-    """Of uint8 filters, a transposed convolution loses the zero point. Another may have no kernel without one."""
+    """Of unsigned filters, a transposed convolution loses the zero point. Another may have no kernel without one."""
     if not _runs_on_codes(build, node):
         return None
     steps = list(upstream(w, keeps_codes))
     has_kernel = node.definition in (Conv, GroupConvolution) and any(y.node.definition is Sub for y in steps)
-    return None if has_kernel or all(y.dtype != np.uint8 for y in steps) else _on_floats(build, node, x, w)
+    return (
+        None
+        if has_kernel or not any(is_integer(y.dtype) and not type_range(y.dtype)[0] for y in steps)
+        else _on_floats(build, node, x, w)
+    )
 
 
 @rule(GroupConvolution, group="tune")
-def fence_codes_from_grouped_volume(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
+def fence_codes_from_volume(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
     """In three dimensions, the plugin's kernel for groups gets the padding of codes with a zero point wrong."""
     return _on_floats(build, node, x, w) if x.rank == 5 and _runs_on_codes(build, node) else None
+
+
+@rule(GroupConvolution, group="tune")
+def fence_returned_codes_from_groups(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
+    """Signed codes stay signed if they are an output, and then the kernel for groups drops a bit of each weight."""
+    codes = (y for y in upstream(x, keeps_codes) if y.dtype == np.int8)
+    is_returned = any(
+        reader.op == "Result"
+        for y in codes
+        for z in downstream(y, keeps_codes)
+        if z.dtype == y.dtype
+        for reader, _ in z.consumers
+    )
+    return _on_floats(build, node, x, w) if is_returned and _runs_on_codes(build, node) else None
+
+
+def has_4_bits(w: Tensor) -> bool:
+    return is_from_constants(w) and any(
+        x.dtype.isbuiltin != 1 and describe(x.dtype).bits < 8 for x in upstream(w, lambda node: True)
+    )
+
+
+@rule(MatMul, group="tune")
+def fence_odd_rows_of_4_bits(
+    build: Build, node: Node, a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool
+) -> list[Tensor] | None:
+    """The plugin's kernel takes such weights in pairs along the sum, and misreads them if one is left over."""
+    if b.is_constant or b.node.definition is Fence or not has_4_bits(b):
+        return None
+    depth = int(b.shape[inner_axes(a, b, transpose_a, transpose_b)[1]])
+    return behind_fence(build, node, b) if depth % 2 else None
 
 
 def _is_scale(node: Node) -> bool:
@@ -55,13 +100,25 @@ def fence_shared_integer_sums(build: Build, node: Node) -> Tensor | None:
     return build(Fence, build.like(node, *node.inputs)[0]) if is_shared else None
 
 
+def _quantizers_behind(x: Tensor) -> list[Tensor]:
+    """The results of those that the plugin may compute inside the layer that gives this tensor."""
+    chain = downstream(x, lambda step: is_elementwise(step) or step.definition is FakeQuantize)
+    return [y for y in chain if y.node.definition is FakeQuantize]
+
+
+@rule(ReduceMax, ReduceMin, group="tune")
+def fence_extreme_from_quantizer(build: Build, node: Node) -> Tensor | None:
+    """With a quantizer inside it, the plugin keeps the extreme in the quantizer's type before it is scaled."""
+    is_fused = is_quantized(build) and _quantizers_behind(node.outputs[0])
+    return build(Fence, build.like(node, *node.inputs)[0]) if is_fused else None
+
+
 @rule(MatMul, group="tune")
 def fence_product_from_quantized_image(build: Build, node: Node, b: Tensor) -> Tensor | None:
     """OpenVINO gives a convolution's quantizer bounds for each channel, which a product before it takes for columns."""
     (y,) = node.outputs
     if y.rank < 4 or not is_quantized(build) or not is_from_constants(b):
         return None
-    chain = downstream(y, lambda step: is_elementwise(step) or step.definition is FakeQuantize)
-    codes = (z for x in chain if x.node.definition is FakeQuantize for z in downstream(x, keeps_codes))
+    codes = (z for x in _quantizers_behind(y) for z in downstream(x, keeps_codes))
     is_convolved = any(reader.definition in CONVOLUTIONS for z in codes for reader, _ in z.consumers)
     return build(Fence, build.like(node, *node.inputs)[0]) if is_convolved else None

@@ -252,11 +252,23 @@ def fence_scales_from_gather(build: Build, node: Node, data: Tensor, indices: Te
 
 @rule(Pad, GrowingPad, group="tune")
 def fence_scales_from_pad(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
-    """OpenVINO moves a scale for each channel behind a Pad that shifts the channels and keeps their number."""
-    x, before = inputs[:2]
-    if not is_quantized(build) or (before.is_constant and not before.value[:2].any()):
+    """OpenVINO moves scales behind a Pad that shifts their channels, or whose fill they then scale too."""
+    (x, before), fill = inputs[:2], node.input(3)
+    if not is_quantized(build) or x.dtype.kind != "f":
         return None
-    return behind_fence(build, node, x) if _has_parameters_by_channel(x) else None
+    if fill and not (fill.is_constant and fill.item() == 0) and (_scales_of(x) or _shifts_of(x)):
+        return behind_fence(build, node, x)
+    shifts_channels = not before.is_constant or before.value[:2].any()
+    return behind_fence(build, node, x) if shifts_channels and _has_parameters_by_channel(x) else None
+
+
+@rule(Mul.of("x", weights("scale")), group="tune")
+def fence_scale_of_zero(build: Build, node: Node, x: Tensor, scale: Tensor) -> Tensor | None:
+    """OpenVINO takes any scale for a dequantization, and divides by it to move it behind a bound or a sum."""
+    if not is_quantized(build) or x.dtype.kind != "f" or is_from_constants(x) or scale.value.all():
+        return None
+    is_moved = any(keeps_codes(reader) or reader.definition in (Max, Min) for reader in node.consumers())
+    return build(Fence, build.like(node, *node.inputs)[0]) if is_moved else None
 
 
 @rule(*REDUCTIONS, group="tune")

@@ -18,6 +18,8 @@ from extensions.back.ir.fences import (
     only_reshapes,
     upstream,
 )
+from extensions.back.ir.integer_kernels import has_4_bits
+from extensions.back.ir.low_precision import is_integer_product, is_quantized
 from extensions.back.ir.tensor_layers import TrimmedGatherElements
 from extensions.back.quantization import stored_in_bytes
 from extensions.back.stages import Tune
@@ -39,7 +41,7 @@ from extensions.ops.window import Window
 from mo.graph import dims
 from mo.graph.base import BaseGraph
 from mo.graph.dims import Dim
-from mo.graph.dtypes import FLOAT32, FLOAT64, INT64, Array, describe, is_integer
+from mo.graph.dtypes import FLOAT32, FLOAT64, INT64, Array, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -156,10 +158,33 @@ def fence_single_column_of_blocks(build: Build, node: Node, a: Tensor, b: Tensor
     return behind_fence(build, node, b) if b.rank == 2 and 1 in b.shape and is_from_constants(b) else None
 
 
-def _has_4_bits(w: Tensor) -> bool:
-    return is_from_constants(w) and any(
-        x.dtype.isbuiltin != 1 and describe(x.dtype).bits < 8 for x in upstream(w, lambda node: True)
+@rule(MatMul.of("a", Mul.of("steps", scalar("scale")).shared()), group="tune")
+def repeat_scale_for_each_column(
+    build: Build, node: Node, a: Tensor, b: Tensor, steps: Tensor, scale: float, transpose_b: bool
+) -> list[Tensor] | None:
+    """For a single row, 2024.6 reads the one scale of a compressed matrix as if each column had its own."""
+    if b.rank != 2 or steps.is_constant or not is_from_constants(steps):
+        return None
+    if is_integer_product(node) or (columns := int(b.shape[not transpose_b])) == 1:
+        return None
+    scales = np.full((columns, 1) if transpose_b else (1, columns), scale, b.dtype)
+    return build.like(node, a, build(Mul, steps, scales))
+
+
+_SCALED = either(*(op.of("source", weights("scale")).shared() for op in (Mul, Div)))
+
+
+@rule(Add.of(_SCALED, weights("shift")), Sub.of(_SCALED, weights("shift")), group="tune")
+def fence_scale_from_crossing_shift(
+    build: Build, node: Node, inputs: list[Tensor], scale: Tensor, shift: Tensor
+) -> list[Tensor] | None:
+    """In a quantized model 2024.6 divides a shift by the scale before it as if both lay along one axis."""
+    crosses = 1 not in (scale.size, shift.size) and dims.broadcast(scale.shape, shift.shape) not in (
+        scale.shape,
+        shift.shape,
     )
+    scaled = next(x for x in inputs if x is not shift)
+    return behind_fence(build, node, scaled) if crosses and is_quantized(build) else None
 
 
 def _has_constant_operand(node: Node) -> bool:
@@ -169,7 +194,7 @@ def _has_constant_operand(node: Node) -> bool:
 @rule(MatMul, group="tune")
 def fence_scale_from_4_bit_product(build: Build, node: Node, b: Tensor) -> Tensor | None:
     """2025.2 to 2025.4 get a product with such weights wrong if they take in a scale behind it."""
-    if b.is_constant or not _has_4_bits(b):
+    if b.is_constant or not has_4_bits(b):
         return None
     chain = downstream(node.outputs[0], lambda step: _has_constant_operand(step) or only_rearranges(step))
     if all(x.node.definition not in (Sub, Mul, Div, Neg) for x in chain):
@@ -189,7 +214,7 @@ def add_channel_before_dilated_volume(build: Build, node: Node, x: Tensor, w: Te
 @rule(*(op.of(keepdims=False) for op in REDUCTIONS), group="tune")
 def keep_axes_of_transposed_total(build: Build, node: Node, data: Tensor) -> Tensor | None:
     """Before 2025.3 they move a Transpose behind a reduction to a scalar, which it then leaves unwritten."""
-    sources = upstream(data, lambda step: is_elementwise(step) or only_reshapes(step))
+    sources = upstream(data, lambda step: is_elementwise(step) or only_reshapes(step) or step.definition in REDUCTIONS)
     if node.outputs[0].rank or all(x.node.definition is not Transpose for x in sources):
         return None
     return build(Reshape, build(Fence, build.like(node, *node.inputs, keepdims=True)[0]), [])

@@ -15,9 +15,9 @@ def normal(*shape):
     return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
 
 
-def case(inputs, body, feed=None, **constants):
+def case(inputs, body, feed=None, opset=20, **constants):
     """A model whose outputs are y and z, with inputs for it."""
-    model = parsed(f"({inputs}) => () {{ {body} }}")
+    model = parsed(f"({inputs}) => () {{ {body} }}", opset)
     for name, value in constants.items():
         array = np.asarray(value)
         model.graph.initializer.append(
@@ -179,7 +179,8 @@ MERGES = {
         for step in ("Identity", "Neg")
     ],
     "slice_before_pointwise_convolution": [
-        case("float[1,4,4,4] x", f"{HALVES}  z = Neg(a)  r = Relu(b)  y = Conv<strides=[2,2]>(r, u)", **FILTERS)
+        case("float[1,4,4,4] x", f"{HALVES}  z = Neg(a)  r = {step}  y = Conv<strides=[2,2]>(r, u)", one=1.0, **FILTERS)
+        for step in ("Relu(b)", "Clip(b, one)")
     ],
     "fence_zero_beside_kept_size": [
         case(
@@ -189,6 +190,20 @@ MERGES = {
             {"x": normal(2, 2, 0, 2)},
             middle=[1, 2],
         )
+    ],
+    "fence_pool_from_activation": [
+        case("float[1,8,6,6] x", f"c = Conv(x, w)  p = MaxPool<kernel_shape=[2,2]>(c)  {step}", w=normal(8, 8, 1, 1))
+        for step in ("y = HardSwish(p)", "s = Sigmoid(p)  y = Mul(p, s)", "y = Abs(p)")
+    ],
+    "copy_single_open_channel": [
+        case(
+            "float[n,3,h,w] x",
+            f"t = ConvTranspose(x, k)  y = {step}",
+            {"x": normal(8, 3, 4, 1)},
+            k=normal(3, 1, 1, 1),
+            pads=[0, 0, 1, 2, 0, 0, 1, 2],
+        )
+        for step in ("Pad(t, pads)", "Concat<axis=3>(t, t)")
     ],
     # Only older releases need the rest.
     "fence_pair_from_extreme": [
@@ -269,6 +284,16 @@ def test_only_the_end_of_a_slice_has_a_known_length():
 def test_nothing_is_sliced_from_a_start_that_comes_at_run_time():
     body = "sizes = Shape(x)  y = Slice(sizes, start, end)"
     check_ir(*case("float x, int64[1] start", body, {"start": [0]}, end=[4]))
+
+
+def test_a_transposed_tensor_is_reduced_to_a_scalar_in_two_steps():
+    body = "t = Transpose(x)  r = ReduceSum<keepdims=0>(t, first)  y = ReduceSum<keepdims=0>(r, first)"
+    check_ir(*case("float[n,m] x", body, first=[0]))
+
+
+def test_a_relu_behind_a_pool_has_no_fence():
+    body = "c = Conv(x, u)  p = MaxPool<kernel_shape=[2,2]>(c)  y = Relu(p)"
+    assert "Maximum" not in check_ir(*case("float[1,2,4,4] x", body, **FILTERS))
 
 
 def test_true_groups_are_left_to_openvino():

@@ -1,5 +1,6 @@
 """Products of codes that the plugin's kernels get wrong, unless mo keeps them on floats or apart from their readers."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -22,6 +23,31 @@ def product(shape, op, k, tail="y = Identity(p)", zero=0, k_zero=0, **constants)
     return case(f"float[{shape}] x", body, **constants)
 
 
+def compressed(rows, k):
+    return case(
+        f"float[{rows},{len(k)}] x", "w = DequantizeLinear(k, fine)  y = MatMul(x, w)", opset=21, k=k, fine=0.0625
+    )
+
+
+def pooled(op):
+    body = f"p = {op}  {CONVOLVED}"
+    constants = {"zero": np.uint8(128), "step": 0.0625, "fine": 2.0**-8, "shift": np.int8(0), "axes": [2, 3]}
+    return case("float[2,8,2,3] x", f"t = Tanh(x)  {body}", filters=codes((2, 8, 1, 1)), **constants)
+
+
+def beside(inputs, body, feed=None, **constants):
+    """An integer product that is the output z makes OpenVINO take every scale for a dequantization."""
+    side = f"{quantized('d', 'image')}  w = DequantizeLinear(k, fine)  z = Conv(d, w)"
+    constants |= {"k": codes((2, 2, 1, 1)), "zero": np.uint8(0), "step": 0.125, "fine": 2.0**-8}
+    return case(f"float[1,2,2,2] image, {inputs}", f"{side}  {body}", feed, **constants)
+
+
+def with_returned_codes():
+    body = "z = QuantizeLinear(x, step, zero)  d = DequantizeLinear(z, step, zero)  w = DequantizeLinear(k, fine)"
+    constants = {"k": codes((16, 2, 1)), "zero": np.int8(0), "step": 0.125, "fine": 2.0**-8}
+    return case("float[4,4,3] x", f"{body}  y = Conv<group=2>(d, w)", **constants)
+
+
 CONVOLVED = f"{quantized('e', 'p')}  v = DequantizeLinear(filters, fine, shift)  y = Conv(e, v)"
 SHARED = "g = Abs(p)  y = Add(p, g)"
 
@@ -39,8 +65,42 @@ KERNELS = {
             shift=np.int8(0),
         ),
     ],
-    "fence_codes_from_grouped_volume": [
+    "fence_codes_from_volume": [
         product("1,32,3,3,3", "Conv<group=2, pads=[1,1,1,1,1,1]>", codes((2, 16, 2, 2, 2)), zero=131)
+    ],
+    "fence_returned_codes_from_groups": [with_returned_codes()],
+    "fence_odd_rows_of_4_bits": [compressed(6, codes((9, 8), reach=8).astype(ml_dtypes.int4))],
+    "repeat_scale_for_each_column": [compressed(1, codes((32, 64)))],
+    "fence_extreme_from_quantizer": [pooled("GlobalMaxPool(x)"), pooled("ReduceMin(t, axes)")],
+    "fence_scale_of_zero": [
+        product(
+            "2,4,2,2",
+            "Conv",
+            codes((4, 4, 1, 1)),
+            "m = Mul(p, scale)  y = Clip(m, low, high)",
+            scale=-0.0,
+            low=-1.0,
+            high=1.0,
+        )
+    ],
+    "fence_scales_from_pad": [
+        beside(
+            "float[n,m,1] x",
+            "s = Mul(x, tenth)  y = Pad(s, pads, one)",
+            {"x": normal(2, 2, 1)},
+            tenth=0.1,
+            pads=[0, 0, 2, 0, 0, 0],
+            one=1.0,
+        )
+    ],
+    "fence_scale_from_crossing_shift": [
+        beside(
+            "float[n,m,l] x",
+            "s = Div(x, column)  y = Sub(s, row)",
+            {"x": normal(4, 2, 2)},
+            column=[[1.25], [2.5]],
+            row=[0.75, -0.5],
+        )
     ],
     "fence_shared_integer_sums": [
         product("n,4,4,4", op, codes(shape), tail)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from extensions.back.ir.fences import behind_fence, downstream, is_from_constants, only_rearranges, upstream
+from extensions.back.ir.fences import Wall, behind_fence, downstream, is_from_constants, only_rearranges, upstream
 from extensions.back.ir.pad import GrowingPad
 from extensions.common.sizes import extents, quotient, vector
 from extensions.ops.activations import ReLU, Sigmoid
 from extensions.ops.blocks import SpaceToDepth
 from extensions.ops.cast import Cast
-from extensions.ops.elementwise import Add, Div, Max, Min, Mod, Mul, Pow, Sub, Tanh
+from extensions.ops.elementwise import Abs, Add, Div, Max, Min, Mod, Mul, Pow, Sub, Tanh
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast, Concat, Transpose
 from extensions.ops.selection import NonZero
-from extensions.ops.shapes import Reshape, Squeeze, Unsqueeze
+from extensions.ops.shapes import Reshape, Shape, Squeeze, Unsqueeze
 from extensions.ops.split import Split, VariadicSplit
 from mo.graph import dims
 from mo.graph.dtypes import BOOL
@@ -22,6 +22,17 @@ from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import either, rule, scalar
 from mo.ops.pad import Pad
+
+
+@rule(Abs, group="tune")
+def hide_sizes_from_abs(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """OpenVINO drops the Abs of a vector of floats that is computed from sizes, as it misjudges their bounds."""
+    if x.rank != 1:
+        return None
+    sources = [y.node for y in upstream(x, lambda step: step.definition not in (Shape, Wall), reach=None)]
+    if any(source.op == "Parameter" for source in sources) or all(source.definition is not Shape for source in sources):
+        return None
+    return build.like(node, build(Wall, x))
 
 
 @rule(NonZero.of(Cast.of().shared()), group="tune")

@@ -30,7 +30,7 @@ from extensions.ops.activations import LeakyReLU, PRelu, Softsign
 from extensions.ops.cast import type_range
 from extensions.ops.convolution import Conv
 from extensions.ops.elementwise import Abs, Add, Div, Less, Mul, Neg, Sub
-from extensions.ops.indexing import Gather, GatherElements, GatherND
+from extensions.ops.indexing import Gather, GatherElements, GatherND, ScatterND
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Concat, Slice, Transpose
 from extensions.ops.quantization import CastCodes
@@ -124,7 +124,8 @@ def hide_bound_of_sliced_axis(
         return None
     for axis, (before, after) in enumerate(zip(data.shape, node.outputs[0].shape, strict=True)):
         if before != after and _may_be_bounded(data, before):
-            count = as_scalar(build, build(Wall, dimensions(build, data, [axis])))
+            # A scatter has no bounds either, and unlike a Wall it is folded where they know the size.
+            count = as_scalar(build, build(ScatterND, [0], [[0]], dimensions(build, data, [axis])))
             return build.like(node, build(Gather, data, positions(build, count), axis), *node.inputs[1:])
     return None
 

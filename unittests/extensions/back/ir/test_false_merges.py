@@ -228,6 +228,15 @@ MERGES = {
             three=[3],
         )
     ],
+    "hide_sizes_from_abs": [
+        case(
+            "float[n,m] x",
+            "s = Shape(x)  a = Sub(zero, s)  b = Sub(less, a)  f = Cast<to=1>(b)  y = Abs(f)",
+            {"x": normal(1, 4)},
+            zero=0,
+            less=-2,
+        )
+    ],
     "hide_bound_of_sliced_axis": [
         case(
             "float[n] x, int64[1] start",
@@ -279,6 +288,11 @@ def test_a_number_reverses_or_swamps_the_range_of_noise(op, number, low, high, t
 
 def test_only_the_end_of_a_slice_has_a_known_length():
     check_ir(*case("float[5] x, int64[k] start", "y = Slice(x, start, end)", {"start": [1]}, end=[4]))
+
+
+def test_only_openvino_knows_that_a_sliced_axis_is_empty():
+    body = "a = Slice(x, last, end)  b = Slice(a, before, last)  y = Slice(b, far, four)"
+    check_ir(*case("float[n,m] x", body, {"x": normal(4, 4)}, last=[-1], end=[LAST], before=[-2], far=[-9], four=[4]))
 
 
 def test_nothing_is_sliced_from_a_start_that_comes_at_run_time():

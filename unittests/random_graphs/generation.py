@@ -66,7 +66,7 @@ def _finished(g, last):
     outputs = [x for x in g.values if x.name in computed and (x is last or x.name not in read or g.chance(extra))]
     outputs = [(x.name in read and g.chance(40) and g.attempt(movement.unsqueeze, x)) or x for x in outputs] + g.finals
     if not outputs or g.chance(5):
-        outputs.append(g.op("Identity", g.among(g.values)))
+        outputs.append(g.op("Identity", g.among([x for x in g.values if x.dtype != F16 or x.unit])))
     graph = helper.make_graph(g.nodes, "random", [info for info, _ in g.inputs], map(declared, outputs), g.initializers)
     imports = [helper.make_opsetid("", g.opset)]
     model = helper.make_model(graph, opset_imports=imports, ir_version=max(4, helper.find_min_ir_version_for(imports)))

@@ -39,7 +39,8 @@ def pad_before_oversized_average_pool(build: Build, node: Node, x: Tensor) -> li
         (int(before), int(after) + more * counts_all)
         for (before, after), more in zip((axis.padding(size) for axis, size in axes), overhang, strict=True)
     ]
-    return build.like(node, padded(build, x, amounts), pads=None, auto_pad="NOTSET", count_include_pad=False)
+    counts_more = counts_all and any(axis.may_exceed and not isinstance(size, int) for axis, size in axes)
+    return build.like(node, padded(build, x, amounts), pads=None, auto_pad="NOTSET", count_include_pad=counts_more)
 
 
 @rule(*_POOLS, group="fold")

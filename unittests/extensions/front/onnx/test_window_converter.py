@@ -48,6 +48,15 @@ def test_an_average_over_an_open_size_keeps_its_divisor(source, target):
     check_onnx(model, *({"x": counting(2, 2, size)} for size in (1, 2, 3, 8)), opset=target)
 
 
+@pytest.mark.parametrize("opset", [18, 19])
+def test_a_window_exceeds_a_fixed_and_an_open_size(opset):
+    node = helper.make_node("AveragePool", ["x"], ["y"], kernel_shape=[2, 3], strides=[2, 2], count_include_pad=1)
+    x, y = (helper.make_tensor_value_info(name, 1, [2, 2, None, last]) for name, last in (("x", 2), ("y", 1)))
+    graph = helper.make_graph([node], "pool", [x], [y])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=9)
+    check_everywhere(model, {"x": counting(2, 2, 1, 2)})
+
+
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("mode", ["nearest", "linear"])
 def test_an_axis_of_scale_one_is_not_cropped(mode, dynamic):

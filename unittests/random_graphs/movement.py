@@ -115,6 +115,7 @@ def squeeze(g, x):
 
 
 def transposed(g, x, order):
+    need(len(order) == x.rank)
     perm = None if list(order) == list(range(x.rank))[::-1] and g.chance(50) else list(order)
     return g.op("Transpose", x, perm=perm, shape=[x.shape[axis] for axis in order])
 

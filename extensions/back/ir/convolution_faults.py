@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
-from extensions.back.ir.fences import Fence, Wall, behind_fence, downstream, is_elementwise, only_reshapes, upstream
+from extensions.back.ir.fences import (
+    Fence,
+    Wall,
+    behind_fence,
+    downstream,
+    is_elementwise,
+    is_from_constants,
+    only_reshapes,
+    upstream,
+)
 from extensions.back.ir.pad import GrowingPad
 from extensions.common.flow import moved_ports
 from extensions.common.windows import with_room_for_a_window
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
-from extensions.ops.elementwise import Div, Mul, Neg
+from extensions.ops.elementwise import Add, Div, Mul, Neg
 from extensions.ops.movement import Slice
 from extensions.ops.pooling import AveragePool, MaxPool
 from extensions.ops.window import Window
@@ -80,6 +89,18 @@ def fence_scale_from_convolution(build: Build, node: Node, x: Tensor, w: Tensor)
     """OpenVINO would move a scale into the kernel though it varies over the image, or widens the channels."""
     is_moved = _is_scale(x.node) and any(_fits_no_kernel(y, x, w) for y in upstream(x, _is_scale))
     return behind_fence(build, node, x) if is_moved else None
+
+
+@rule(Add, group="tune")
+def fence_convolution_from_single_sample(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """The plugin convolves into the other term, and gives an empty result if that has one sample for an open batch."""
+    for x, term in inputs, inputs[::-1]:
+        if x.rank < 3 or isinstance(x.shape[0], int) or (term.rank >= x.rank and term.shape[0] != 1):
+            continue
+        sources = () if is_from_constants(term) else upstream(x, is_elementwise)
+        if any(y.node.definition in (Conv, GroupConvolution) for y in sources):
+            return behind_fence(build, node, x)
+    return None
 
 
 @rule(*_CONVOLUTIONS, group="tune")

@@ -20,7 +20,10 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import either, rule, scalar, weights
+from mo.ops.op import Op
 from mo.ops.pad import Pad
+
+_NEUTRAL: dict[type[Op] | None, int] = {Add: 0, Sub: 0, Mul: 1, Div: 1}
 
 
 def _keeps_channels_apart(node: Node) -> bool:
@@ -44,10 +47,20 @@ def _are_groups(convolutions: list[Node], images: list[Tensor]) -> bool:
     return split.definition in SPLITS and images == list(split.outputs) and all(x and x.idx == 0 for x in sources)
 
 
+def _before_idle_arithmetic(x: Tensor) -> Node:
+    """OpenVINO drops a bias of 0 and a scale of 1 before it looks for patterns."""
+    while (neutral := _NEUTRAL.get(x.node.definition)) is not None:
+        kept = [y for y in x.node.inputs if y and not (y.is_constant and (y.value == neutral).all())]
+        if len(kept) != 1:
+            break
+        (x,) = kept
+    return x.node
+
+
 @rule(Concat, group="tune")
 def fence_convolutions_from_groups(build: Build, node: Node, inputs: list[Tensor], axis: int) -> list[Tensor] | None:
     """OpenVINO takes convolutions of a tensor's parts for its groups, in whatever order and way they are joined."""
-    convolutions = [x.node for x in inputs]
+    convolutions = [_before_idle_arithmetic(x) for x in inputs]
     if any(each.definition is not Conv for each in convolutions):
         return None
     images = [x for each in convolutions if (x := each.input(0)) and x.node.definition in (*SPLITS, Slice)]

@@ -142,7 +142,27 @@ MERGES = {
         reordered("t = Gather<axis=1>(x, order)", "PRelu(t, slopes)", order=(2, 1, 0)),
         reordered("t = Gather<axis=1>(x, order)", "Tanh(t)"),
     ],
-    "fence_convolutions_from_groups": [grouped("b", "a"), grouped("b", "b"), grouped(axis=2)],
+    "fence_convolutions_from_groups": [
+        grouped("b", "a"),
+        grouped("b", "b"),
+        grouped(axis=2),
+        case(
+            "float[2,4,2,n] x",
+            f"{HALVES}  c = Conv(a, u, bias)  d = Conv(b, v)  j = Concat<axis=2>(c, d)  y = Reciprocal(j)",
+            {"x": normal(2, 4, 2, 3)},
+            bias=[0.0, 0.0],
+            **FILTERS,
+        ),
+    ],
+    "fence_convolution_from_single_sample": [
+        case(
+            "float[n,2,3,5] x, float[1,2,3,5] term",
+            "c = Conv(x, u, bias)  y = Add(term, c)",
+            {"x": normal(4, 2, 3, 5)},
+            u=FILTERS["u"],
+            bias=[0.5, 1.0],
+        )
+    ],
     "fence_broadcast_gate": [lstm_cell_by_gates(h=1, c=2), lstm_cell_by_gates(h=2, c=1)],
     "fence_widening_swish": [
         case("float[3,1] x", SWISH, beta=np.full((1, 4), 1.5)),

@@ -31,7 +31,12 @@ def _parse(text: str, quant: str | None, own: list[str], kept: list[str], memory
 
     _limit("RLIMIT_AS", memory)
     lowered = sorted({*own, *nnef.StandardOperations} - {*kept})
-    graph = nnef.parse_string(text, quant, lowered=lowered)
+    try:
+        graph = nnef.parse_string(text, quant, lowered=lowered)
+    except nnef.Error as error:
+        if not str(error):  # Early Python 3.11 drops a message that quotes a part of a character.
+            nnef.parse_string(re.sub(r"[^\0-\x7f]", "$", text), quant, lowered=lowered)
+        raise
     # The parser forgets a name that is only another's alias, as in `y = x;`, even if it is an output.
     aliases = {f"{name}_is_an_alias": name for name in graph.outputs if name not in graph.tensors}
     if aliases:

@@ -343,5 +343,5 @@ def test_the_parts_of_an_open_axis_are_joined_again():
 
 @pytest.mark.parametrize("dtype", ["uint8", "float"])
 def test_the_nearest_channel_is_taken(dtype):
-    body = 's = Slice(x, start, end, axis)  t = Transpose<perm=[0,3,1,2]>(s)  y = Resize(t, "", scales)'
+    body = "s = Slice(x, start, end, axis)  t = Transpose<perm=[0,3,1,2]>(s)  y = Resize(t, , scales)"
     check_ir(*case(f"{dtype}[1,4,4,3] x", body, start=[0], end=[2], axis=[3], scales=[1, 2.0, 2, 2]))

@@ -1,8 +1,9 @@
 """Products of codes that the plugin's kernels get wrong, unless mo keeps them on floats or apart from their readers."""
 
-import ml_dtypes
 import numpy as np
+import onnxruntime
 import pytest
+from onnx import TensorProto, helper
 
 from unittests.conversion import check_ir
 from unittests.extensions.back.ir.test_false_merges import case, normal
@@ -23,10 +24,11 @@ def product(shape, op, k, tail="y = Identity(p)", zero=0, k_zero=0, **constants)
     return case(f"float[{shape}] x", body, **constants)
 
 
-def compressed(rows, k):
-    return case(
-        f"float[{rows},{len(k)}] x", "w = DequantizeLinear(k, fine)  y = MatMul(x, w)", opset=21, k=k, fine=0.0625
-    )
+def compressed(rows, k, dtype=TensorProto.INT8):
+    body, opset = "w = DequantizeLinear(k, fine)  y = MatMul(x, w)", 21 if dtype == TensorProto.INT4 else 20
+    model, feed = case(f"float[{rows},{len(k)}] x", body, opset=opset, k=k, fine=0.0625)
+    model.graph.initializer[0].CopyFrom(helper.make_tensor("k", dtype, k.shape, k.ravel().tolist()))
+    return model, feed
 
 
 def pooled(op):
@@ -69,7 +71,7 @@ KERNELS = {
         product("1,32,3,3,3", "Conv<group=2, pads=[1,1,1,1,1,1]>", codes((2, 16, 2, 2, 2)), zero=131)
     ],
     "fence_returned_codes_from_groups": [with_returned_codes()],
-    "fence_odd_rows_of_4_bits": [compressed(6, codes((9, 8), reach=8).astype(ml_dtypes.int4))],
+    "fence_odd_rows_of_4_bits": [compressed(6, codes((9, 8), reach=8), TensorProto.INT4)],
     "repeat_scale_for_each_column": [compressed(1, codes((32, 64)))],
     "fence_extreme_from_quantizer": [pooled("GlobalMaxPool(x)"), pooled("ReduceMin(t, axes)")],
     "fence_scale_of_zero": [
@@ -120,6 +122,8 @@ KERNELS = {
     [pytest.param(*each, id=f"{name}-{idx}") for name, cases in KERNELS.items() for idx, each in enumerate(cases)],
 )
 def test_the_results_are_the_source_s(model, feed):
+    if model.opset_import[0].version > 20 and onnxruntime.__version__.startswith("1.17."):
+        pytest.skip("ONNX Runtime 1.17 does not run the source")
     check_ir(model, feed)
 
 

@@ -29,10 +29,12 @@ def hide_sizes_from_abs(build: Build, node: Node, x: Tensor) -> list[Tensor] | N
     """OpenVINO drops the Abs of a vector of floats that is computed from sizes, as it misjudges their bounds."""
     if x.rank != 1:
         return None
-    sources = [y.node for y in upstream(x, lambda step: step.definition not in (Shape, Wall), reach=None)]
-    if any(source.op == "Parameter" for source in sources) or all(source.definition is not Shape for source in sources):
-        return None
-    return build.like(node, build(Wall, x))
+    has_sizes = False
+    for source in upstream(x, lambda step: step.definition not in (Shape, Wall), reach=None):
+        if source.node.op == "Parameter":
+            return None
+        has_sizes |= source.node.definition is Shape
+    return build.like(node, build(Wall, x)) if has_sizes else None
 
 
 @rule(NonZero.of(Cast.of().shared()), group="tune")

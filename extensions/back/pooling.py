@@ -77,6 +77,7 @@ def pad_before_average_pool(build: Build, node: Node, x: Tensor) -> list[Tensor]
     if not any(overhang):
         return build.like(node, x, **_explicit(window, x))
     if node.attributes["dilations"]:  # ONNX's tests then count it and ONNX Runtime does not, so no form is exact.
+        node.notes.refusal = "ONNX and ONNX Runtime disagree on what its ceil_mode adds. Give it explicit pads."
         return None
     padded, pads = _padded(build, x, window.pads(x.shape)), [0] * len(window) + overhang
     return build.like(node, padded, pads=pads, auto_pad="NOTSET", ceil_mode=False, count_include_pad=False)

@@ -33,8 +33,7 @@ def slide(build: Build, op: type[Op], x: Tensor, *rest: Any, outputs: int = 0, *
         is_plain = not _is_too_wide(op, window, [(axis.before, axis.after) for axis in window])
     if is_plain:
         return build.all(op, x, *rest, outputs=outputs, **attributes)
-    specified = Window(axis._replace(same_as="specified") for axis in window)
-    return with_stated_padding(build, op, specified, [x, *rest], outputs, attributes)
+    return with_stated_padding(build, op, window.as_specified(), [x, *rest], outputs, attributes)
 
 
 def with_stated_padding(

@@ -41,7 +41,7 @@ class Pool(OnnxOp):
     @staticmethod
     def first_opset(node: Node, x: Tensor, ceil_mode: bool) -> int:
         """Earlier opsets count a last window that starts past the input, though runtimes leave it out."""
-        for axis, size in Window.of(node).spatial(x.shape) if ceil_mode and x.facts.shape else ():
+        for axis, size in Window.stated(node.attributes).spatial(x.shape) if ceil_mode and x.facts.shape else ():
             if isinstance(size, int) and not axis.is_same:
                 steps = dims.ceil_divide(size + axis.before + axis.after - axis.span, axis.stride)
                 if steps + 1 != axis.output_size(size):
@@ -96,20 +96,26 @@ class AveragePool(Pool):
 
     since = 1
     attributes = {**Pool.attributes, "count_include_pad": False}
-    pads_for_dilation = True  # As ONNX's own tests of SAME padding demand, though ONNX Runtime overlooks it.
+    disputes_dilation = True  # ONNX's own tests of SAME padding make room for it, and ONNX Runtime does not.
 
-    shape = staticmethod(_pooled_shape)
+    @staticmethod
+    def shape(node: Node, x: Tensor) -> list[Dim | None]:
+        if (window := Window.stated(node.attributes)).overlooks_dilation:
+            return [*x.shape[:2], *[None] * len(window)]
+        return _pooled_shape(node, x)
 
     @staticmethod
     def foldable(node: Node, x: Tensor, dilations: Any, ceil_mode: bool, count_include_pad: bool) -> bool:
         """With the last three, ONNX's tests count what `ceil_mode` adds and ONNX Runtime does not."""
+        if Window.stated(node.attributes).overlooks_dilation:
+            return False
         if count_include_pad and not ceil_mode:  # Whether the rest of an oversized window counts depends on the opset.
             return all(axis.overhang(size) == 0 for axis, size in Window.of(node).spatial(x.shape))
         return not (dilations and ceil_mode and count_include_pad)
 
     @staticmethod
     def evaluate(node: Node, x: Array, ceil_mode: bool, count_include_pad: bool) -> Array:
-        window, values = Window.of(node), as_floats(x)
+        window, values = Window.stated(node.attributes), as_floats(x)
         counted = window.padded(np.ones((1, 1, *x.shape[2:]), values.dtype), count_include_pad)
         is_old = (node.graph.notes.source_opset or WHOLE_WINDOW_COUNTS_BEFORE) < WHOLE_WINDOW_COUNTS_BEFORE
         for idx, (axis, size) in enumerate(window.spatial(x.shape) if ceil_mode or not is_old else (), 2):

@@ -127,10 +127,10 @@ class Window(tuple[Axis, ...]):
 
     @staticmethod
     def of(node: Node, kernel: Sequence[Dim] | None = None) -> Window:
-        """`kernel` is the spatial shape of the weights, if there are any."""
+        """`kernel` is the spatial shape of the weights, if there are any. Raises `Unknown` if runtimes disagree."""
         window = Window.stated(node.attributes, kernel)
-        if getattr(node.definition, "pads_for_dilation", False) and window.is_same and max(window.dilations) > 1:
-            return Window(axis._replace(same_as="specified") for axis in window)
+        if window.overlooks_dilation and getattr(node.definition, "disputes_dilation", False):
+            raise Unknown
         return window
 
     @staticmethod
@@ -157,6 +157,13 @@ class Window(tuple[Axis, ...]):
     @property
     def is_as_specified(self) -> bool:
         return all(axis.is_as_specified for axis in self)
+
+    @property
+    def overlooks_dilation(self) -> bool:
+        return any(axis.is_same and axis.covered != axis.span for axis in self)
+
+    def as_specified(self) -> Window:
+        return Window(axis._replace(same_as="specified") for axis in self)
 
     def spatial(self, shape: Sequence[Dim]) -> Iterator[tuple[Axis, Dim]]:
         """Each axis with its size in the shape of an input."""

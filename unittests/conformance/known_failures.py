@@ -21,6 +21,9 @@ REFUSED_TO_IR = {
     **dict.fromkeys(_WITH_OPTIONALS, "IR has no optional inputs"),
 }
 
+# To IR and to older opsets, once the outputs' sizes are no longer declared.
+REFUSED_WITHOUT_SIZES = {"averagepool_1d_dilations_same_*": _DISPUTED}
+
 # With the lowest opset that the case reaches.
 REFUSED_BELOW = {
     _DISPUTED_POOL: (19, _DISPUTED),

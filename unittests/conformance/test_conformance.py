@@ -86,7 +86,7 @@ def folder():
 
 
 def test_every_known_failure_is_a_case(request):
-    tables = known.WRONG_IN_32_BITS, known.REFUSED_TO_IR, known.REFUSED_BELOW, known.NOT_FOLDED, known.NOT_EVALUATED
+    tables = [table for name, table in vars(known).items() if name.isupper() and isinstance(table, dict)]
     names = _cases(request.config)
     assert [x for table in tables for x in table if not any(fnmatchcase(name, x) for name in names)] == []
 
@@ -104,6 +104,10 @@ def test_as_exported(case, name, folder):
     model, feed, wanted = case("exported")
     graph = convert(model)
     assert_right(mo.to_onnx(graph), feed, wanted)
+    if listed(known.REFUSED_WITHOUT_SIZES, name):
+        with pytest.raises(mo.Error, match="disagree"):
+            mo.save_model(graph, folder / "model.xml")
+        return
     check_ir(graph, name, feed, wanted, folder)
     for opset in 17, 13:
         check_older_opset(graph, name, feed, wanted, opset)

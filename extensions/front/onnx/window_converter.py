@@ -27,6 +27,21 @@ def state_irregular_padding(build: Build, node: Node, x: Tensor) -> list[Tensor]
     return with_stated_padding(build, op, window, node.inputs, len(node.outputs), attributes)
 
 
+@rule(AveragePool.of(dilations=lambda dilations: dilations is not None), group="fold")
+def pad_disputed_pool_as_declared(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """ONNX and its runtime give a dilated SAME pool different sizes. An output's declared shape says which is meant."""
+    if not (stated := Window.stated(node.attributes)).overlooks_dilation:
+        return None
+    outputs = (reader.notes.declared for reader in node.consumers())
+    declared = [[dim.dim_value for dim in info.type.tensor_type.shape.dim[2:]] for info in outputs if info]
+    meant = [window for window in (stated, stated.as_specified()) if window.output_sizes(x.shape) in declared]
+    if len(meant) != 1:
+        node.notes.refusal = "ONNX and ONNX Runtime disagree on SAME padding with dilations. Give it explicit pads."
+        return None
+    attributes = {name: node.attributes[name] for name in AveragePool.attributes}
+    return with_stated_padding(build, AveragePool, meant[0], [x], 1, attributes)
+
+
 @rule(AveragePool.of(count_include_pad=True, ceil_mode=False), group="fold")
 def pad_before_oversized_average_pool(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """Of a window that exceeds the padded input, the rest counts toward the average only before opset 19."""

@@ -1,11 +1,23 @@
 """Where ONNX Runtime departs from the specification, mo computes what ONNX Runtime does."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from onnx import helper
 
 import mo
-from unittests.conversion import assert_close, check_ir, check_onnx, convert, run_onnxruntime
+from unittests.conversion import (
+    assert_close,
+    check_both,
+    check_ir,
+    check_onnx,
+    convert,
+    op_counts,
+    run_onnxruntime,
+    run_reference,
+)
+from unittests.extensions.back.ir.texts import parsed
 from unittests.extensions.back.single_node import counting, fed, single_node
 
 
@@ -40,6 +52,25 @@ def check_everywhere(model, feed):
 )
 def test_a_pool_of_irregular_windows(op, opset, size, kernel, stride, attributes):
     check_everywhere(pool(op, opset, size, kernel, stride, **attributes), {"x": counting(2, 2, size)})
+
+
+def disputed_pool(declared, behind="Identity(pooled)"):
+    how = 'kernel_shape=[3], dilations=[2], strides=[2], auto_pad="SAME_UPPER"'
+    return parsed(f"(float[1,1,6] x) => (float[1,1,{declared}] y) {{ pooled = AveragePool<{how}>(x)  y = {behind} }}")
+
+
+@pytest.mark.parametrize(("size", "run"), [(2, run_onnxruntime), (3, run_reference)])
+def test_the_declared_shape_settles_a_disputed_pool(size, run):
+    model, feed = disputed_pool(size), {"x": counting(1, 1, 6)}
+    check_both(model, feed, opsets=(None, 13), wanted=run(model, feed))
+
+
+@pytest.mark.parametrize("model", [disputed_pool("?"), disputed_pool(3, "Neg(pooled)")])
+def test_an_unsettled_pool_is_kept_or_refused(model):
+    assert op_counts(check_onnx(model))["AveragePool"] == 1
+    for refused in check_ir, partial(check_onnx, opset=13):
+        with pytest.raises(mo.Error, match="AveragePool.*explicit pads"):
+            refused(model)
 
 
 @pytest.mark.parametrize(("source", "target"), [(18, 19), (19, 18)])

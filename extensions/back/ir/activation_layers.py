@@ -24,7 +24,9 @@ def _as_input(name: str, shape: tuple[int, ...] = ()) -> Callable[..., Array]:
 
 def _broadcasts_as_numpy(x: Tensor, slope: Tensor) -> bool:
     """OpenVINO lays a slope of rank 1 along axis 1, if it has that length, and lets no slope widen the data."""
-    if x.facts.shape is not None and dims.broadcast(x.shape, slope.shape) != x.shape:
+    if not dims.is_static(slope.shape) or (
+        x.facts.shape is not None and dims.broadcast(x.shape, slope.shape) != x.shape
+    ):
         return False
     return is_float(x.dtype) and (slope.rank != 1 or slope.size == 1 or x.rank <= 2)
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
+
 from extensions.back.ir.fences import (
     Fence,
     Wall,
     behind_fence,
     downstream,
+    has_one_variable,
     is_elementwise,
     is_from_constants,
     only_reshapes,
@@ -16,9 +19,10 @@ from extensions.back.ir.pad import GrowingPad
 from extensions.common.flow import moved_ports
 from extensions.common.windows import with_room_for_a_window
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
-from extensions.ops.elementwise import Add, Div, Mul, Neg
+from extensions.ops.elementwise import Add, Div, Mul, Neg, Sub
 from extensions.ops.movement import Slice
 from extensions.ops.pooling import AveragePool, MaxPool
+from extensions.ops.quantization import FakeQuantize
 from extensions.ops.window import Window
 from mo.graph import dims
 from mo.graph.node import Node
@@ -91,15 +95,23 @@ def fence_scale_from_convolution(build: Build, node: Node, x: Tensor, w: Tensor)
     return behind_fence(build, node, x) if is_moved else None
 
 
-@rule(Add, group="tune")
-def fence_convolution_from_single_sample(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
-    """The plugin convolves into the other term, and gives an empty result if that has one sample for an open batch."""
+def _may_be_misbroadcast(x: Tensor, term: Tensor) -> bool:
+    """The plugin broadcasts them only along an axis that is open in both, and not into an empty batch."""
+    pairs = list(zip_longest(x.shape[::-1], term.shape[::-1], fillvalue=1))
+    if any(isinstance(own, int) != isinstance(other, int) for own, other in pairs):
+        return True
+    own, other = pairs[-1]
+    return own != other and not (dims.at_most(1, own) and dims.at_most(1, other))
+
+
+@rule(Add, Sub, group="tune")
+def fence_convolution_from_broadcast_term(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """The plugin convolves into the other term of a sum, and gives garbage or nothing if that has another shape."""
     for x, term in inputs, inputs[::-1]:
-        if x.rank < 3 or isinstance(x.shape[0], int) or (term.rank >= x.rank and term.shape[0] != 1):
-            continue
-        sources = () if is_from_constants(term) else upstream(x, is_elementwise)
-        if any(y.node.definition in (Conv, GroupConvolution) for y in sources):
-            return behind_fence(build, node, x)
+        if x.rank >= 3 and _may_be_misbroadcast(x, term) and not is_from_constants(term):
+            sources = upstream(x, lambda step: has_one_variable(step) or step.definition is FakeQuantize)
+            if any(y.node.definition in _CONVOLUTIONS for y in sources):
+                return behind_fence(build, node, x)
     return None
 
 

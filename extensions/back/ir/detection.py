@@ -30,6 +30,7 @@ def raise_overlap_threshold(build: Build, node: Node, boxes: Tensor, scores: Ten
     else:  # which makes -1 of the largest int64, the usual way to say "all".
         count = build(Select, build(Less, count, 0), dims.LARGEST, count)
     overlap = overlap + (overlap * (0.75 * limits.eps) + limits.tiny)
+    boxes = boxes if boxes.shape[2] == 4 else build(Reshape, boxes, [0, 0, 4])  # The plugin must see that size.
     chosen = build(
         SuppressAtThreshold, boxes, scores, count, overlap, scalar(4, -np.inf), center_point_box=center_point_box
     )

@@ -34,7 +34,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.inference import refresh
-from mo.middle.rules import Priority, either, rule
+from mo.middle.rules import Priority, rule
 from mo.passes import Pass, placed
 
 _POOLS = AveragePool, MaxPool
@@ -57,11 +57,14 @@ def _has_one_reader(x: Tensor) -> bool:
 
 @rule(Add, Sub, Mul, Div, Pow, Max, Min, Mod, group="tune")
 def broadcast_after_arithmetic(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
-    """OpenVINO would move a Broadcast behind arithmetic itself, and take a size of 0 for 1 in doing so."""
-    wide = next((x for x in inputs if x.node.definition is Broadcast and _has_one_reader(x)), None)
-    if wide is None or all(dims.at_most(1, size) for y in downstream(wide, is_elementwise) for size in y.shape):
+    """OpenVINO would move a Broadcast behind arithmetic itself, take a size of 0 for 1, and fuse what lay apart."""
+    wide = next((x for x in inputs if x.node.definition is Broadcast and (0 in x.shape or _has_one_reader(x))), None)
+    if wide is None:
         return None
-    narrow, *target = wide.node.inputs
+    narrow, *target = filter(None, wide.node.inputs)
+    is_computed = narrow.dtype.kind == "f" and narrow.node.op != "Parameter" and not is_from_constants(narrow)
+    if not is_computed and all(dims.at_most(1, size) for y in downstream(wide, is_elementwise) for size in y.shape):
+        return None
     if not all(x is wide or (x.size == 1 and x.rank <= wide.rank) for x in inputs) or len(target) > 1:
         return behind_fence(build, node, wide)
     return build.like(wide.node, build.like(node, *(narrow if x is wide else x for x in inputs))[0], *target)
@@ -110,9 +113,11 @@ def fence_size_that_emptiness_frees(build: Build, node: Node, data: Tensor, targ
     return behind_fence(build, node, target)
 
 
-@rule(Reshape.of("data", Concat.of().shared(), special_zero=False), group="tune")
+@rule(Reshape.of(special_zero=False), group="tune")
 def fence_zero_beside_kept_size(build: Build, node: Node, data: Tensor, target: Tensor) -> list[Tensor] | None:
     """OpenVINO puts a 0 that copies for a size that keeps its place, and then another size copies too if it is 0."""
+    if target.is_constant or target.node.definition in (Fence, Shape):
+        return None
     pairs = [pair for pair in zip_longest(node.outputs[0].shape, data.shape) if not isinstance(pair[0], int | None)]
     moved = (size for size, own in pairs if own in (None, 0) or not isinstance(dims.divide_exactly(size, own), int))
     if all(size != own for size, own in pairs) or all(dims.at_most(1, size) for size in moved):
@@ -160,15 +165,6 @@ def create_empty_product(build: Build, node: Node, inputs: list[Tensor]) -> Tens
     filled = (zeros(build, x.dtype, *(size or 1 for size in extents(build, x))) for x in inputs)
     sizes = extents(build, build.like(node, *filled)[0])
     return zeros(build, y.dtype, *(0 if y.shape[axis] == 0 else size for axis, size in enumerate(sizes)))
-
-
-@rule(Add.of(either(*(op.of().named("convolution") for op in _CONVOLUTIONS)), "other"), group="tune")
-def fence_sum_from_empty_convolution(build: Build, node: Node, convolution: Node, other: Tensor) -> list[Tensor] | None:
-    """The plugin convolves into the other term of a sum, and keeps its one sample if the batch is empty."""
-    y = convolution.outputs[0]
-    if is_from_constants(other) or dims.at_most(1, y.shape[0]):
-        return None
-    return None if other.rank == y.rank and other.shape[0] == y.shape[0] else behind_fence(build, node, y)
 
 
 @rule(MatMul.of(Softmax.of().shared(), "b"), group="tune")

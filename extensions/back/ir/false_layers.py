@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
-from extensions.back.ir.fences import Fence, behind_fence, downstream, is_elementwise, is_from_constants, upstream
+from extensions.back.ir.fences import (
+    Fence,
+    behind_fence,
+    downstream,
+    is_elementwise,
+    is_from_constants,
+    lets_elementwise_pass,
+    upstream,
+)
 from extensions.back.ir.pad import GrowingPad
 from extensions.ops.activations import ReLU, Sigmoid
 from extensions.ops.cast import Cast
@@ -20,10 +28,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import either, rule, scalar, weights
-from mo.ops.op import Op
 from mo.ops.pad import Pad
-
-_NEUTRAL: dict[type[Op] | None, int] = {Add: 0, Sub: 0, Mul: 1, Div: 1}
 
 
 def _keeps_channels_apart(node: Node) -> bool:
@@ -47,20 +52,10 @@ def _are_groups(convolutions: list[Node], images: list[Tensor]) -> bool:
     return split.definition in SPLITS and images == list(split.outputs) and all(x and x.idx == 0 for x in sources)
 
 
-def _before_idle_arithmetic(x: Tensor) -> Node:
-    """OpenVINO drops a bias of 0 and a scale of 1 before it looks for patterns."""
-    while (neutral := _NEUTRAL.get(x.node.definition)) is not None:
-        kept = [y for y in x.node.inputs if y and not (y.is_constant and (y.value == neutral).all())]
-        if len(kept) != 1:
-            break
-        (x,) = kept
-    return x.node
-
-
 @rule(Concat, group="tune")
 def fence_convolutions_from_groups(build: Build, node: Node, inputs: list[Tensor], axis: int) -> list[Tensor] | None:
     """OpenVINO takes convolutions of a tensor's parts for its groups, in whatever order and way they are joined."""
-    convolutions = [_before_idle_arithmetic(x) for x in inputs]
+    convolutions = [x.node for x in inputs]
     if any(each.definition is not Conv for each in convolutions):
         return None
     images = [x for each in convolutions if (x := each.input(0)) and x.node.definition in (*SPLITS, Slice)]
@@ -88,7 +83,8 @@ def _is_affine(node: Node) -> bool:
 @rule(MaxPool, group="tune")
 def fence_pool_from_activation(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """The plugin moves an activation before the pool and into a convolution, even one that falls somewhere."""
-    readers = [reader for reader, _ in node.outputs[0].consumers if reader.definition is not Shape]
+    edges = (edge for y in downstream(node.outputs[0], lets_elementwise_pass) for edge in y.consumers)
+    readers = [reader for reader, _ in edges if reader.definition is not Shape and not lets_elementwise_pass(reader)]
     if not readers or not all(map(is_elementwise, readers)):
         return None
     if len(readers) == 1 and readers[0].definition in (ReLU, Add, Sub, Mul, Div):

@@ -2,48 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-import numpy as np
-
 from extensions.back.ir.arithmetic import RoughDiv
 from extensions.back.ir.fences import (
-    Fence,
     behind_fence,
     downstream,
     is_elementwise,
     is_from_constants,
     only_reshapes,
     upstream,
+    with_rank_raised,
 )
 from extensions.back.ir.low_precision import is_quantized
-from extensions.common.axes import order_of, swap_last_axes
-from extensions.common.flow import moved_ports
+from extensions.common.axes import order_of
 from extensions.common.sizes import extents
 from extensions.common.tensors import reshaped
-from extensions.ops.activations import Mish
-from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.cast import Cast
-from extensions.ops.elementwise import Abs, Add, Div, Max, Min, Mod, Mul, Pow, Reciprocal, Select, Sqrt, Sub
+from extensions.ops.elementwise import Abs, Add, Div, Max, Min, Mod, Mul, Pow, Reciprocal, Sqrt, Sub
 from extensions.ops.indexing import Gather
-from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast, Concat, Transpose
 from extensions.ops.normalization import MVN
 from extensions.ops.reduce import REDUCTIONS, ReduceMean, reduced_axes
 from extensions.ops.shapes import Reshape, Unsqueeze
-from extensions.ops.softmax import Softmax
 from mo.graph import dims
 from mo.graph.dtypes import Array, is_float
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import constant, either, optional, rule, scalar, weights
-
-
-def _with_rank_raised(build: Build, node: Node, x: Tensor) -> list[Tensor]:
-    """A copy of the node, before which an Unsqueeze gives this operand the result's rank."""
-    raised = build(Unsqueeze, x, list(range(node.outputs[0].rank - x.rank)))
-    return build.like(node, *(raised if operand is x else operand for operand in node.inputs))
 
 
 @rule(Add, Sub, Mul, Div, RoughDiv, Mod, Pow, Max, Min, group="tune")
@@ -58,7 +43,9 @@ def raise_rank_before_constant(build: Build, node: Node, inputs: list[Tensor]) -
         or (number.size != 1 and not (x.rank and is_quantized(build)))
     ):
         return None
-    return _with_rank_raised(build, node, x)[0]
+    if x.node.definition is ReduceMean:  # It would find an RMS normalization across the Unsqueeze.
+        return behind_fence(build, node, x)[0]
+    return with_rank_raised(build, node, x)[0]
 
 
 def _may_be_normalized(x: Tensor) -> bool:
@@ -73,7 +60,7 @@ def raise_rank_behind_norm(build: Build, node: Node, inputs: list[Tensor]) -> li
     x = next((x for x in inputs if x and x.rank < rank and x.dtype.kind == "f" and _may_be_normalized(x)), None)
     if x is None or not all(other is x or is_from_constants(other) for other in inputs if other):
         return None
-    return _with_rank_raised(build, node, x)
+    return with_rank_raised(build, node, x)
 
 
 @rule(Add, Mul, group="tune")
@@ -156,92 +143,6 @@ def fence_half_output_from_cast(build: Build, node: Node, x: Tensor) -> list[Ten
     return behind_fence(build, node, x) if is_output and is_float(x.dtype) and x.dtype.itemsize == 2 else None
 
 
-def _has_attention(build: Build) -> bool:
-    return bool(build.graph.nodes_of(Softmax) or build.graph.nodes_of(ScaledDotProductAttention))
-
-
-def _reaches_softmax(x: Tensor) -> bool:
-    return any(reader.definition is Softmax for y in downstream(x, is_elementwise) for reader, _ in y.consumers)
-
-
-def _is_attended(x: Tensor, passes: Callable[[Node], bool] = is_elementwise) -> bool:
-    sources = upstream(x, lambda step: step.definition is MatMul or passes(step))
-    return any(y.node.definition in (Softmax, ScaledDotProductAttention) for y in sources)
-
-
-def _ends_attention(x: Tensor) -> bool:
-    sources = upstream(x, is_elementwise)
-    return any(y.node.definition in (MatMul, ScaledDotProductAttention) and _is_attended(y) for y in sources)
-
-
-@rule(Mish, group="tune")
-def fence_mish_from_attention(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
-    """The plugin takes a Mish into its kernels for attention or for two products, and then has no code for it."""
-    if x.node.definition is Fence:
-        return None
-    is_taken = _is_attended(x, lambda step: is_elementwise(step) or moved_ports(step) is not None)
-    if dims.is_static(x.shape) and any(y.node.definition is MatMul for y in upstream(x, is_elementwise)):
-        readers = (reader for y in downstream(node.outputs[0], is_elementwise) for reader, _ in y.consumers)
-        is_taken |= any(reader.definition is MatMul for reader in readers)
-    return behind_fence(build, node, x) if is_taken or _reaches_softmax(node.outputs[0]) else None
-
-
-@rule(Select, group="tune")
-def fence_choice_from_attention(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
-    """The plugin crashes if its kernel for attention takes in a Select, and the layers behind that branch."""
-    condition, *values = inputs
-    # Other readers may branch once the plugin has spelled them out, as it does an MVN.
-    is_last = all(x.definition in (Transpose, Reshape, MatMul) for x in node.consumers() if x.outputs)
-    if condition.is_constant or is_last:
-        return None
-    x = next(filter(_ends_attention, values), None)
-    return None if x is None else behind_fence(build, node, x)
-
-
-@rule(Add, Sub, Mul, Div, Max, Min, group="tune")
-def fence_side_branch_from_attention(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
-    """It crashes too if that kernel takes in arithmetic on another tensor, and the layers behind that branch."""
-    if not _has_attention(build):
-        return None
-    attended = [x for x in inputs if _ends_attention(x)]
-    sides = (x for x in inputs if x not in attended and is_elementwise(x.node) and not is_from_constants(x))
-    if len(attended) != 1 or not any(sides):
-        return None
-    branches = any(len(y.consumers) > 1 for y in downstream(attended[0], is_elementwise))
-    return behind_fence(build, node, attended[0]) if branches else None
-
-
-@rule(Select, group="tune")
-def fix_width_of_mask(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
-    """The plugin cannot compile its kernel for attention for a fixed number of keys and a mask of open width."""
-    width = node.outputs[0].shape[-1:]
-    loose = [x for x in inputs if not dims.is_static(x.shape[-1:])]
-    if not loose or width == (1,) or not dims.is_static(width) or not _reaches_softmax(node.outputs[0]):
-        return None
-    target = [*[1] * (node.outputs[0].rank - 1), *width]
-    return build.like(node, *(build(Broadcast, x, target, mode="bidirectional") if x in loose else x for x in inputs))
-
-
-@rule(Broadcast, group="tune")
-def fence_widened_mask(build: Build, node: Node, data: Tensor) -> Tensor | None:
-    """That kernel repeats the first element of a row whose open width a Broadcast fixes."""
-    (result,) = node.outputs
-    if dims.is_static(data.shape[-1:]) or not dims.is_static(result.shape[-1:]) or not _has_attention(build):
-        return None
-    return build(Fence, build.like(node, *node.inputs)[0]) if any(map(is_elementwise, node.consumers())) else None
-
-
-@rule(Add, Sub, Mul, Div, Pow, Max, Min, Select, Broadcast, group="tune")
-def raise_rank_behind_attention(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
-    """The plugin's kernel for attention loses the axis of its Softmax if a layer that it takes in adds axes."""
-    rank = node.outputs[0].rank
-    if (
-        x := next((x for x in inputs if x and x.rank < rank and x.dtype.kind == "f" and _is_attended(x)), None)
-    ) is None:
-        return None
-    return _with_rank_raised(build, node, x)
-
-
 @rule(Transpose, group="tune")
 def fence_shared_image_from_output(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
     """The plugin writes an image straight into an output with the channels last, where other readers miss it."""
@@ -256,22 +157,9 @@ def _may_share_memory(node: Node) -> bool:
 
 @rule(Transpose, group="tune")
 def fence_output_from_transpose(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
-    """The plugin writes a tensor straight into an output that holds it, where a Transpose in place misses it."""
+    """The plugin writes a tensor straight into an output or a Concat, where a Transpose in place misses it."""
     if len(data.consumers) < 2 or not dims.is_static(data.shape):
         return None
     views = (y for y in downstream(data, _may_share_memory) if y is not data)
-    is_held = any(reader.op == "Result" for y in views for reader, _ in y.consumers)
+    is_held = any(y.node.definition is Concat or any(x.op == "Result" for x, _ in y.consumers) for y in views)
     return behind_fence(build, node, data) if is_held and data.node.op != "Parameter" else None
-
-
-@rule(Transpose, group="tune")
-def gather_square_heads(build: Build, node: Node, data: Tensor) -> Tensor | None:
-    """With as many heads as positions, OpenVINO's attention overwrites what it has yet to transpose."""
-    if (order := order_of(node)) not in ([0, 2, 1, 3], [0, 2, 3, 1]) or not dims.is_static(data.shape):
-        return None
-    if data.shape[1] != data.shape[2] or not data.size or not _has_attention(build):
-        return None
-    batch, heads, _, size = map(int, data.shape)
-    swapped = np.arange(heads * heads).reshape(heads, heads).T.copy()
-    by_head = build(Gather, build(Reshape, data, [batch, heads * heads, size]), swapped, 1)
-    return by_head if order[-1] == 3 else swap_last_axes(build, by_head)

@@ -9,7 +9,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from extensions.ops.movement import Transpose
+from extensions.ops.blocks import DepthToSpace, ReverseSequence
+from extensions.ops.indexing import Gather
+from extensions.ops.movement import Broadcast, Transpose
+from extensions.ops.shapes import Unsqueeze
 from mo.back.ir.layers import layer, literal
 from mo.graph.dims import Shape
 from mo.graph.dtypes import BOOL, Array, is_float
@@ -52,6 +55,17 @@ def behind_fence(build: Build, node: Node, operand: Tensor) -> list[Tensor]:
     return build.like(node, *(fenced if source is operand else source for source in node.inputs))
 
 
+def fenced_result(build: Build, node: Node) -> Tensor:
+    """The result of a copy of the node, behind a Fence."""
+    return build(Fence, build.like(node, *node.inputs)[0])
+
+
+def with_rank_raised(build: Build, node: Node, x: Tensor) -> list[Tensor]:
+    """A copy of the node, before which an Unsqueeze gives this operand the result's rank."""
+    raised = build(Unsqueeze, x, list(range(node.outputs[0].rank - x.rank)))
+    return build.like(node, *(raised if operand is x else operand for operand in node.inputs))
+
+
 def is_elementwise(node: Node) -> bool:
     return node.definition is not None and node.definition.elementwise
 
@@ -63,6 +77,16 @@ def only_reshapes(node: Node) -> bool:
 def only_rearranges(node: Node) -> bool:
     """OpenVINO turns these into each other, and moves them past other layers."""
     return only_reshapes(node) or node.definition is Transpose
+
+
+def lets_elementwise_pass(node: Node) -> bool:
+    """The plugin moves a function or a number from behind these to before them, next to the layer there."""
+    return only_rearranges(node) or node.definition in (Broadcast, DepthToSpace, Gather, ReverseSequence, Wall)
+
+
+def has_one_variable(node: Node) -> bool:
+    """Whether it is elementwise on one tensor and constants, which the plugin may compute inside the layer before."""
+    return is_elementwise(node) and sum(not is_from_constants(x) for x in node.inputs if x) == 1
 
 
 def upstream(start: Tensor, passes: Callable[[Node], bool], reach: int | None = _REACH) -> Iterator[Tensor]:

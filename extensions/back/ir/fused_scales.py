@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from extensions.back.ir.fences import (
     Fence,
     behind_fence,
     downstream,
+    fenced_result,
+    has_one_variable,
     is_elementwise,
     is_from_constants,
     only_reshapes,
@@ -17,24 +21,21 @@ from extensions.common.sensitivity import follows_blend, is_delicate, reaches_st
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Add, Ceil, Clip, Div, Floor, Mul, Neg, Round, Sub
 from extensions.ops.linear import MatMul
+from extensions.ops.movement import Broadcast
 from extensions.ops.quantization import CastCodes, ConvInteger, MatMulInteger
 from extensions.ops.reduce import REDUCTIONS
 from extensions.ops.shapes import Squeeze, Unsqueeze
-from extensions.ops.softmax import Softmax
-from mo.graph import dims
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import rule, weights
 
-_RARE_TYPES = "float64", "int64", "uint64", "uint32", "int16", "uint16"
+_LARGEST_FLOAT = float(np.finfo(np.float32).max)
 _PRODUCT = Mul.of().shared().named("product")
 
 
 def _may_be_fused(node: Node) -> bool:
-    if not is_elementwise(node):
-        return only_reshapes(node)
-    return sum(not is_from_constants(x) for x in node.inputs if x) == 1
+    return has_one_variable(node) or only_reshapes(node) or node.definition is Broadcast
 
 
 def _vectors_behind(result: Tensor) -> list[Tensor]:
@@ -43,25 +44,30 @@ def _vectors_behind(result: Tensor) -> list[Tensor]:
     return [x for node in chain for x in node.inputs if x and x.size != 1 and is_from_constants(x)]
 
 
-def _fenced_result(build: Build, node: Node) -> Tensor:
-    return build(Fence, build.like(node, *node.inputs)[0])
-
-
 @rule(*REDUCTIONS, group="tune")
 def fence_scale_from_reduction(build: Build, node: Node, data: Tensor) -> Tensor | None:
     """Behind a reduction of rank 3 or less, the plugin takes a channel's scale from the wrong place."""
     if data.rank > 3 or node.outputs[0].size == 1 or not _vectors_behind(node.outputs[0]):
         return None
-    return _fenced_result(build, node)
+    return fenced_result(build, node)
+
+
+def _has_open_columns(node: Node) -> bool:
+    is_product = node.definition is MatMul and node.outputs[0].rank > 0
+    return is_product and not all(isinstance(x.shape[axis], int) for x, axis in _columns(node))
+
+
+@rule(Broadcast, group="tune")
+def fence_open_product_from_broadcast(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
+    """OpenVINO makes a scale of ones of a Broadcast, which the plugin cannot fuse into such a product either."""
+    is_fused = any(_has_open_columns(x.node) for x in upstream(data, _may_be_fused))
+    return behind_fence(build, node, data) if is_fused else None
 
 
 @rule(MatMul, group="tune")
 def fence_scale_from_open_product(build: Build, node: Node) -> Tensor | None:
     """The plugin cannot fuse a scale for each column into a product whose columns it cannot count."""
-    (result,) = node.outputs
-    if not result.rank or all(isinstance(x.shape[axis], int) for x, axis in _columns(node)):
-        return None
-    return _fenced_result(build, node) if _vectors_behind(result) else None
+    return fenced_result(build, node) if _has_open_columns(node) and _vectors_behind(node.outputs[0]) else None
 
 
 @rule(MatMul, group="tune")
@@ -74,18 +80,7 @@ def fence_channels_from_product(build: Build, node: Node, b: Tensor) -> Tensor |
     if result.rank < 4:
         return None
     is_misread = (result.rank > 4 or (x.shape[-1] == 1 and is_from_constants(b)) for x in _vectors_behind(result))
-    return _fenced_result(build, node) if any(is_misread) else None
-
-
-@rule(MatMul, group="tune")
-def fence_product_from_rare_output(build: Build, node: Node, b: Tensor) -> Tensor | None:
-    """The plugin's kernel for a chain of products takes in the conversion to an output's type, even one it lacks."""
-    (result,) = node.outputs
-    if not dims.is_static(result.shape) or not is_from_constants(b):
-        return None
-    chain = downstream(result, lambda step: is_elementwise(step) or step.definition in (Cast, Softmax))
-    outputs = (y for y in chain if any(reader.op == "Result" for reader, _ in y.consumers))
-    return _fenced_result(build, node) if any(y.dtype in _RARE_TYPES for y in outputs) else None
+    return fenced_result(build, node) if any(is_misread) else None
 
 
 def _columns(product: Node) -> list[tuple[Tensor, int]]:
@@ -123,7 +118,7 @@ def fence_misplaced_bias(build: Build, node: Node, product: Node, bias: Tensor) 
 @rule(Mul.of("sums", weights("scale")), group="tune")
 def fence_scale_from_integer_sums(build: Build, node: Node, sums: Tensor) -> list[Tensor] | None:
     """OpenVINO would fold a scale into the weights of an integer product, whose exact sums then miss their ties."""
-    sources = upstream(sums, lambda step: step.definition is Cast)
+    sources = upstream(sums, lambda step: step.definition in (Cast, Add, Sub) and has_one_variable(step))
     is_exact = any(x.node.origin_or_self.definition in (MatMulInteger, ConvInteger) for x in sources)
     if not is_exact or node.origin_or_self is sums.node.origin_or_self or not reaches_step(node.outputs[0]):
         return None
@@ -150,6 +145,23 @@ def fence_delicate_arithmetic(build: Build, node: Node, a: Tensor, b: Tensor) ->
     return behind_fence(build, node, x) if is_delicate(node.outputs[0]) else None
 
 
+@rule(Mul.of("x", weights("scale")), Div.of("x", weights("scale")), group="tune")
+def fence_factor_from_overflow(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """OpenVINO multiplies a scale into the scales and shifts before it, even if their product is infinite."""
+    if x.dtype.kind != "f" or not _is_affine(x.node):
+        return None
+    factor, shift = 1.0, 0.0
+    for step in (y.node for y in upstream(node.outputs[0], _is_affine) if _is_affine(y.node)):
+        for sizes in (abs(y.value) for y in step.inputs if y and y.is_constant and y.size):
+            if step.definition in (Add, Sub):
+                shift += factor * float(sizes.max())
+            else:
+                factor *= 1 / (float(sizes.min()) or 1) if step.definition is Div else float(sizes.max())
+            if max(factor, shift) > _LARGEST_FLOAT:
+                return behind_fence(build, node, x)
+    return None
+
+
 @rule(
     Add.of(_PRODUCT, "other"),
     Sub.of(_PRODUCT, "other"),
@@ -171,14 +183,3 @@ def _is_noisy(x: Tensor) -> bool:
     """Whole numbers are exact whatever made them, and so is what scales and bounds make of those."""
     origins = upstream(x, lambda node: _is_affine(node) or node.definition is Clip)
     return follows_blend(x) and not any(y.node.definition in (Round, Floor, Ceil) for y in origins)
-
-
-@rule(MatMul, group="tune")
-def fence_widened_column_from_product(build: Build, node: Node, b: Tensor) -> Tensor | None:
-    """The plugin's kernel for a chain of products cannot widen a single column on the way to the next."""
-    (result,) = node.outputs
-    if result.shape[-1:] != (1,) or not dims.is_static(result.shape) or not is_from_constants(b):
-        return None
-    widened = (y for y in downstream(result, is_elementwise) if y.shape[-1:] != (1,))
-    is_multiplied = any(reader.definition is MatMul for y in widened for reader, _ in y.consumers)
-    return _fenced_result(build, node) if is_multiplied else None

@@ -38,7 +38,8 @@ def _on_floats(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor]:
 @rule(*CONVOLUTIONS, group="tune")
 def fence_unsigned_filters(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
     """Of unsigned filters, a transposed convolution loses the zero point. Another may have no kernel without one."""
-    if not _runs_on_codes(build, node):
+    is_scaled = node.definition not in (Conv, GroupConvolution) and is_quantized(build) and keeps_codes(x.node)
+    if not (_runs_on_codes(build, node) or (is_scaled and is_from_constants(w))):
         return None
     steps = list(upstream(w, keeps_codes))
     has_kernel = node.definition in (Conv, GroupConvolution) and any(y.node.definition is Sub for y in steps)

@@ -5,7 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from extensions.back.ir.fences import Fence, behind_fence, downstream, is_elementwise, only_reshapes, upstream
+from extensions.back.ir.fences import (
+    behind_fence,
+    downstream,
+    fenced_result,
+    is_elementwise,
+    only_reshapes,
+    upstream,
+)
 from extensions.common.sensitivity import follows_blend, reaches_step
 from extensions.ops.activations import ReLU
 from extensions.ops.elementwise import Abs, Add, Clip, Div, Erf, Min, Mul, Neg, Pow, Sub, Tanh
@@ -45,7 +52,7 @@ def fence_inexact_activation(build: Build, node: Node, inputs: list[Tensor]) -> 
     return behind_fence(build, node, x) if _has_near_miss(around, numbers) else None
 
 
-@rule(Clip.of(Add.of("source", scalar("shift")).named("shifted"), "low", "high"), group="tune")
+@rule(Clip.of(Add.of("source", scalar("shift")).shared().named("shifted"), "low", "high"), group="tune")
 def fence_delicate_hard_sigmoid(build: Build, node: Node, shifted: Node, shift: float) -> list[Tensor] | None:
     """OpenVINO's HSigmoid and HSwish round otherwise than the formula that it takes for them, which a step shows."""
     (y,) = node.outputs
@@ -72,7 +79,7 @@ def fence_mean_square_from_other_axis(build: Build, node: Node, data: Tensor) ->
     moved = (y for y in reached if only_reshapes(y.node) and y.size == means.size and y.shape != means.shape)
     if all(z.rank < data.rank or z.size == y.size for y in moved for z in downstream(y, is_elementwise)):
         return None
-    return build(Fence, build.like(node, *node.inputs)[0])
+    return fenced_result(build, node)
 
 
 _TURNED = Mul.of(Concat.of(Neg.of("high").shared(), "low").named("turn").shared(), "sine").shared().named("product")

@@ -7,7 +7,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.ir.fences import Fence, behind_fence, is_elementwise, is_from_constants, is_returned, upstream
+from extensions.back.ir.fences import (
+    Fence,
+    behind_fence,
+    fenced_result,
+    is_elementwise,
+    is_from_constants,
+    is_returned,
+    upstream,
+)
 from extensions.back.ir.linear import inner_axes
 from extensions.back.ir.pad import GrowingPad
 from extensions.back.ir.signed_zeros import is_divided_by
@@ -71,7 +79,7 @@ def is_integer_product(node: Node) -> bool:
 
 def keeps_codes(node: Node) -> bool:
     """Whether OpenVINO may move a dequantization behind the node, and compute that on the codes."""
-    return node.definition in (*_ON_CODES, Add, Sub, Mul, Div) or moved_ports(node) is not None
+    return node.definition in (*_ON_CODES, Add, Sub, Mul, Div, Neg) or moved_ports(node) is not None
 
 
 @placed(after=[Lower], before=[Tune])
@@ -111,8 +119,15 @@ def _shifts_of(x: Tensor) -> list[Tensor]:
     return _constants_before(x, Add, Sub)
 
 
+def _follows_integer_product(x: Tensor) -> bool:
+    """OpenVINO moves the dequantization of its operands behind it, where each channel has its own."""
+    return any(is_integer_product(y.node) for y in upstream(x, keeps_codes))
+
+
 def _has_parameters_by_channel(x: Tensor) -> bool:
-    return not is_from_constants(x) and any(y.size != 1 for y in (*_scales_of(x), *_shifts_of(x)))
+    if is_from_constants(x):
+        return False
+    return any(y.size != 1 for y in (*_scales_of(x), *_shifts_of(x))) or _follows_integer_product(x)
 
 
 def fenced_weights(build: Build, w: Tensor) -> Tensor:
@@ -208,6 +223,17 @@ def fence_filters_scaled_within(build: Build, node: Node, x: Tensor, w: Tensor) 
     return build.like(node, x, fenced_weights(build, w)) if is_mixed else None
 
 
+@rule(Conv, group="tune")
+def fence_compressed_pointwise_filters(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
+    """OpenVINO makes a matrix product of this, and takes any move beside it for one that puts the channels last."""
+    if w.shape[2:] != (1, 1) or w.node.definition not in (Mul, Reshape):
+        return None
+    if is_integer_product(node) or x.node.definition is FakeQuantize:
+        return None
+    is_compressed = any(y.node.definition in (Cast, CastCodes) for y in upstream(w, keeps_codes))
+    return build.like(node, x, build(Fence, w)) if is_compressed else None
+
+
 def _shifts_values(node: Node) -> bool:
     """Whether it is a Sub of something else than a zero point."""
     return node.definition is Sub and all(x and x.node.definition is not CastCodes for x in node.inputs[:1])
@@ -240,7 +266,20 @@ def fence_scales_from_open_reshape(build: Build, node: Node, data: Tensor) -> li
     """OpenVINO moves a scale for each channel behind a Reshape as if an open batch were 1."""
     if not is_quantized(build) or dims.is_static(data.shape) or data.shape[:2] == node.outputs[0].shape[:2]:
         return None
-    return behind_fence(build, node, data) if any(scale.size != 1 for scale in _scales_of(data)) else None
+    return behind_fence(build, node, data) if _has_parameters_by_channel(data) else None
+
+
+@rule(Resize, group="tune")
+def fence_scales_from_resize(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """OpenVINO moves scales and shifts behind a Resize, even if they vary along an axis that it changes."""
+    x, y = inputs[0], node.outputs[0]
+    if not is_quantized(build):
+        return None
+    shapes = [z.shape for z in (*_scales_of(x), *_shifts_of(x))]
+    products = (z for z in upstream(x, keeps_codes) if is_integer_product(z.node))
+    shapes += [z.shape[-1:] if z.node.definition is MatMul else (z.shape[1], *[1] * (z.rank - 2)) for z in products]
+    axes = (sizes for shape in shapes for sizes in zip(shape[::-1], x.shape[::-1], y.shape[::-1], strict=False))
+    return behind_fence(build, node, x) if any(own != 1 and old != new for own, old, new in axes) else None
 
 
 @rule(Gather, group="tune")
@@ -267,8 +306,8 @@ def fence_scale_of_zero(build: Build, node: Node, x: Tensor, scale: Tensor) -> T
     """OpenVINO takes any scale for a dequantization, and divides by it to move it behind a bound or a sum."""
     if not is_quantized(build) or x.dtype.kind != "f" or is_from_constants(x) or scale.value.all():
         return None
-    is_moved = any(keeps_codes(reader) or reader.definition in (Max, Min) for reader in node.consumers())
-    return build(Fence, build.like(node, *node.inputs)[0]) if is_moved else None
+    is_moved = any(reader.outputs and reader.definition is not Fence for reader in node.consumers())
+    return fenced_result(build, node) if is_moved else None
 
 
 @rule(*REDUCTIONS, group="tune")
@@ -285,6 +324,13 @@ def fence_scales_from_convolution(build: Build, node: Node, x: Tensor) -> list[T
     if not is_quantized(build) or not (scales := _scales_of(x)):
         return None
     return None if _may_be_codes(x) and all(scale.size == 1 for scale in scales) else behind_fence(build, node, x)
+
+
+@rule(MatMul, group="tune")
+def fence_scaled_rows_from_product(build: Build, node: Node, a: Tensor) -> list[Tensor] | None:
+    """OpenVINO moves the scales of rows of codes behind a product, where the plugin takes them for its columns'."""
+    is_moved = is_quantized(build) and not is_from_constants(a) and any(scale.size != 1 for scale in _scales_of(a))
+    return behind_fence(build, node, a) if is_moved and _may_be_codes(a) else None
 
 
 @rule(Add, Sub, Mul, Div, Neg, group="tune")
@@ -312,10 +358,16 @@ def fence_rows_from_product(build: Build, node: Node, x: Tensor, operand: Tensor
     return behind_fence(build, node, x) if any(y.node.definition is MatMul for y in chain) else None
 
 
+def _has_fed_scale(w: Tensor) -> bool:
+    """Whether these are stored codes whose scale or zero point comes at run time."""
+    steps = upstream(w, lambda step: step.definition in (Mul, Sub, Cast, Reshape))
+    return not is_from_constants(w) and any(y.node.definition is CastCodes and is_from_constants(y) for y in steps)
+
+
 @rule(Gather, group="tune")
 def fence_table_scaled_by_column(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
     """The plugin takes the scales of a compressed table for those of its rows, and writes out of bounds."""
-    return behind_fence(build, node, data) if _is_scaled_along(data, -1) else None
+    return behind_fence(build, node, data) if _is_scaled_along(data, -1) or _has_fed_scale(data) else None
 
 
 _SHIFTED_CODES = Clip.of(Add.of(Round.of().shared().named("rounding"), scalar("shift")), scalar("low"), scalar("high"))

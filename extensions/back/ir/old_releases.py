@@ -172,20 +172,19 @@ def repeat_scale_for_each_column(
     return build.like(node, a, build(Mul, steps, scales))
 
 
-_SCALED = either(*(op.of("source", weights("scale")).shared() for op in (Mul, Div)))
+def _is_scale(node: Node) -> bool:
+    return node.definition in (Mul, Div, Neg) and _has_constant_operand(node)
 
 
-@rule(Add.of(_SCALED, weights("shift")), Sub.of(_SCALED, weights("shift")), group="tune")
-def fence_scale_from_crossing_shift(
-    build: Build, node: Node, inputs: list[Tensor], scale: Tensor, shift: Tensor
-) -> list[Tensor] | None:
-    """In a quantized model 2024.6 divides a shift by the scale before it as if both lay along one axis."""
-    crosses = 1 not in (scale.size, shift.size) and dims.broadcast(scale.shape, shift.shape) not in (
-        scale.shape,
-        shift.shape,
-    )
-    scaled = next(x for x in inputs if x is not shift)
-    return behind_fence(build, node, scaled) if crosses and is_quantized(build) else None
+@rule(Add.of("x", weights("shift")), Sub.of("x", weights("shift")), Sub.of(weights("shift"), "x"), group="tune")
+def fence_scale_from_crossing_shift(build: Build, node: Node, x: Tensor, shift: Tensor) -> list[Tensor] | None:
+    """In a quantized model OpenVINO divides a shift by the scale before it as if both lay along one axis."""
+    if shift.size == 1 or not is_quantized(build):
+        return None
+    steps = (y.node for y in upstream(x, _is_scale) if _is_scale(y.node))
+    scales = (y for step in steps for y in step.inputs if y and y.is_constant and y.size != 1)
+    crosses = any(dims.broadcast(y.shape, shift.shape) not in (y.shape, shift.shape) for y in scales)
+    return behind_fence(build, node, x) if crosses else None
 
 
 def _has_constant_operand(node: Node) -> bool:

@@ -12,7 +12,7 @@ from extensions.back.quantization import has_exact_ties, meet_ties, quantizer_st
 from extensions.common.casts import cast
 from extensions.common.sensitivity import follows_blend
 from extensions.ops.cast import type_range
-from extensions.ops.elementwise import Mul, Round
+from extensions.ops.elementwise import Abs, Max, Min, Mul, Round, Select
 from extensions.ops.quantization import (
     CastCodes,
     DequantizeLinear,
@@ -50,15 +50,20 @@ def _reaches_integer_product(x: Tensor) -> bool:
 
 def _ties(step: Tensor | None, other: Tensor | None) -> bool:
     """Whether values on the first grid often lie midway between those of the other, in a way that digits decide."""
-    if step is None or other is None or not (step.is_constant and step.size == 1 and other.is_constant):
+    if step is None or other is None or not (step.is_constant and step.size == 1) or has_exact_ties(step.value).all():
         return False
-    ratios = (step.item() / size for size in np.unique(other.value).tolist() if size)
-    return not has_exact_ties(step.value).all() and any(meet_ties(ratio, rarest=2**7) for ratio in ratios)
+    if not other.is_constant:
+        return True
+    return any(meet_ties(step.item() / size, rarest=2**7) for size in np.unique(other.value).tolist() if size)
+
+
+def _keeps_grid(node: Node) -> bool:
+    return keeps_codes(node) or node.definition in (Abs, Max, Min, Select)
 
 
 def _is_noisy(x: Tensor, scale: Tensor) -> bool:
     """Whether the last digits of a quantizer's input are not promised. Those of dequantized codes are."""
-    steps = (y.node for y in upstream(x, keeps_codes) if y.node.origin_or_self.definition is DequantizeLinear)
+    steps = (y.node for y in upstream(x, _keeps_grid) if y.node.origin_or_self.definition is DequantizeLinear)
     scales = (step.input(1) for step in steps if step.definition in (DequantizeLinear, Mul))
     return follows_blend(x) and not any(_ties(other, scale) for other in scales)
 
@@ -66,7 +71,7 @@ def _is_noisy(x: Tensor, scale: Tensor) -> bool:
 def _pays_as_codes(codes: Tensor, scale: Tensor) -> bool:
     """Only products gain by it, and the plugin then dequantizes with other last digits, which a step would show."""
     return _reaches_integer_product(codes) and not any(
-        _shows_last_digit(reader, x, scale) for x in downstream(codes, keeps_codes) for reader, _ in x.consumers
+        _shows_last_digit(reader, x, scale) for x in downstream(codes, _keeps_grid) for reader, _ in x.consumers
     )
 
 

@@ -52,7 +52,7 @@ def fence_slice_from_gathered_elements(build: Build, node: Node, data: Tensor) -
 
 @lowering(Tile)
 def tile_axis_by_axis(build: Build, data: Tensor, repeats: Tensor) -> Tensor | None:
-    """OpenVINO mixes up layouts above rank 3 where sizes or repeats come at run time, so each axis is tiled at that."""
+    """Above rank 3, OpenVINO mixes up the layouts of one channel and of open sizes, so each axis is tiled at that."""
     if tiles_rightly(data, repeats):
         return None
     counts = cast(build, build(Reshape, repeats, [data.rank]), INT64)

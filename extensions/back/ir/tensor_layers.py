@@ -76,7 +76,9 @@ def _has_known_depth(indices: Tensor) -> bool:
 
 
 def tiles_rightly(data: Tensor, repeats: Tensor) -> bool:
-    return data.facts.shape is None or data.rank <= 3 or (repeats.is_constant and dims.is_static(data.shape))
+    if data.facts.shape is None or data.rank <= 3:
+        return True
+    return repeats.is_constant and dims.is_static(data.shape) and data.shape[1] != 1
 
 
 def finds_unique_rightly(node: Node) -> bool:

@@ -36,7 +36,7 @@ def test_max_pool_gives_the_first_of_equal_elements(storage_order, dynamic):
 
 def test_an_average_whose_divisor_is_disputed_is_refused():
     model = one_node("AveragePool", SHAPE, count_include_pad=1, **DILATED)
-    with pytest.raises(Error, match="disagree.*explicit pads"):
+    with pytest.raises(Error, match=r"disagree.*explicit pads"):
         check_ir(model)
 
 

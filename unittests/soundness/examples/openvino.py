@@ -83,7 +83,7 @@ EXAMPLES |= {
     "squeeze_after_reducing": simple(lambda b, x: b.ReduceSum(x, b.Unsqueeze(position(b, x), [0]), keepdims=0), [2, 2]),
     "fix_width_of_mask": simple(lambda b, x, m: b.Softmax(b.Where(b.Less(m, 0), x, 0)), [2, 3], ["n"]),
     "fence_widened_mask": simple(lambda b, x, m: b.Softmax(b.Where(b.Less(x, 0), x, b.Expand(m, [3]))), [2, 3], ["n"]),
-    "fence_product_from_rare_output": simple(lambda b, x: b.Cast(b.MatMul(x, noise(3, 2)), to=np.float64), [2, 3]),
+    "fence_product_from_conversion": simple(lambda b, x: b.Cast(b.MatMul(x, noise(3, 2)), to=np.float64), [2, 3]),
     "fence_misplaced_bias": simple(lambda b, x: b.Add(b.MatMul(x, noise(3, 2)), noise(2, 1)), [2, 3]),
     "count_sliced_axes_from_front": simple(lambda b, x: b.Slice(x, [1], [3], [-1]), [2, "n"]),
     "create_empty_product": simple(lambda b, x, w: b.MatMul(x, w), ["n", 2, 5], ["m", 5, 0]),

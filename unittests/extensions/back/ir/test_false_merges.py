@@ -41,6 +41,16 @@ def reordered(move, between="Identity(t)", order=(1, 2, 0)):
     return case("float[1,3,2,2] x", body, order=order, w=normal(2, 3, 1, 1), slopes=normal(3, 1, 1))
 
 
+def convolved_beside(shape, sizes, term_shape, term_sizes, op="Add"):
+    inputs, feed = f"float[{shape}] x, float[{term_shape}] term", {"x": normal(*sizes), "term": -normal(*term_sizes)}
+    return case(inputs, f"c = Conv(x, u, bias)  y = {op}(term, c)", feed, u=FILTERS["u"], bias=[0.5, 1.0])
+
+
+def chained(tail):
+    body = f"p = Gemm(x, u, b)  r = Relu(p)  q = Gemm(r, u, b)  {tail}"
+    return case("float[3,16] x", body, u=normal(16, 16), b=normal(16))
+
+
 def gru_cell(one=1.0, kept="h", bias=(1, 6)):
     body = f"""c = Concat<axis=1>(x, h)  m = Gemm<transB=1>(c, u)  a = Add(m, b)  s = Sigmoid(a)
         reset, update = Split<axis=1, num_outputs=2>(s)  r = Mul(reset, h)  d = Concat<axis=1>(x, r)
@@ -154,13 +164,55 @@ MERGES = {
             **FILTERS,
         ),
     ],
-    "fence_convolution_from_single_sample": [
+    "fence_convolution_from_broadcast_term": [
+        convolved_beside("n,2,3,5", (4, 2, 3, 5), "1,2,3,5", (1, 2, 3, 5)),
+        convolved_beside("n,2,3,5", (4, 2, 3, 5), "1,2,3,5", (1, 2, 3, 5), "Sub"),
+        convolved_beside("n,2,3,5", (1, 2, 3, 5), "2,2,3,5", (2, 2, 3, 5)),
+        convolved_beside("2,2,3,5", (2, 2, 3, 5), "m,2,3,5", (1, 2, 3, 5)),
+        convolved_beside("n,2,3,5", (2, 2, 3, 5), "n,2,h,w", (2, 2, 1, 1)),
+    ],
+    "fence_operand_from_chain": [
+        chained("y = Sub(q, x)"),
+        chained("e = Tanh(x)  y = Add(q, e)"),
+        chained("y = Mish(q)"),
+        chained("c = Less(x, b)  y = Where(c, q, x)"),
+    ],
+    "fence_product_from_conversion": [
+        case("float[2,4] x", f"p = MatMul(x, u)  r = Relu(p)  q = MatMul(r, u)  {tail}", u=3 * normal(4, 4))
+        for tail in ("y = Cast<to=6>(q)", "c = Cast<to=7>(q)  y = Transpose(c)")
+    ],
+    "fence_open_scores_from_fixed_mask": [
         case(
-            "float[n,2,3,5] x, float[1,2,3,5] term",
-            "c = Conv(x, u, bias)  y = Add(term, c)",
-            {"x": normal(4, 2, 3, 5)},
-            u=FILTERS["u"],
-            bias=[0.5, 1.0],
+            f"float[{shape}] q, float[?,?,32] k, float[?,32,?] v",
+            "p = MatMul(q, k)  s = Mul(p, mask)  a = Softmax(s)  b = Relu(a)  y = MatMul(b, v)",
+            {"q": normal(3, 5, 16), "k": normal(3, 16, 32), "v": normal(3, 32, 16)},
+            mask=normal(3, 5, 32),
+        )
+        for shape in ("?,?,?", "3,?,?")
+    ],
+    "fence_open_product_from_broadcast": [
+        case(
+            "float[?,?] x, float[?,?] k, bool[3,3] kept",
+            "p = Gemm<transB=1>(x, k)  e = Where(kept, p, low)  y = Softmax(e)",
+            low=-30.0,
+        )
+    ],
+    "fence_channels_from_product": [
+        case(
+            "float[n,4,4,3] x",
+            "p = MatMul(x, w)  e = Expand(p, to)  y = Sub(e, each)",
+            w=normal(3, 4),
+            to=[3, 4, 4, 4],
+            each=normal(4, 1, 1),
+        )
+    ],
+    "fence_factor_from_overflow": [
+        case(
+            "float[4] x",
+            "s = Sub(one, x)  t = Add(s, one)  y = Mul(t, lowest)",
+            {"x": np.float32([2, 2, 1.5, 2])},
+            one=1.0,
+            lowest=-3e38,
         )
     ],
     "fence_broadcast_gate": [lstm_cell_by_gates(h=1, c=2), lstm_cell_by_gates(h=2, c=1)],
@@ -213,7 +265,7 @@ MERGES = {
     ],
     "fence_pool_from_activation": [
         case("float[1,8,6,6] x", f"c = Conv(x, w)  p = MaxPool<kernel_shape=[2,2]>(c)  {step}", w=normal(8, 8, 1, 1))
-        for step in ("y = HardSwish(p)", "s = Sigmoid(p)  y = Mul(p, s)", "y = Abs(p)")
+        for step in ("y = HardSwish(p)", "s = Sigmoid(p)  y = Mul(p, s)", "y = Abs(p)", "f = Flatten(p)  y = Abs(f)")
     ],
     "copy_single_open_channel": [
         case(
@@ -323,6 +375,51 @@ def test_nothing_is_sliced_from_a_start_that_comes_at_run_time():
 def test_a_transposed_tensor_is_reduced_to_a_scalar_in_two_steps():
     body = "t = Transpose(x)  r = ReduceSum<keepdims=0>(t, first)  y = ReduceSum<keepdims=0>(r, first)"
     check_ir(*case("float[n,m] x", body, first=[0]))
+
+
+def test_a_transposed_tensor_is_also_joined():
+    body = "t = Tanh(x)  c = Concat<axis=0>(t, x)  z = Relu(c)  p = Transpose<perm=[0,2,1]>(t)  y = Conv(p, w)"
+    check_ir(*case("float[2,4,8] x", body, w=normal(8, 8, 1)))
+
+
+def test_a_bias_of_zeros_does_not_hide_a_normalization():
+    body = """s = Mul(x, x)  m = ReduceMean(s, last)  a = Add(m, tenth)  r = Sqrt(a)  d = Div(x, r)  e = Sub(d, zeros)
+        y = Mul(e, weight)"""
+    check_ir(*case("float[4,3,4] x", body, last=[-1], tenth=0.1, zeros=np.zeros(4), weight=normal(1, 1, 1, 4)))
+
+
+def test_an_epsilon_adds_an_axis_to_a_normalization():
+    body = """s = Mul(x, x)  m = ReduceMean(s, first)  a = Add(m, small)  r = Sqrt(a)  i = Div(one, r)  t = Mul(i, x)
+        u = Mul(t, s)  y = Add(x, u)  z = Mul(m, r)"""
+    check_ir(*case("float[n] x", body, first=[0], small=[[0.25]], one=1.0))
+
+
+def test_a_slope_has_an_open_size():
+    body = "p = MatMul(x, w)  slope = Max(least, each)  y = PRelu(p, slope)"
+    feed = {"least": np.float32([-9])}
+    check_ir(*case("float[2,4,4,3] x, float[4,1,1] each, float[n] least", body, feed, w=normal(3, 4)))
+
+
+def test_boxes_have_an_open_number_of_corners():
+    feed = {"boxes": np.float32([[[0, 0, 1, 1], [0, 2, 1, 3]]])}
+    check_ir(
+        *case("float[a,b,c] boxes, float[1,1,2] scores", "y = NonMaxSuppression(boxes, scores, most)", feed, most=[9])
+    )
+
+
+def test_a_widened_single_channel_is_tiled():
+    body = "e = Expand(x, to)  y = Tile(e, twice)  z = Neg(e)"
+    check_ir(*case("float[n,1,m,4] x", body, {"x": normal(1, 1, 3, 4)}, to=[3, 1, 3, 4], twice=[2, 2, 1, 1]))
+
+
+def test_a_computed_choice_follows_attention():
+    body = """p = Gemm<transB=1>(x, x)  r = Relu(p)  s = Softmax(r)  a = MatMul(s, x)  c = Less(k, zero)
+        e = Where(c, a, x)  y = Gemm<transB=1>(e, e)"""
+    check_ir(*case("float[2,5] x, float[2,5] k", body, zero=0.0))
+
+
+def test_a_residual_of_the_same_shape_has_no_fence():
+    assert "Maximum" not in check_ir(*case("float[n,2,h,w] x", "c = Conv(x, u)  y = Add(c, x)", **FILTERS))
 
 
 def test_a_relu_behind_a_pool_has_no_fence():

@@ -66,6 +66,12 @@ KERNELS = {
             filters=codes((8, 8, 1, 1)),
             shift=np.int8(0),
         ),
+        beside(
+            "float[2,4,3,4] x, float gain",
+            "m = Mul(x, gain)  v = DequantizeLinear(filters, fine, middle)  y = ConvTranspose(m, v)",
+            filters=codes((4, 4, 1, 1), np.uint8),
+            middle=np.uint8(131),
+        ),
     ],
     "fence_codes_from_volume": [
         product("1,32,3,3,3", "Conv<group=2, pads=[1,1,1,1,1,1]>", codes((2, 16, 2, 2, 2)), zero=131)
@@ -104,6 +110,27 @@ KERNELS = {
             row=[0.75, -0.5],
         )
     ],
+    "fence_compressed_pointwise_filters": [
+        case("float[1,4,4,4] x", f"w = DequantizeLinear(k, fine)  {body}", k=codes((4, 4, 1, 1)), fine=0.0625)
+        for body in (
+            "t = Transpose<perm=[0,1,3,2]>(x)  y = Conv(t, w)",
+            "c = Conv(x, w)  t = Transpose<perm=[0,3,2,1]>(c)  y = Conv(t, w)",
+        )
+    ],
+    "fence_scales_from_open_reshape": [
+        product("n,4", "MatMul", codes((4, 4)), "y = Reshape(p, to)", zero=100, to=[-1, 4, 3, 1])
+    ],
+    "fence_scales_from_resize": [
+        product("n,m,3", "MatMul", codes((3, 3)), "y = Resize(p, , twice)", zero=100, twice=[1, 1, 2.0])
+    ],
+    "fence_scaled_rows_from_product": [
+        beside(
+            "float[n,4,4,4] x",
+            f"{quantized('e', 'x')}  s = Mul(e, rows)  v = DequantizeLinear(columns, fine)  y = MatMul(s, v)",
+            rows=abs(normal(3, 1, 4, 1)),
+            columns=codes((4, 4)),
+        )
+    ],
     "fence_shared_integer_sums": [
         product("n,4,4,4", op, codes(shape), tail)
         for op, shape in (("Conv", (4, 4, 1, 1)), ("MatMul", (4, 4)))
@@ -125,6 +152,20 @@ def test_the_results_are_the_source_s(model, feed):
     if model.opset_import[0].version > 20 and onnxruntime.__version__.startswith("1.17."):
         pytest.skip("ONNX Runtime 1.17 does not run the source")
     check_ir(model, feed)
+
+
+@pytest.mark.parametrize(("axis", "size"), [(1, 16), (0, "n")])
+def test_the_scales_of_a_table_come_at_run_time(axis, size):
+    body, feed = f"t = DequantizeLinear<axis={axis}>(k, scales)  y = Gather(t, rows)", {"scales": normal(16)}
+    check_ir(*case(f"float[{size}] scales, int64[m] rows", body, feed, k=codes((16, 16))))
+
+
+@pytest.mark.parametrize("between", ["Abs", "Neg"])
+def test_a_second_quantizer_keeps_its_ties_behind_a_change_of_sign(between):
+    body = f"""q = QuantizeLinear(x, half, zero)  a = DequantizeLinear(q, half, zero)  t = {between}(a)
+        {quantized("d", "t")}  w = DequantizeLinear(k, step)  y = Conv(d, w)"""
+    feed = {"x": np.float32(np.arange(-120, 120) / 20).reshape(1, 3, 80, 1)}
+    check_ir(*case("float[1,3,80,1] x", body, feed, half=0.05, step=0.1, zero=np.uint8(131), k=codes((3, 3, 1, 1))))
 
 
 def test_a_quantized_term_follows_the_bias():

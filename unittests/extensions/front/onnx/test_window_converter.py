@@ -69,7 +69,7 @@ def test_the_declared_shape_settles_a_disputed_pool(size, run):
 def test_an_unsettled_pool_is_kept_or_refused(model):
     assert op_counts(check_onnx(model))["AveragePool"] == 1
     for refused in check_ir, partial(check_onnx, opset=13):
-        with pytest.raises(mo.Error, match="AveragePool.*explicit pads"):
+        with pytest.raises(mo.Error, match=r"AveragePool.*explicit pads"):
             refused(model)
 
 

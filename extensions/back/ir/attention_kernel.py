@@ -19,6 +19,7 @@ from extensions.back.ir.fences import (
 )
 from extensions.common.axes import order_of, swap_last_axes
 from extensions.common.flow import moved_ports
+from extensions.common.queries import is_all
 from extensions.ops.activations import Mish
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.elementwise import Add, Div, Max, Min, Mul, Pow, Select, Sub
@@ -97,23 +98,39 @@ def fix_width_of_mask(build: Build, node: Node, inputs: list[Tensor]) -> list[Te
     return build.like(node, *(build(Broadcast, x, target, mode="bidirectional") if x in loose else x for x in inputs))
 
 
+def _multiplies_variables(node: Node) -> bool:
+    is_product = node.definition is MatMul and not any(x and is_from_constants(x) for x in node.inputs)
+    return is_product or node.definition is ScaledDotProductAttention
+
+
 def _is_scores(x: Tensor) -> bool:
-    """Whether it comes from a product of two variables, with no more than a Softmax between."""
     sources = upstream(x, lambda step: is_elementwise(step) or step.definition is Softmax)
-    return any(
-        y.node.definition is MatMul and not any(z and is_from_constants(z) for z in y.node.inputs) for y in sources
-    )
+    return any(_multiplies_variables(y.node) for y in sources)
 
 
 @rule(Add, Sub, Mul, Div, Pow, Max, Min, Select, group="tune")
 def fence_open_scores_from_fixed_mask(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
-    """That kernel gives garbage if a mask fixes a size that the scores leave open."""
+    """That kernel gives garbage if a mask or a scale fixes a size that its products leave open."""
     (result,) = node.outputs
     for x in inputs if _has_attention(build) else ():
         pairs = zip(x.shape[::-1], result.shape[::-1], strict=False)
         if any(isinstance(fixed, int) and not isinstance(own, int) for own, fixed in pairs) and _is_scores(x):
             return behind_fence(build, node, x) if _reaches_softmax(result) or _is_attended(x) else None
     return None
+
+
+@rule(Select, group="tune")
+def fence_mask_from_second_mask(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """In older releases that kernel does not compile if two Selects in it fill in the same number."""
+    x, fill = inputs[1:] if inputs[2].is_constant else inputs[:0:-1]
+    if not fill.is_constant or fill.size != 1 or not _reaches_softmax(node.outputs[0]) or not _is_scores(x):
+        return None
+    earlier = (y.node for y in upstream(x, is_elementwise) if y.node.definition is Select)
+    return (
+        behind_fence(build, node, x)
+        if any(y and is_all(y, fill.item()) for step in earlier for y in step.inputs[1:])
+        else None
+    )
 
 
 @rule(Broadcast, group="tune")

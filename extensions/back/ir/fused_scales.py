@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from extensions.back.ir.fences import (
@@ -16,6 +18,7 @@ from extensions.back.ir.fences import (
     upstream,
 )
 from extensions.back.ir.low_precision import is_quantized
+from extensions.common.flow import moved_ports
 from extensions.common.queries import has_one_consumer
 from extensions.common.sensitivity import follows_blend, is_delicate, reaches_step
 from extensions.ops.cast import Cast
@@ -129,18 +132,34 @@ def _is_affine(node: Node) -> bool:
     return node.definition in (Add, Sub, Mul, Div, Neg) and _may_be_fused(node)
 
 
+def _is_exact_so_far(x: Tensor, passes: Callable[[Node], bool]) -> bool:
+    """Weighted sums and codes promise no last digit."""
+    origins = (y.node.definition for y in upstream(x, passes))
+    return not any(op is not None and (op.blends or op is CastCodes) for op in origins)
+
+
+def _is_move(node: Node) -> bool:
+    return moved_ports(node) is not None
+
+
+def _is_moved_delicate_scale(node: Node, x: Tensor) -> bool:
+    """In a quantized model OpenVINO brings scales together across the moves between them."""
+    if not any(_is_affine(y.node) and y.dtype == x.dtype for y in upstream(x, _is_move)):
+        return False
+    return _is_exact_so_far(x, lambda step: _is_affine(step) or _is_move(step)) and is_delicate(node.outputs[0])
+
+
 @rule(Add, Sub, Mul, Div, group="tune")
 def fence_delicate_arithmetic(build: Build, node: Node, a: Tensor, b: Tensor) -> list[Tensor] | None:
     """OpenVINO merges scales and shifts in a row, which loses an epsilon or moves a value across a step."""
     x = b if is_from_constants(a) else a
-    if x.dtype.kind != "f" or not (_is_affine(node) and _is_affine(x.node)):
+    if x.dtype.kind != "f" or not _is_affine(node):
         return None
+    if not _is_affine(x.node):
+        return behind_fence(build, node, x) if is_quantized(build) and _is_moved_delicate_scale(node, x) else None
     # In a quantized model it copies a shared scale to merge it. A quantizer's own steps bear that.
     is_copied = is_quantized(build) and x.node.origin_or_self is not node.origin_or_self
-    if not (has_one_consumer(x) or is_copied):
-        return None
-    origins = [y.node.definition for y in upstream(x, _is_affine)]
-    if any(op is not None and (op.blends or op is CastCodes) for op in origins):  # These promise no last digit.
+    if not (has_one_consumer(x) or is_copied) or not _is_exact_so_far(x, _is_affine):
         return None
     return behind_fence(build, node, x) if is_delicate(node.outputs[0]) else None
 

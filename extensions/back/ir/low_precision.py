@@ -99,6 +99,11 @@ def is_quantized(build: Build) -> bool:
     return build.graph.notes.is_quantized or bool(build.graph.nodes_of(FakeQuantize))
 
 
+def follows_quantizer(x: Tensor) -> bool:
+    """Only then does OpenVINO multiply it with weights on integers."""
+    return any(y.node.definition is FakeQuantize for y in upstream(x, keeps_codes))
+
+
 def _may_be_codes(x: Tensor) -> bool:
     return any(
         y.node.definition in (CastCodes, FakeQuantize) and not is_from_constants(y) for y in upstream(x, keeps_codes)
@@ -226,9 +231,7 @@ def fence_filters_scaled_within(build: Build, node: Node, x: Tensor, w: Tensor) 
 @rule(Conv, group="tune")
 def fence_compressed_pointwise_filters(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
     """OpenVINO makes a matrix product of this, and takes any move beside it for one that puts the channels last."""
-    if w.shape[2:] != (1, 1) or w.node.definition not in (Mul, Reshape):
-        return None
-    if is_integer_product(node) or x.node.definition is FakeQuantize:
+    if w.shape[2:] != (1, 1) or w.node.definition not in (Mul, Reshape) or follows_quantizer(x):
         return None
     is_compressed = any(y.node.definition in (Cast, CastCodes) for y in upstream(w, keeps_codes))
     return build.like(node, x, build(Fence, w)) if is_compressed else None
@@ -396,7 +399,7 @@ def fence_zero_points_from_scales(build: Build, node: Node, centering: Node, zer
 @rule(Mul.of(Sub.of(CastCodes.of("codes").shared(), "zero").named("centering"), "scale"), group="tune")
 def fence_zero_point_of_stored_codes(build: Build, node: Node, centering: Node, codes: Tensor) -> list[Tensor] | None:
     """OpenVINO would scale codes that come at run time apart from their zero point, which a step or a 0 shows."""
-    if is_from_constants(codes) or any(x.node.definition is FakeQuantize for x in upstream(codes, keeps_codes)):
+    if is_from_constants(codes) or follows_quantizer(codes):
         return None
     (y,) = node.outputs
     return behind_fence(build, node, centering.outputs[0]) if is_delicate(y) or is_returned(y) else None

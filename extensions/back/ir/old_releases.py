@@ -19,7 +19,7 @@ from extensions.back.ir.fences import (
     upstream,
 )
 from extensions.back.ir.integer_kernels import has_4_bits
-from extensions.back.ir.low_precision import is_integer_product, is_quantized
+from extensions.back.ir.low_precision import follows_quantizer, is_quantized, keeps_codes
 from extensions.back.ir.tensor_layers import TrimmedGatherElements
 from extensions.back.quantization import stored_in_bytes
 from extensions.back.stages import Tune
@@ -166,7 +166,8 @@ def repeat_scale_for_each_column(
     """For a single row, 2024.6 reads the one scale of a compressed matrix as if each column had its own."""
     if b.rank != 2 or steps.is_constant or not is_from_constants(steps):
         return None
-    if is_integer_product(node) or (columns := int(b.shape[not transpose_b])) == 1:
+    is_on_codes = follows_quantizer(a) and all(x.dtype != np.uint8 for x in upstream(steps, keeps_codes))
+    if is_on_codes or (columns := int(b.shape[not transpose_b])) == 1:
         return None
     scales = np.full((columns, 1) if transpose_b else (1, columns), scale, b.dtype)
     return build.like(node, a, build(Mul, steps, scales))
@@ -269,11 +270,13 @@ def narrow_doubles_between_constants(build: Build, node: Node, inputs: list[Tens
     return cast(build, build.like(node, *(cast(build, x, FLOAT32) for x in inputs))[0], FLOAT64)
 
 
-@rule(*(op.of(MatMul.of("rows", "matrix").named("product"), scalar("bias")) for op in (Add, Sub)), group="tune")
-def fence_single_bias_from_product(build: Build, node: Node, product: Node, matrix: Tensor) -> list[Tensor] | None:
-    """2024.6 cannot load a product of rank 4 whose bias is one number for all columns."""
-    (y,) = product.outputs
-    return behind_fence(build, node, y) if y.rank > 3 and y.shape[-1] != 1 and is_from_constants(matrix) else None
+@rule(Add.of("y", scalar("bias")), Sub.of("y", scalar("bias")), group="tune")
+def fence_single_bias_from_product(build: Build, node: Node, y: Tensor) -> list[Tensor] | None:
+    """2024.6 cannot load a product of rank 4 or more whose bias is one number for all columns."""
+    if y.rank < 4 or y.shape[-1] == 1:
+        return None
+    matrices = (x.node.input(1) for x in upstream(y, _is_scale) if x.node.definition is MatMul)
+    return behind_fence(build, node, y) if any(x and is_from_constants(x) for x in matrices) else None
 
 
 @placed(after=[Tune])

@@ -278,6 +278,23 @@ MERGES = {
         for step in ("Pad(t, pads)", "Concat<axis=3>(t, t)")
     ],
     # Only older releases need the rest.
+    "fence_single_bias_from_product": [
+        case(
+            "float[n,1,2,8,8] x",
+            "p = MatMul(x, w)  s = Mul(p, scale)  y = Add(s, bias)",
+            w=normal(8, 8),
+            scale=np.full([1] * 5, 0.75),
+            bias=np.full([1] * 5, 0.5),
+        )
+    ],
+    "fence_mask_from_second_mask": [
+        case(
+            "float[n,2,m,4] q, float[n,2,4,4] k, bool[4] padding, bool[m,4] causal",
+            """p = MatMul(q, k)  a = Where(padding, p, low)  b = Where(causal, a, low)  s = Softmax(b)  r = Relu(s)
+            y = MatMul(r, k)""",
+            low=-30.0,
+        )
+    ],
     "fence_pair_from_extreme": [
         case("float[n] a, float[1] b", "c = Concat<axis=0>(a, b)  y = ReduceLogSumExp(c)"),
         case("float[2,3] a, float[2,3] b", "c = Concat<axis=1>(a, b)  y = ReduceLogSumExp(c, axis)", axis=[1]),
@@ -416,6 +433,11 @@ def test_a_computed_choice_follows_attention():
     body = """p = Gemm<transB=1>(x, x)  r = Relu(p)  s = Softmax(r)  a = MatMul(s, x)  c = Less(k, zero)
         e = Where(c, a, x)  y = Gemm<transB=1>(e, e)"""
     check_ir(*case("float[2,5] x, float[2,5] k", body, zero=0.0))
+
+
+def test_a_scale_fixes_an_open_size_behind_attention():
+    body = "t = Transpose<perm=[0,1,3,2]>(x)  p = MatMul(x, t)  s = Softmax(p)  a = MatMul(s, x)  y = Mul(a, scale)"
+    check_ir(*case("float[n,4,m,32] x", body, {"x": normal(1, 4, 2, 32)}, scale=normal(2, 32)))
 
 
 def test_a_residual_of_the_same_shape_has_no_fence():

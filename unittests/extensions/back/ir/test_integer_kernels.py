@@ -78,7 +78,18 @@ KERNELS = {
     ],
     "fence_returned_codes_from_groups": [with_returned_codes()],
     "fence_odd_rows_of_4_bits": [compressed(6, codes((9, 8), reach=8), TensorProto.INT4)],
-    "repeat_scale_for_each_column": [compressed(1, codes((32, 64)))],
+    "repeat_scale_for_each_column": [
+        compressed(1, codes((32, 64))),
+        product("1,32", "MatMul", codes((32, 32), np.uint8), zero=128, k_zero=128),
+        case(
+            "uint8[n,32] x",
+            "d = DequantizeLinear(x, step)  w = DequantizeLinear(k, step, middle)  y = MatMul(d, w)",
+            {"x": codes((1, 32), np.uint8)},
+            k=codes((32, 32), np.uint8),
+            step=0.125,
+            middle=np.uint8(128),
+        ),
+    ],
     "fence_extreme_from_quantizer": [pooled("GlobalMaxPool(x)"), pooled("ReduceMin(t, axes)")],
     "fence_scale_of_zero": [
         product(
@@ -115,6 +126,7 @@ KERNELS = {
         for body in (
             "t = Transpose<perm=[0,1,3,2]>(x)  y = Conv(t, w)",
             "c = Conv(x, w)  t = Transpose<perm=[0,3,2,1]>(c)  y = Conv(t, w)",
+            "q = Cast<to=3>(x)  d = DequantizeLinear(q, fine)  t = Transpose<perm=[0,1,3,2]>(d)  y = Conv(t, w)",
         )
     ],
     "fence_scales_from_open_reshape": [
@@ -166,6 +178,13 @@ def test_a_second_quantizer_keeps_its_ties_behind_a_change_of_sign(between):
         {quantized("d", "t")}  w = DequantizeLinear(k, step)  y = Conv(d, w)"""
     feed = {"x": np.float32(np.arange(-120, 120) / 20).reshape(1, 3, 80, 1)}
     check_ir(*case("float[1,3,80,1] x", body, feed, half=0.05, step=0.1, zero=np.uint8(131), k=codes((3, 3, 1, 1))))
+
+
+def test_scales_stay_apart_across_a_move():
+    body = """r = Round(x)  s = Mul(r, twentieth)  t = Slice(s, last, first, axis, last)  m = Mul(t, seven)
+        e = Div(m, seven)  y = Equal(e, t)"""
+    bounds = {"last": [-1], "first": [-99], "axis": [0]}
+    check_ir(*beside("float[64] x", body, {"x": np.float32(range(64))}, twentieth=0.05, seven=7.0, **bounds))
 
 
 def test_a_quantized_term_follows_the_bias():

@@ -19,6 +19,7 @@ from unittests.random_graphs import (
     merged_moves,
     microsoft,
     movement,
+    networks,
     quantized,
 )
 from unittests.random_graphs.draft import BOOL, F16, F32, F64, I32, I64, Draft, declared
@@ -27,7 +28,7 @@ from unittests.random_graphs.sizes import RUNS
 NEWEST_OPSET = 28  # That ONNX Runtime runs.
 STEPS = [*arithmetic.STEPS, *movement.STEPS * 2, *indices.STEPS * 2, *layers.STEPS * 2, *control.STEPS]
 STEPS += [*idioms.STEPS, *extremes.STEPS, *quantized.STEPS, *microsoft.STEPS, *language.STEPS]
-STEPS += [*merged_moves.STEPS, *merged_layers.STEPS]
+STEPS += [*merged_moves.STEPS, *merged_layers.STEPS, *networks.STEPS]
 
 
 class Case(NamedTuple):

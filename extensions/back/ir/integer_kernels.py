@@ -4,7 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.ir.fences import Fence, behind_fence, downstream, is_elementwise, is_from_constants, upstream
+from extensions.back.ir.fences import (
+    Fence,
+    behind_fence,
+    downstream,
+    is_elementwise,
+    is_from_constants,
+    only_reshapes,
+    upstream,
+)
 from extensions.back.ir.linear import inner_axes
 from extensions.back.ir.low_precision import (
     CONVOLUTIONS,
@@ -16,10 +24,13 @@ from extensions.back.ir.low_precision import (
 from extensions.ops.cast import type_range
 from extensions.ops.convolution import Conv, GroupConvolution
 from extensions.ops.elementwise import Div, Mul, Neg, Sub
+from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
+from extensions.ops.pooling import AveragePool, MaxPool
 from extensions.ops.quantization import FakeQuantize
 from extensions.ops.reduce import ReduceMax, ReduceMin
-from extensions.ops.shapes import Shape
+from extensions.ops.resize import Resize
+from extensions.ops.shapes import Reshape, Shape, Unsqueeze
 from mo.graph.dtypes import describe, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -38,16 +49,27 @@ def _on_floats(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor]:
 @rule(*CONVOLUTIONS, group="tune")
 def fence_unsigned_filters(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
     """Of unsigned filters, a transposed convolution loses the zero point. Another may have no kernel without one."""
-    is_scaled = node.definition not in (Conv, GroupConvolution) and is_quantized(build) and keeps_codes(x.node)
-    if not (_runs_on_codes(build, node) or (is_scaled and is_from_constants(w))):
+    is_transposed = node.definition not in (Conv, GroupConvolution)
+    if not (_runs_on_codes(build, node) or (is_transposed and is_quantized(build) and is_from_constants(w))):
         return None
     steps = list(upstream(w, keeps_codes))
-    has_kernel = node.definition in (Conv, GroupConvolution) and any(y.node.definition is Sub for y in steps)
+    has_kernel = not is_transposed and any(y.node.definition is Sub for y in steps)
     return (
         None
         if has_kernel or not any(is_integer(y.dtype) and not type_range(y.dtype)[0] for y in steps)
         else _on_floats(build, node, x, w)
     )
+
+
+@rule(Gather, Resize, MaxPool, AveragePool, Reshape, Unsqueeze, group="tune")
+def fence_columns_from_layer(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """OpenVINO moves the zero point of each column of a product behind these, as if it were a channel's."""
+    x, y = inputs[0], node.outputs[0]
+    if only_reshapes(node) and (y.rank <= x.rank or y.shape[-1] != 1):
+        return None
+    sources = (z.node for z in upstream(x, keeps_codes)) if is_quantized(build) else ()
+    is_moved = any(step.definition is MatMul and is_integer_product(step) for step in sources)
+    return behind_fence(build, node, x) if is_moved else None
 
 
 @rule(GroupConvolution, group="tune")

@@ -16,7 +16,7 @@ from extensions.back.ir.fences import (
 from extensions.common.sensitivity import follows_blend, reaches_step
 from extensions.ops.activations import ReLU
 from extensions.ops.elementwise import Abs, Add, Clip, Div, Erf, Min, Mul, Neg, Pow, Sub, Tanh
-from extensions.ops.movement import Concat
+from extensions.ops.movement import Broadcast, Concat
 from extensions.ops.reduce import ReduceL2, ReduceMax, ReduceMean, ReduceSum, reduced_axes
 from extensions.ops.shapes import Reshape, Squeeze
 from mo.graph.node import Node
@@ -91,7 +91,8 @@ def fence_broadcast_rotation(
 ) -> list[Tensor] | None:
     """The plugin's rotary embedding swaps equal halves, and neither widens them nor broadcasts a table along them."""
     shape, factors = node.outputs[0].shape, (sine, *filter(None, plain.inputs))
-    if low.node.input(0) not in plain.inputs:
+    sources = (y for x in plain.inputs if x for y in upstream(x, lambda step: step.definition is Broadcast))
+    if low.node.input(0) not in sources:
         return None
     are_halves = high.shape == low.shape and (high.node is not low.node or high.idx > low.idx)
     if turn.outputs[0].shape == shape and are_halves and all(x.shape[-1:] == shape[-1:] for x in factors):

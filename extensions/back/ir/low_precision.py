@@ -279,8 +279,7 @@ def fence_scales_from_resize(build: Build, node: Node, inputs: list[Tensor]) -> 
     if not is_quantized(build):
         return None
     shapes = [z.shape for z in (*_scales_of(x), *_shifts_of(x))]
-    products = (z for z in upstream(x, keeps_codes) if is_integer_product(z.node))
-    shapes += [z.shape[-1:] if z.node.definition is MatMul else (z.shape[1], *[1] * (z.rank - 2)) for z in products]
+    shapes += [(x.shape[1], *[1] * (x.rank - 2))] if x.rank > 1 and _follows_integer_product(x) else []
     axes = (sizes for shape in shapes for sizes in zip(shape[::-1], x.shape[::-1], y.shape[::-1], strict=False))
     return behind_fence(build, node, x) if any(own != 1 and old != new for own, old, new in axes) else None
 
@@ -294,11 +293,11 @@ def fence_scales_from_gather(build: Build, node: Node, data: Tensor, indices: Te
 
 @rule(Pad, GrowingPad, group="tune")
 def fence_scales_from_pad(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
-    """OpenVINO moves scales behind a Pad that shifts their channels, or whose fill they then scale too."""
+    """OpenVINO moves scales behind a Pad that shifts their channels, or whose fill they then scale or shift too."""
     (x, before), fill = inputs[:2], node.input(3)
     if not is_quantized(build) or x.dtype.kind != "f":
         return None
-    if fill and not (fill.is_constant and fill.item() == 0) and (_scales_of(x) or _shifts_of(x)):
+    if _shifts_of(x) or (fill and not (fill.is_constant and fill.item() == 0) and _scales_of(x)):
         return behind_fence(build, node, x)
     shifts_channels = not before.is_constant or before.value[:2].any()
     return behind_fence(build, node, x) if shifts_channels and _has_parameters_by_channel(x) else None
@@ -318,7 +317,8 @@ def fence_scales_from_reduction(build: Build, node: Node, data: Tensor) -> list[
     """OpenVINO moves a scale for each channel behind a reduction, where the plugin misreads it below rank 4."""
     if data.rank > 3 or not is_quantized(build):
         return None
-    return behind_fence(build, node, data) if any(scale.size != 1 for scale in _scales_of(data)) else None
+    is_misread = any(scale.size != 1 for scale in _scales_of(data)) or _follows_integer_product(data)
+    return behind_fence(build, node, data) if is_misread else None
 
 
 @rule(*CONVOLUTIONS, group="tune")

@@ -12,6 +12,7 @@ from extensions.back.ir.fences import (
     Wall,
     behind_fence,
     downstream,
+    has_one_variable,
     is_elementwise,
     is_from_constants,
     only_rearranges,
@@ -182,7 +183,9 @@ def fence_scale_from_crossing_shift(build: Build, node: Node, x: Tensor, shift: 
     """In a quantized model OpenVINO divides a shift by the scale before it as if both lay along one axis."""
     if shift.size == 1 or not is_quantized(build):
         return None
-    steps = (y.node for y in upstream(x, _is_scale) if _is_scale(y.node))
+    steps = (
+        y.node for y in upstream(x, lambda step: keeps_codes(step) and has_one_variable(step)) if _is_scale(y.node)
+    )
     scales = (y for step in steps for y in step.inputs if y and y.is_constant and y.size != 1)
     crosses = any(dims.broadcast(y.shape, shift.shape) not in (y.shape, shift.shape) for y in scales)
     return behind_fence(build, node, x) if crosses else None

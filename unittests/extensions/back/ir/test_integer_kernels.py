@@ -72,6 +72,14 @@ KERNELS = {
             filters=codes((4, 4, 1, 1), np.uint8),
             middle=np.uint8(131),
         ),
+        product(
+            "1,3,2",
+            "Conv",
+            codes((3, 3, 1)),
+            "v = DequantizeLinear(filters, fine, middle)  y = ConvTranspose(p, v)",
+            filters=codes((3, 3, 2), np.uint8),
+            middle=np.uint8(128),
+        ),
     ],
     "fence_codes_from_volume": [
         product("1,32,3,3,3", "Conv<group=2, pads=[1,1,1,1,1,1]>", codes((2, 16, 2, 2, 2)), zero=131)
@@ -115,11 +123,12 @@ KERNELS = {
     "fence_scale_from_crossing_shift": [
         beside(
             "float[n,m,l] x",
-            "s = Div(x, column)  y = Sub(s, row)",
+            f"s = Div(x, column)  {rest}",
             {"x": normal(4, 2, 2)},
             column=[[1.25], [2.5]],
             row=[0.75, -0.5],
         )
+        for rest in ("y = Sub(s, row)", "y = Sub(row, s)", "r = Relu(s)  y = Sub(r, row)")
     ],
     "fence_compressed_pointwise_filters": [
         case("float[1,4,4,4] x", f"w = DequantizeLinear(k, fine)  {body}", k=codes((4, 4, 1, 1)), fine=0.0625)
@@ -133,7 +142,22 @@ KERNELS = {
         product("n,4", "MatMul", codes((4, 4)), "y = Reshape(p, to)", zero=100, to=[-1, 4, 3, 1])
     ],
     "fence_scales_from_resize": [
-        product("n,m,3", "MatMul", codes((3, 3)), "y = Resize(p, , twice)", zero=100, twice=[1, 1, 2.0])
+        beside("float[1,2,3] x", "s = Mul(x, row)  y = Resize(s, , twice)", row=[1.5, 2, 3], twice=[1, 1, 2.0])
+    ],
+    "fence_columns_from_layer": [
+        product("n,4,4", "MatMul", codes((4, 4)), f"y = {step}", zero=100, twice=[1, 1, 2.0], last=[3], order=[1, 0])
+        for step in ("Unsqueeze(p, last)", "Resize(p, , twice)", "Gather(p, order)", "MaxPool<kernel_shape=[2]>(p)")
+    ],
+    "fence_scales_from_reduction": [
+        case(
+            "float[4,4,4] x",
+            f"{quantized('d', 'x')}  w = DequantizeLinear<axis=0>(k, each)  p = Conv(d, w)  y = ReduceSum(p, last)",
+            k=codes((4, 4, 1)),
+            each=[0.125, 0.25, 0.5, 0.0625],
+            step=0.125,
+            zero=np.uint8(100),
+            last=[2],
+        )
     ],
     "fence_scaled_rows_from_product": [
         beside(

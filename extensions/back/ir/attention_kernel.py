@@ -153,6 +153,21 @@ def raise_rank_behind_attention(build: Build, node: Node, inputs: list[Tensor]) 
     return with_rank_raised(build, node, x)
 
 
+@rule(ScaledDotProductAttention, MatMul, group="tune")
+def fence_square_queries(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | list[Tensor] | None:
+    """With as many queries as a head has elements, up to 32, that kernel in 2024.6 overwrites its copy of the keys."""
+    query, key = inputs[:2]
+    if query.rank < 3 or query.shape[-2] != (size := query.shape[-1]) or not isinstance(size, int) or size > 32:
+        return None
+    keys = node.outputs[0].shape[-1] if node.definition is MatMul else key.shape[-2]
+    if not isinstance(keys, int) or keys <= 24 or is_from_constants(key):
+        return None
+    if node.definition is MatMul:
+        is_open = all(reader.definition is not Fence for reader in node.consumers())
+        return fenced_result(build, node) if is_open and _reaches_softmax(node.outputs[0]) else None
+    return None if key.node.definition is Fence else behind_fence(build, node, key)
+
+
 @rule(Transpose, group="tune")
 def gather_square_heads(build: Build, node: Node, data: Tensor) -> Tensor | None:
     """With as many heads as positions, OpenVINO's attention overwrites what it has yet to transpose."""

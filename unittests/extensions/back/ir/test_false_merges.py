@@ -295,6 +295,13 @@ MERGES = {
             low=-30.0,
         )
     ],
+    "fence_square_queries": [
+        case(
+            "float[1,2,8,8] q, float[1,32,2,8] k, float[1,2,32,8] v",
+            f"t = Transpose<perm=[0,2,3,1]>(k)  p = MatMul(q, t)  s = Softmax(p)  r = {step}(s)  y = MatMul(r, v)",
+        )
+        for step in ("Identity", "Relu")
+    ],
     "fence_pair_from_extreme": [
         case("float[n] a, float[1] b", "c = Concat<axis=0>(a, b)  y = ReduceLogSumExp(c)"),
         case("float[2,3] a, float[2,3] b", "c = Concat<axis=1>(a, b)  y = ReduceLogSumExp(c, axis)", axis=[1]),

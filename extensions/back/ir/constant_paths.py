@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TypeAlias
 
+from extensions.back.ir.codes import CONVOLUTIONS, NoteQuantizers
 from extensions.back.ir.fences import Fence, computed, is_elementwise, only_reshapes
-from extensions.back.ir.low_precision import CONVOLUTIONS, NoteQuantizers
 from extensions.back.stages import Tune
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.cast import Cast

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import zip_longest
 
 from extensions.back.ir.fences import (
+    FAR,
     Fence,
     Wall,
     behind_fence,
@@ -139,6 +140,11 @@ def _spoils_strides(x: Tensor) -> bool:
     return bool(is_padded or x.idx)
 
 
+def _may_spoil_strides(x: Tensor) -> bool:
+    sources = list(upstream(x, _passes_strides, FAR))
+    return len(sources) == FAR or any(map(_spoils_strides, sources))
+
+
 def _pointwise_window(conv: Node) -> Window | None:
     w = conv.input(1)
     return Window.of(conv, w.shape[2:]) if w and set(w.shape[2:]) == {1} else None
@@ -158,7 +164,7 @@ def slice_before_pointwise_convolution(build: Build, node: Node, x: Tensor, w: T
     pads, count = _pads(node, len(window)), len(window)
     if any(pads):
         x = build(Pad, x, [0, 0, *pads[:count]], [0, 0, *pads[count:]])
-    elif not _passes_strides(x.node) or not any(map(_spoils_strides, upstream(x, _passes_strides, reach=None))):
+    elif not _passes_strides(x.node) or not _may_spoil_strides(x):
         return None
     x = build(Slice, x, [0] * count, [dims.LARGEST] * count, list(range(2, x.rank)), window.strides)
     return build.like(node, x, w, strides=None, pads=None, auto_pad="NOTSET")

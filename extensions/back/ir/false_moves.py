@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from extensions.back.ir.fences import Wall, behind_fence, downstream, is_from_constants, only_rearranges, upstream
+from extensions.back.ir.fences import FAR, Wall, behind_fence, downstream, is_from_constants, only_rearranges, upstream
 from extensions.back.ir.pad import GrowingPad
 from extensions.common.sizes import extents, quotient, vector
 from extensions.ops.activations import ReLU, Sigmoid
@@ -27,14 +27,13 @@ from mo.ops.pad import Pad
 @rule(Abs, group="tune")
 def hide_sizes_from_abs(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """OpenVINO drops the Abs of a vector of floats that is computed from sizes, as it misjudges their bounds."""
-    if x.rank != 1:
+    if x.rank != 1 or not build.graph.nodes_of(Shape):
         return None
-    has_sizes = False
-    for source in upstream(x, lambda step: step.definition not in (Shape, Wall), reach=None):
-        if source.node.op == "Parameter":
-            return None
-        has_sizes |= source.node.definition is Shape
-    return build.like(node, build(Wall, x)) if has_sizes else None
+    sources = [y.node for y in upstream(x, lambda step: step.definition not in (Shape, Wall), FAR)]
+    if any(source.op == "Parameter" for source in sources):
+        return None
+    may_have_sizes = len(sources) == FAR or any(source.definition is Shape for source in sources)
+    return build.like(node, build(Wall, x)) if may_have_sizes else None
 
 
 @rule(NonZero.of(Cast.of().shared()), group="tune")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from extensions.back.ir.arithmetic import RoughDiv
+from extensions.back.ir.codes import is_quantized
 from extensions.back.ir.fences import (
     behind_fence,
     downstream,
@@ -12,7 +13,6 @@ from extensions.back.ir.fences import (
     upstream,
     with_rank_raised,
 )
-from extensions.back.ir.low_precision import is_quantized
 from extensions.common.axes import order_of
 from extensions.common.sizes import extents
 from extensions.common.tensors import reshaped

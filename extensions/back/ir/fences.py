@@ -24,6 +24,7 @@ from mo.middle.evaluation import run_node
 from mo.ops.op import Op
 
 _REACH = 64  # How many tensors a search for a pattern looks at, nearest first.
+FAR = 256  # For a pattern of any length. A search that gets this far must take it for found.
 
 
 class Fence(Op):
@@ -89,7 +90,7 @@ def has_one_variable(node: Node) -> bool:
     return is_elementwise(node) and sum(not is_from_constants(x) for x in node.inputs if x) == 1
 
 
-def upstream(start: Tensor, passes: Callable[[Node], bool], reach: int | None = _REACH) -> Iterator[Tensor]:
+def upstream(start: Tensor, passes: Callable[[Node], bool], reach: int = _REACH) -> Iterator[Tensor]:
     """The tensor, and the nearest of those that reach it through such nodes."""
 
     def sources(tensor: Tensor) -> Iterable[Tensor]:
@@ -104,9 +105,7 @@ def downstream(start: Tensor, passes: Callable[[Node], bool]) -> Iterator[Tensor
     return _nearest(start, lambda x: (y for reader, _ in x.consumers if passes(reader) for y in reader.outputs))
 
 
-def _nearest(
-    start: Tensor, neighbours: Callable[[Tensor], Iterable[Tensor]], reach: int | None = _REACH
-) -> Iterator[Tensor]:
+def _nearest(start: Tensor, neighbours: Callable[[Tensor], Iterable[Tensor]], reach: int = _REACH) -> Iterator[Tensor]:
     found, seen = [start], {start}
     for tensor in found:
         yield tensor

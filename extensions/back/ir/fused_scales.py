@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from extensions.back.ir.codes import is_quantized
 from extensions.back.ir.fences import (
     Fence,
     behind_fence,
@@ -17,7 +18,6 @@ from extensions.back.ir.fences import (
     only_reshapes,
     upstream,
 )
-from extensions.back.ir.low_precision import is_quantized
 from extensions.common.flow import moved_ports
 from extensions.common.queries import has_one_consumer
 from extensions.common.sensitivity import follows_blend, is_delicate, reaches_step

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from extensions.back.ir.codes import CONVOLUTIONS, fenced_weights, is_integer_product, is_quantized, keeps_codes
 from extensions.back.ir.fences import (
     Fence,
     behind_fence,
@@ -14,13 +15,6 @@ from extensions.back.ir.fences import (
     upstream,
 )
 from extensions.back.ir.linear import inner_axes
-from extensions.back.ir.low_precision import (
-    CONVOLUTIONS,
-    fenced_weights,
-    is_integer_product,
-    is_quantized,
-    keeps_codes,
-)
 from extensions.ops.cast import type_range
 from extensions.ops.convolution import Conv, GroupConvolution
 from extensions.ops.elementwise import Div, Mul, Neg, Sub

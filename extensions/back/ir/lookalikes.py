@@ -91,7 +91,7 @@ def fence_broadcast_rotation(
 ) -> list[Tensor] | None:
     """The plugin's rotary embedding swaps equal halves, and neither widens them nor broadcasts a table along them."""
     shape, factors = node.outputs[0].shape, (sine, *filter(None, plain.inputs))
-    sources = (y for x in plain.inputs if x for y in upstream(x, lambda step: step.definition is Broadcast))
+    sources = [y for x in plain.inputs if x for y in upstream(x, lambda step: step.definition is Broadcast)]
     if low.node.input(0) not in sources:
         return None
     are_halves = high.shape == low.shape and (high.node is not low.node or high.idx > low.idx)

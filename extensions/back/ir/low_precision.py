@@ -7,6 +7,19 @@ from __future__ import annotations
 
 import numpy as np
 
+from extensions.back.ir.codes import (
+    CONVOLUTIONS,
+    fenced_weights,
+    follows_integer_product,
+    follows_quantizer,
+    has_parameters_by_channel,
+    is_product,
+    is_quantized,
+    keeps_codes,
+    may_be_codes,
+    scales_of,
+    shifts_of,
+)
 from extensions.back.ir.fences import (
     Fence,
     behind_fence,
@@ -19,139 +32,44 @@ from extensions.back.ir.fences import (
 from extensions.back.ir.linear import inner_axes
 from extensions.back.ir.pad import GrowingPad
 from extensions.back.ir.signed_zeros import is_divided_by
-from extensions.back.stages import Lower, Tune
 from extensions.common.casts import cast
-from extensions.common.flow import moved_ports
 from extensions.common.sensitivity import is_delicate, reaches_step
-from extensions.ops.activations import ReLU
 from extensions.ops.cast import Cast
-from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
+from extensions.ops.convolution import Conv, GroupConvolution, GroupConvolutionBackpropData
 from extensions.ops.elementwise import Add, Clip, Div, Max, Min, Mul, Neg, Pow, Round, Sub
 from extensions.ops.indexing import Gather
-from extensions.ops.linear import Gemm, MatMul
+from extensions.ops.linear import MatMul
 from extensions.ops.movement import Transpose
 from extensions.ops.normalization import MVN, GroupNormalization
-from extensions.ops.pooling import AveragePool, MaxPool
+from extensions.ops.pooling import AveragePool
 from extensions.ops.quantization import (
     CastCodes,
-    ConvInteger,
-    DequantizeLinear,
     FakeQuantize,
-    MatMulInteger,
-    QLinearConv,
-    QLinearMatMul,
     QuantizeLinear,
 )
 from extensions.ops.reduce import REDUCTIONS, ReduceL2, ReduceMax, ReduceMean, ReduceMin, ReduceSum
 from extensions.ops.resize import Resize
 from extensions.ops.shapes import Reshape
 from mo.graph import dims
-from mo.graph.base import BaseGraph
 from mo.graph.dtypes import BOOL, FLOAT32, FLOAT64
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import Priority, either, optional, rule, scalar, weights
-from mo.ops.op import Op
 from mo.ops.pad import Pad
-from mo.passes import Pass, placed
-
-CONVOLUTIONS = Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
-_INTEGER_PRODUCTS = QLinearConv, QLinearMatMul, ConvInteger, MatMulInteger
-_PRODUCTS = *CONVOLUTIONS, MatMul, Gemm, *_INTEGER_PRODUCTS
-_DECODERS = DequantizeLinear, CastCodes
-_ON_CODES = *_DECODERS, ReLU, Clip, MaxPool, AveragePool, Resize, GrowingPad, *REDUCTIONS
-
-
-def is_product(node: Node) -> bool:
-    return node.definition in _PRODUCTS
-
-
-def is_integer_product(node: Node) -> bool:
-    """Whether both its operands are quantized. A product with one number becomes a Mul."""
-    if not is_product(node) or any(x and x.is_constant and x.shape == (1, 1) for x in node.inputs):
-        return False
-    if node.definition in _INTEGER_PRODUCTS:
-        return True
-    sources = (upstream(x, keeps_codes) for x in node.inputs[:2] if x)
-    return all(any(y.node.definition in _DECODERS for y in each) for each in sources)
-
-
-def keeps_codes(node: Node) -> bool:
-    """Whether OpenVINO may move a dequantization behind the node, and compute that on the codes."""
-    return node.definition in (*_ON_CODES, Add, Sub, Mul, Div, Neg) or moved_ports(node) is not None
-
-
-@placed(after=[Lower], before=[Tune])
-class NoteQuantizers(Pass):
-    """Tells each graph whether the model has a FakeQuantize anywhere, as OpenVINO then looks for codes in all."""
-
-    stage, required, run_not_recursively = "back", True, True
-
-    def find_and_replace_pattern(self, graph: BaseGraph) -> None:
-        parts = list(graph.with_bodies())
-        found = any(part.nodes_of(FakeQuantize) for part in parts)
-        for part in parts:
-            part.notes.is_quantized = found
-
-
-def is_quantized(build: Build) -> bool:
-    return build.graph.notes.is_quantized or bool(build.graph.nodes_of(FakeQuantize))
-
-
-def follows_quantizer(x: Tensor) -> bool:
-    """Only then does OpenVINO multiply it with weights on integers."""
-    return any(y.node.definition is FakeQuantize for y in upstream(x, keeps_codes))
-
-
-def _may_be_codes(x: Tensor) -> bool:
-    return any(
-        y.node.definition in (CastCodes, FakeQuantize) and not is_from_constants(y) for y in upstream(x, keeps_codes)
-    )
-
-
-def _constants_before(x: Tensor, *ops: type[Op]) -> list[Tensor]:
-    steps = (y.node for y in upstream(x, keeps_codes) if y.node.definition in ops)
-    return [y for step in steps for y in step.inputs if y and is_from_constants(y)]
-
-
-def _scales_of(x: Tensor) -> list[Tensor]:
-    """The constant factors that OpenVINO may take for a dequantization of it."""
-    return _constants_before(x, Mul, Div)
-
-
-def _shifts_of(x: Tensor) -> list[Tensor]:
-    return _constants_before(x, Add, Sub)
-
-
-def _follows_integer_product(x: Tensor) -> bool:
-    """OpenVINO moves the dequantization of its operands behind it, where each channel has its own."""
-    return any(is_integer_product(y.node) for y in upstream(x, keeps_codes))
-
-
-def _has_parameters_by_channel(x: Tensor) -> bool:
-    if is_from_constants(x):
-        return False
-    return any(y.size != 1 for y in (*_scales_of(x), *_shifts_of(x))) or _follows_integer_product(x)
-
-
-def fenced_weights(build: Build, w: Tensor) -> Tensor:
-    """The Fence goes before a Reshape, through which OpenVINO would move the scales wrongly."""
-    flat = w.node.input(0) if w.node.definition is Reshape and is_from_constants(w) else None
-    return behind_fence(build, w.node, flat)[0] if flat else build(Fence, w)
 
 
 @rule(*REDUCTIONS, Clip, Pad, GrowingPad, AveragePool, group="tune")
 def fence_codes_from_layer(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """On codes, these round a bound, a fill or a mean to a code, take code 0 for the padding, or overflow."""
     x = inputs[0]
-    return behind_fence(build, node, x) if x.dtype.kind == "f" and is_quantized(build) and _may_be_codes(x) else None
+    return behind_fence(build, node, x) if x.dtype.kind == "f" and is_quantized(build) and may_be_codes(x) else None
 
 
 @rule(AveragePool, group="tune")
 def fence_shift_from_average(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """OpenVINO takes any shift for a zero point and moves it behind the pool, which shifts the padding too."""
-    return behind_fence(build, node, x) if is_quantized(build) and _shifts_of(x) else None
+    return behind_fence(build, node, x) if is_quantized(build) and shifts_of(x) else None
 
 
 @rule(Clip, Max, Min, group="tune")
@@ -163,7 +81,7 @@ def fence_scale_from_delicate_bounds(build: Build, node: Node, inputs: list[Tens
     readers = {step.origin_or_self for step in node.consumers()} - {node.origin_or_self}
     if all(reader.definition is QuantizeLinear for reader in readers) or not reaches_step(node.outputs[0]):
         return None
-    is_scaled = _scales_of(x) or any(is_product(y.node) for y in upstream(x, keeps_codes))
+    is_scaled = scales_of(x) or any(is_product(y.node) for y in upstream(x, keeps_codes))
     return behind_fence(build, node, x) if is_scaled else None
 
 
@@ -247,7 +165,7 @@ def fence_shifted_codes_from_product(build: Build, node: Node, inputs: list[Tens
     """OpenVINO takes a constant that is added to dequantized codes into their zero point, and rounds it."""
     sums = (y for y in upstream(inputs[0], keeps_codes) if y.node.definition is Add or _shifts_values(y.node))
     shifted = (y for y in sums if any(x and x.is_constant for x in y.node.inputs))
-    return behind_fence(build, node, inputs[0]) if is_quantized(build) and any(map(_may_be_codes, shifted)) else None
+    return behind_fence(build, node, inputs[0]) if is_quantized(build) and any(map(may_be_codes, shifted)) else None
 
 
 def has_signed_codes(x: Tensor) -> bool:
@@ -269,7 +187,7 @@ def fence_scales_from_open_reshape(build: Build, node: Node, data: Tensor) -> li
     """OpenVINO moves a scale for each channel behind a Reshape as if an open batch were 1."""
     if not is_quantized(build) or dims.is_static(data.shape) or data.shape[:2] == node.outputs[0].shape[:2]:
         return None
-    return behind_fence(build, node, data) if _has_parameters_by_channel(data) else None
+    return behind_fence(build, node, data) if has_parameters_by_channel(data) else None
 
 
 @rule(Resize, group="tune")
@@ -278,8 +196,8 @@ def fence_scales_from_resize(build: Build, node: Node, inputs: list[Tensor]) -> 
     x, y = inputs[0], node.outputs[0]
     if not is_quantized(build):
         return None
-    shapes = [z.shape for z in (*_scales_of(x), *_shifts_of(x))]
-    shapes += [(x.shape[1], *[1] * (x.rank - 2))] if x.rank > 1 and _follows_integer_product(x) else []
+    shapes = [z.shape for z in (*scales_of(x), *shifts_of(x))]
+    shapes += [(x.shape[1], *[1] * (x.rank - 2))] if x.rank > 1 and follows_integer_product(x) else []
     axes = (sizes for shape in shapes for sizes in zip(shape[::-1], x.shape[::-1], y.shape[::-1], strict=False))
     return behind_fence(build, node, x) if any(own != 1 and old != new for own, old, new in axes) else None
 
@@ -287,7 +205,7 @@ def fence_scales_from_resize(build: Build, node: Node, inputs: list[Tensor]) -> 
 @rule(Gather, group="tune")
 def fence_scales_from_gather(build: Build, node: Node, data: Tensor, indices: Tensor) -> list[Tensor] | None:
     """OpenVINO moves a scale for each channel behind a Gather as if that kept the rank."""
-    is_misplaced = indices.rank != 1 and is_quantized(build) and _has_parameters_by_channel(data)
+    is_misplaced = indices.rank != 1 and is_quantized(build) and has_parameters_by_channel(data)
     return behind_fence(build, node, data) if is_misplaced else None
 
 
@@ -297,10 +215,10 @@ def fence_scales_from_pad(build: Build, node: Node, inputs: list[Tensor]) -> lis
     (x, before), fill = inputs[:2], node.input(3)
     if not is_quantized(build) or x.dtype.kind != "f":
         return None
-    if _shifts_of(x) or (fill and not (fill.is_constant and fill.item() == 0) and _scales_of(x)):
+    if shifts_of(x) or (fill and not (fill.is_constant and fill.item() == 0) and scales_of(x)):
         return behind_fence(build, node, x)
     shifts_channels = not before.is_constant or before.value[:2].any()
-    return behind_fence(build, node, x) if shifts_channels and _has_parameters_by_channel(x) else None
+    return behind_fence(build, node, x) if shifts_channels and has_parameters_by_channel(x) else None
 
 
 @rule(Mul.of("x", weights("scale")), group="tune")
@@ -317,23 +235,23 @@ def fence_scales_from_reduction(build: Build, node: Node, data: Tensor) -> list[
     """OpenVINO moves a scale for each channel behind a reduction, where the plugin misreads it below rank 4."""
     if data.rank > 3 or not is_quantized(build):
         return None
-    is_misread = any(scale.size != 1 for scale in _scales_of(data)) or _follows_integer_product(data)
+    is_misread = any(scale.size != 1 for scale in scales_of(data)) or follows_integer_product(data)
     return behind_fence(build, node, data) if is_misread else None
 
 
 @rule(*CONVOLUTIONS, group="tune")
 def fence_scales_from_convolution(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """OpenVINO takes any scale of the data for a dequantization, but is right only about a single one of codes."""
-    if not is_quantized(build) or not (scales := _scales_of(x)):
+    if not is_quantized(build) or not (scales := scales_of(x)):
         return None
-    return None if _may_be_codes(x) and all(scale.size == 1 for scale in scales) else behind_fence(build, node, x)
+    return None if may_be_codes(x) and all(scale.size == 1 for scale in scales) else behind_fence(build, node, x)
 
 
 @rule(MatMul, group="tune")
 def fence_scaled_rows_from_product(build: Build, node: Node, a: Tensor) -> list[Tensor] | None:
     """OpenVINO moves the scales of rows of codes behind a product, where the plugin takes them for its columns'."""
-    is_moved = is_quantized(build) and not is_from_constants(a) and any(scale.size != 1 for scale in _scales_of(a))
-    return behind_fence(build, node, a) if is_moved and _may_be_codes(a) else None
+    is_moved = is_quantized(build) and not is_from_constants(a) and any(scale.size != 1 for scale in scales_of(a))
+    return behind_fence(build, node, a) if is_moved and may_be_codes(a) else None
 
 
 @rule(Add, Sub, Mul, Div, Neg, group="tune")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from extensions.back.ir.codes import follows_quantizer, is_quantized, keeps_codes
 from extensions.back.ir.convolution_faults import with_second_channel
 from extensions.back.ir.fences import (
     Fence,
@@ -20,7 +21,6 @@ from extensions.back.ir.fences import (
     upstream,
 )
 from extensions.back.ir.integer_kernels import has_4_bits
-from extensions.back.ir.low_precision import follows_quantizer, is_quantized, keeps_codes
 from extensions.back.ir.tensor_layers import TrimmedGatherElements
 from extensions.back.quantization import stored_in_bytes
 from extensions.back.stages import Tune

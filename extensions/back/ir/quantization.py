@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from extensions.back.ir.codes import is_integer_product, keeps_codes
 from extensions.back.ir.fences import computed, downstream, is_from_constants, upstream
-from extensions.back.ir.low_precision import is_integer_product, keeps_codes
 from extensions.back.quantization import has_exact_ties, meet_ties, quantizer_steps
 from extensions.common.casts import cast
 from extensions.common.sensitivity import follows_blend

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from extensions.back.ir.codes import CONVOLUTIONS, fenced_weights, keeps_codes
 from extensions.back.ir.fences import Fence, upstream
-from extensions.back.ir.low_precision import CONVOLUTIONS, fenced_weights, has_signed_codes, keeps_codes
+from extensions.back.ir.low_precision import has_signed_codes
 from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv
 from extensions.ops.elementwise import Mul, Sub

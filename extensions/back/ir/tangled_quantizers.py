@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from extensions.back.ir.low_precision import NoteQuantizers, is_product
+from extensions.back.ir.codes import NoteQuantizers, is_product
 from extensions.back.stages import Lower
 from extensions.ops.elementwise import Clip, Floor, Round
 from extensions.ops.quantization import FakeQuantize

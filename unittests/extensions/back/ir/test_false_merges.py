@@ -447,6 +447,12 @@ def test_a_scale_fixes_an_open_size_behind_attention():
     check_ir(*case("float[n,4,m,32] x", body, {"x": normal(1, 4, 2, 32)}, scale=normal(2, 32)))
 
 
+def test_a_search_that_gives_up_takes_the_exact_form():
+    chain = "  ".join(f"t{idx + 1} = Sin(t{idx})" for idx in range(300))
+    body = f"{HALVES}  z = Neg(a)  t0 = Relu(b)  {chain}  y = Conv<strides=[2,2]>(t300, u)"
+    assert check_ir(*case("float[1,4,4,4] x", body, **FILTERS))["Slice"] == 1
+
+
 def test_a_residual_of_the_same_shape_has_no_fence():
     assert "Maximum" not in check_ir(*case("float[n,2,h,w] x", "c = Conv(x, u)  y = Add(c, x)", **FILTERS))
 

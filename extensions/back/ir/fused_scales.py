@@ -74,7 +74,7 @@ def fence_scale_from_open_product(build: Build, node: Node) -> Tensor | None:
 
 
 @rule(MatMul, group="tune")
-def fence_channels_from_product(build: Build, node: Node, b: Tensor) -> Tensor | None:
+def fence_channels_from_product(build: Build, node: Node) -> Tensor | None:
     """Behind a product of rank 4, the plugin takes a constant for each channel for one for each column.
 
     From rank 5 on, it fails on some of those for columns too.
@@ -82,7 +82,7 @@ def fence_channels_from_product(build: Build, node: Node, b: Tensor) -> Tensor |
     (result,) = node.outputs
     if result.rank < 4:
         return None
-    is_misread = (result.rank > 4 or (x.shape[-1] == 1 and is_from_constants(b)) for x in _vectors_behind(result))
+    is_misread = (result.rank > 4 or x.shape[-1] == 1 for x in _vectors_behind(result))
     return fenced_result(build, node) if any(is_misread) else None
 
 

@@ -35,7 +35,10 @@ def _is_link(node: Node) -> bool:
 
 
 def _ends_chain(x: Tensor) -> bool:
-    steps = (y.node for y in upstream(x, lambda node: _is_link(node) and has_one_consumer(node.outputs[0])))
+    steps = (
+        y.node
+        for y in upstream(x, lambda node: _is_link(node) and (node is x.node or has_one_consumer(node.outputs[0])))
+    )
     return x.rank <= 2 and dims.is_static(x.shape) and sum(y.definition is MatMul and _is_link(y) for y in steps) > 1
 
 

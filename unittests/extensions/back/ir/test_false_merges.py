@@ -175,6 +175,7 @@ MERGES = {
         chained("y = Sub(q, x)"),
         chained("e = Tanh(x)  y = Add(q, e)"),
         chained("y = Mish(q)"),
+        chained("z = Neg(q)  e = Tanh(x)  y = Add(e, q)"),
         chained("c = Less(x, b)  y = Where(c, q, x)"),
     ],
     "fence_product_from_conversion": [
@@ -204,7 +205,13 @@ MERGES = {
             w=normal(3, 4),
             to=[3, 4, 4, 4],
             each=normal(4, 1, 1),
-        )
+        ),
+        case(
+            "float[n,8,m,2] x, float[n,8,2,8] k",
+            "f = MatMul(k, w)  p = MatMul(x, f)  y = Mul(p, each)",
+            w=normal(8, 8),
+            each=normal(1, 8, 1, 1),
+        ),
     ],
     "fence_factor_from_overflow": [
         case(

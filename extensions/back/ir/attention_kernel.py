@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from extensions.back.ir.codes import is_quantized
 from extensions.back.ir.fences import (
     Fence,
     behind_fence,
@@ -26,7 +27,7 @@ from extensions.ops.elementwise import Add, Div, Max, Min, Mul, Pow, Select, Sub
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast, Transpose
-from extensions.ops.shapes import Reshape
+from extensions.ops.shapes import Reshape, Shape
 from extensions.ops.softmax import Softmax
 from mo.graph import dims
 from mo.graph.node import Node
@@ -151,6 +152,14 @@ def raise_rank_behind_attention(build: Build, node: Node, inputs: list[Tensor]) 
     ) is None:
         return None
     return with_rank_raised(build, node, x)
+
+
+@rule(MatMul, group="tune")
+def fence_measured_scores(build: Build, node: Node) -> Tensor | None:
+    """In a quantized model that kernel crashes if the shape of its scores is read."""
+    (scores,) = node.outputs
+    is_measured = any(reader.definition is Shape for reader in node.consumers())
+    return fenced_result(build, node) if is_measured and is_quantized(build) and _reaches_softmax(scores) else None
 
 
 @rule(ScaledDotProductAttention, MatMul, group="tune")

@@ -167,6 +167,21 @@ KERNELS = {
             columns=codes((4, 4)),
         )
     ],
+    "fence_measured_scores": [
+        case(
+            "float[n,2,4] x, float[?,?,?,?] keys, float[?,?,?,?] mask, float[?,?,?,?] values",
+            f"""{quantized("d", "x")}  w = DequantizeLinear(k, fine, zero)  p = MatMul(d, w)  a = Add(bias, p)
+            r = Reshape(a, heads)  t = Transpose<perm=[0,2,1,3]>(r)  s = MatMul(t, keys)  z = Shape(s)
+            m = Add(s, mask)  e = Softmax(m)  y = MatMul(e, values)""",
+            {"keys": normal(3, 3, 2, 5), "mask": normal(3, 1, 1, 5), "values": normal(3, 3, 5, 2)},
+            k=codes((4, 6)),
+            bias=normal(6),
+            heads=[-1, 2, 3, 2],
+            zero=np.int8(3),
+            step=0.03125,
+            fine=2.0**-8,
+        )
+    ],
     "fence_shared_integer_sums": [
         product("n,4,4,4", op, codes(shape), tail)
         for op, shape in (("Conv", (4, 4, 1, 1)), ("MatMul", (4, 4)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,15 +12,18 @@ from extensions.common.sensitivity import tolerate_rounding
 from extensions.ops.batch_normalization import BatchNormalization
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Add, Div, Erf, Mul, Sub, Tanh
+from extensions.ops.quantization import DequantizeLinear, QuantizeLinear
 from mo.graph.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import either, rule, weights
+from mo.ops.op import Op
 from mo.ops.pattern import OpPattern
 
 AFFINE_OPS = Add, Sub, Mul, Div, BatchNormalization
+_LONGEST_CHAIN = 8
 # A larger shift takes digits from what it is added to, so moving it would change the result.
 _MAX_MOVED_SHIFT = 256
 _EPSILON_RATIO = 2.0**-8
@@ -125,11 +129,27 @@ def _inner(affine: Affine) -> Affine | None:
     return inner if has_one_consumer(affine.x) and inner.is_movable and inner.x.node.definition is not Cast else None
 
 
+def _leads_to(node: Node, op: type[Op], neighbours: Callable[[Node], Iterable[Node]]) -> bool:
+    """Through a few scales and shifts."""
+    nodes = {node}
+    for _ in range(_LONGEST_CHAIN):
+        nodes = {other for each in nodes if each.definition in AFFINE_OPS for other in neighbours(each)}
+        if any(each.definition is op for each in nodes):
+            return True
+    return False
+
+
+def _lies_between_quantizers(node: Node) -> bool:
+    """Codes are exact whatever came before them, and their multiples often fall on the next quantizer's ties."""
+    is_decoded = _leads_to(node, DequantizeLinear, lambda each: (x.node for x in each.inputs if x))
+    return is_decoded and _leads_to(node, QuantizeLinear, Node.consumers)
+
+
 @rule(*with_constant(*(op.of() for op in AFFINE_OPS)), group="shrink", fusing=True)
 def merge_scales_and_shifts(build: Build, node: Node) -> Tensor | None:
     """A chain of constant scales, shifts and BatchNormalizations is one Mul and one Add, or one BatchNormalization."""
     result = node.outputs[0]
-    if result.rank < 2:
+    if result.rank < 2 or _lies_between_quantizers(node):
         return None
     tolerate_rounding(node)
     merged, chain = Affine.of(node), [node.definition]

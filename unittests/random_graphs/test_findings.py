@@ -6,6 +6,7 @@ from onnx import numpy_helper, parser
 
 import mo
 from unittests.conversion import check_ir, check_onnx, convert, feed_for, op_counts, run_onnxruntime
+from unittests.extensions.back.ir.texts import parsed
 from unittests.random_graphs.checks import Checker
 from unittests.random_graphs.generation import Case
 
@@ -463,3 +464,11 @@ def test_mish_lies_between_two_products():
             hidden = Gemm(x, a, bias)  active = Mish(hidden)  y = MatMul(active, b) }""",
     )
     check_ir(source)
+
+
+def test_scales_between_two_quantizers_keep_their_ties():
+    body = """p = MatMul(x, one)  q = QuantizeLinear(p, step, zero)  d = DequantizeLinear(q, step, zero)
+        a = Div(d, seven)  m = Mul(a, share)  y = QuantizeLinear(m, step, zero)"""
+    constants = "float[1,1] one = {1}, float step = {0.0235}, uint8 zero = {0}, float seven = {7}, float share = {3.5}"
+    model = parsed(f"(float[256,1] x) => (uint8[256,1] y) <{constants}> {{ {body} }}")
+    check_onnx(model, {"x": np.float32(np.arange(256) * 0.0235).reshape(256, 1)})

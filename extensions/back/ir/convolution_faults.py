@@ -134,10 +134,10 @@ def _passes_strides(node: Node) -> bool:
 
 
 def _spoils_strides(x: Tensor) -> bool:
-    """OpenVINO would move them past its padding, or take its node's first result in its place."""
+    """OpenVINO would move them past its padding, or mix up its node's results."""
     node = x.node
     is_padded = node.definition is Conv and (window := _pointwise_window(node)) and any(_pads(node, len(window)))
-    return bool(is_padded or x.idx)
+    return bool(is_padded or len(node.outputs) > 1)
 
 
 def _may_spoil_strides(x: Tensor) -> bool:

@@ -21,6 +21,7 @@ from extensions.back.ir.fences import (
 from extensions.common.flow import moved_ports
 from extensions.common.queries import has_one_consumer
 from extensions.common.sensitivity import follows_blend, is_delicate, reaches_step
+from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Add, Ceil, Clip, Div, Floor, Mul, Neg, Round, Sub
 from extensions.ops.linear import MatMul
@@ -73,7 +74,7 @@ def fence_scale_from_open_product(build: Build, node: Node) -> Tensor | None:
     return fenced_result(build, node) if _has_open_columns(node) and _vectors_behind(node.outputs[0]) else None
 
 
-@rule(MatMul, group="tune")
+@rule(MatMul, ScaledDotProductAttention, group="tune")
 def fence_channels_from_product(build: Build, node: Node) -> Tensor | None:
     """Behind a product of rank 4, the plugin takes a constant for each channel for one for each column.
 

@@ -460,6 +460,19 @@ def test_a_search_that_gives_up_takes_the_exact_form():
     assert check_ir(*case("float[1,4,4,4] x", body, **FILTERS))["Slice"] == 1
 
 
+def test_a_scale_for_each_head_follows_attention():
+    body = """t = Transpose<perm=[0,1,3,2]>(x)  p = MatMul(x, t)  s = Softmax(p)  v = MatMul(x, w)  a = MatMul(s, v)
+        y = Mul(a, each)"""
+    check_ir(*case("float[n,3,3,3] x", body, w=normal(3, 3), each=normal(1, 3, 1, 1)))
+
+
+def test_the_first_part_of_a_split_precedes_a_strided_convolution():
+    body = "a, b = Split<num_outputs=2>(x)  n = Neg(a)  s = Add(n, b)  y = Conv<strides=[3,3]>(s, w)"
+    check_ir(*case("float[4,3,3,3] x", body, w=normal(2, 3, 1, 1)))
+    body = "a, b = Split<num_outputs=2>(x)  z = Tanh(b)  n = Neg(a)  s = Add(n, k)  y = Conv<strides=[3,3]>(s, w)"
+    check_ir(*case("float[4,3,3,3] x, float[?,?,?,?] k", body, {"k": normal(2, 3, 3, 3)}, w=normal(2, 3, 1, 1)))
+
+
 def test_a_residual_of_the_same_shape_has_no_fence():
     assert "Maximum" not in check_ir(*case("float[n,2,h,w] x", "c = Conv(x, u)  y = Add(c, x)", **FILTERS))
 

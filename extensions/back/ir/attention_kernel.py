@@ -113,7 +113,7 @@ def _is_scores(x: Tensor) -> bool:
 def fence_open_scores_from_fixed_mask(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """That kernel gives garbage if a mask or a scale fixes a size that its products leave open."""
     (result,) = node.outputs
-    for x in inputs if _has_attention(build) else ():
+    for x in inputs:
         pairs = zip(x.shape[::-1], result.shape[::-1], strict=False)
         if any(isinstance(fixed, int) and not isinstance(own, int) for own, fixed in pairs) and _is_scores(x):
             return behind_fence(build, node, x) if _reaches_softmax(result) or _is_attended(x) else None

@@ -6,6 +6,7 @@ from extensions.back.ir.fences import (
     Fence,
     behind_fence,
     downstream,
+    is_affine,
     is_elementwise,
     is_from_constants,
     lets_elementwise_pass,
@@ -15,7 +16,7 @@ from extensions.back.ir.pad import GrowingPad
 from extensions.ops.activations import ReLU, Sigmoid
 from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv, GroupConvolution
-from extensions.ops.elementwise import Add, Div, Mul, Neg, Sub, Tanh
+from extensions.ops.elementwise import Add, Div, Mul, Sub, Tanh
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Concat, Slice, Transpose
@@ -76,10 +77,6 @@ def fence_noise_from_number(build: Build, node: Node, inputs: list[Tensor]) -> l
     return behind_fence(build, node, x) if is_noise and number.is_constant and number.size == 1 else None
 
 
-def _is_affine(node: Node) -> bool:
-    return node.definition in (Add, Sub, Mul, Div, Neg) and sum(not is_from_constants(x) for x in node.inputs if x) == 1
-
-
 @rule(MaxPool, group="tune")
 def fence_pool_from_activation(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """The plugin moves an activation before the pool and into a convolution, even one that falls somewhere."""
@@ -89,7 +86,7 @@ def fence_pool_from_activation(build: Build, node: Node, x: Tensor) -> list[Tens
         return None
     if len(readers) == 1 and readers[0].definition in (ReLU, Add, Sub, Mul, Div):
         return None
-    if all(y.node.definition not in (Conv, GroupConvolution) for y in upstream(x, _is_affine)):
+    if all(y.node.definition not in (Conv, GroupConvolution) for y in upstream(x, is_affine)):
         return None
     pooled, *indices = build.like(node, x)
     return [build(Fence, pooled), *indices]

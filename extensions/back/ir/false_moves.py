@@ -27,12 +27,13 @@ from mo.ops.pad import Pad
 @rule(Abs, group="tune")
 def hide_sizes_from_abs(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """OpenVINO drops the Abs of a vector of floats that is computed from sizes, as it misjudges their bounds."""
-    if x.rank != 1 or not build.graph.nodes_of(Shape):
+    if x.rank != 1:
         return None
     sources = [y.node for y in upstream(x, lambda step: step.definition not in (Shape, Wall), FAR)]
     if any(source.op == "Parameter" for source in sources):
         return None
-    may_have_sizes = len(sources) == FAR or any(source.definition is Shape for source in sources)
+    may_have_sizes = any(source.definition is Shape for source in sources)
+    may_have_sizes |= len(sources) == FAR and bool(build.graph.nodes_of(Shape))
     return build.like(node, build(Wall, x)) if may_have_sizes else None
 
 

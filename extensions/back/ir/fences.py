@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from extensions.ops.blocks import DepthToSpace, ReverseSequence
+from extensions.ops.elementwise import Add, Div, Mul, Neg, Sub
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Broadcast, Transpose
 from extensions.ops.shapes import Unsqueeze
@@ -88,6 +89,15 @@ def lets_elementwise_pass(node: Node) -> bool:
 def has_one_variable(node: Node) -> bool:
     """Whether it is elementwise on one tensor and constants, which the plugin may compute inside the layer before."""
     return is_elementwise(node) and sum(not is_from_constants(x) for x in node.inputs if x) == 1
+
+
+def is_affine(node: Node) -> bool:
+    """Whether it scales or shifts one tensor by constants."""
+    return node.definition in (Add, Sub, Mul, Div, Neg) and has_one_variable(node)
+
+
+def is_scale(node: Node) -> bool:
+    return node.definition in (Mul, Div, Neg) and has_one_variable(node)
 
 
 def upstream(start: Tensor, passes: Callable[[Node], bool], reach: int = _REACH) -> Iterator[Tensor]:

@@ -13,6 +13,7 @@ from extensions.back.ir.fences import (
     downstream,
     fenced_result,
     has_one_variable,
+    is_affine,
     is_elementwise,
     is_from_constants,
     only_reshapes,
@@ -23,7 +24,7 @@ from extensions.common.queries import has_one_consumer
 from extensions.common.sensitivity import follows_blend, is_delicate, reaches_step
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.cast import Cast
-from extensions.ops.elementwise import Add, Ceil, Clip, Div, Floor, Mul, Neg, Round, Sub
+from extensions.ops.elementwise import Add, Ceil, Clip, Div, Floor, Mul, Round, Sub
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast
 from extensions.ops.quantization import CastCodes, ConvInteger, MatMulInteger
@@ -129,10 +130,6 @@ def fence_scale_from_integer_sums(build: Build, node: Node, sums: Tensor) -> lis
     return None if sums.node.definition is Fence else behind_fence(build, node, sums)
 
 
-def _is_affine(node: Node) -> bool:
-    return node.definition in (Add, Sub, Mul, Div, Neg) and _may_be_fused(node)
-
-
 def _is_exact_so_far(x: Tensor, passes: Callable[[Node], bool]) -> bool:
     """Weighted sums and codes promise no last digit."""
     origins = (y.node.definition for y in upstream(x, passes))
@@ -145,22 +142,22 @@ def _is_move(node: Node) -> bool:
 
 def _is_moved_delicate_scale(node: Node, x: Tensor) -> bool:
     """In a quantized model OpenVINO brings scales together across the moves between them."""
-    if not any(_is_affine(y.node) and y.dtype == x.dtype for y in upstream(x, _is_move)):
+    if not any(is_affine(y.node) and y.dtype == x.dtype for y in upstream(x, _is_move)):
         return False
-    return _is_exact_so_far(x, lambda step: _is_affine(step) or _is_move(step)) and is_delicate(node.outputs[0])
+    return _is_exact_so_far(x, lambda step: is_affine(step) or _is_move(step)) and is_delicate(node.outputs[0])
 
 
 @rule(Add, Sub, Mul, Div, group="tune")
 def fence_delicate_arithmetic(build: Build, node: Node, a: Tensor, b: Tensor) -> list[Tensor] | None:
     """OpenVINO merges scales and shifts in a row, which loses an epsilon or moves a value across a step."""
     x = b if is_from_constants(a) else a
-    if x.dtype.kind != "f" or not _is_affine(node):
+    if x.dtype.kind != "f" or not is_affine(node):
         return None
-    if not _is_affine(x.node):
+    if not is_affine(x.node):
         return behind_fence(build, node, x) if is_quantized(build) and _is_moved_delicate_scale(node, x) else None
     # In a quantized model it copies a shared scale to merge it. A quantizer's own steps bear that.
     is_copied = is_quantized(build) and x.node.origin_or_self is not node.origin_or_self
-    if not (has_one_consumer(x) or is_copied) or not _is_exact_so_far(x, _is_affine):
+    if not (has_one_consumer(x) or is_copied) or not _is_exact_so_far(x, is_affine):
         return None
     return behind_fence(build, node, x) if is_delicate(node.outputs[0]) else None
 
@@ -168,10 +165,10 @@ def fence_delicate_arithmetic(build: Build, node: Node, a: Tensor, b: Tensor) ->
 @rule(Mul.of("x", weights("scale")), Div.of("x", weights("scale")), group="tune")
 def fence_factor_from_overflow(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """OpenVINO multiplies a scale into the scales and shifts before it, even if their product is infinite."""
-    if x.dtype.kind != "f" or not _is_affine(x.node):
+    if x.dtype.kind != "f" or not is_affine(x.node):
         return None
     factor, shift = 1.0, 0.0
-    for step in (y.node for y in upstream(node.outputs[0], _is_affine) if _is_affine(y.node)):
+    for step in (y.node for y in upstream(node.outputs[0], is_affine) if is_affine(y.node)):
         for sizes in (abs(y.value) for y in step.inputs if y and y.is_constant and y.size):
             if step.definition in (Add, Sub):
                 shift += factor * float(sizes.max())
@@ -195,11 +192,11 @@ def fence_product_from_sum(build: Build, node: Node, product: Node) -> list[Tens
         return None
     if not (has_one_consumer(x) or is_quantized(build)):  # In a quantized model it copies a shared one.
         return None
-    is_decoded = any(y.node.definition is CastCodes for y in upstream(x, _is_affine))
+    is_decoded = any(y.node.definition is CastCodes for y in upstream(x, is_affine))
     return None if is_decoded or any(_is_noisy(y) for y in node.inputs if y) else behind_fence(build, node, x)
 
 
 def _is_noisy(x: Tensor) -> bool:
     """Whole numbers are exact whatever made them, and so is what scales and bounds make of those."""
-    origins = upstream(x, lambda node: _is_affine(node) or node.definition is Clip)
+    origins = upstream(x, lambda node: is_affine(node) or node.definition is Clip)
     return follows_blend(x) and not any(y.node.definition in (Round, Floor, Ceil) for y in origins)

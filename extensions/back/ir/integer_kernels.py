@@ -11,13 +11,14 @@ from extensions.back.ir.fences import (
     downstream,
     is_elementwise,
     is_from_constants,
+    is_scale,
     only_reshapes,
     upstream,
 )
 from extensions.back.ir.linear import inner_axes
 from extensions.ops.cast import type_range
 from extensions.ops.convolution import Conv, GroupConvolution
-from extensions.ops.elementwise import Div, Mul, Neg, Sub
+from extensions.ops.elementwise import Sub
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.pooling import AveragePool, MaxPool
@@ -103,16 +104,12 @@ def fence_odd_rows_of_4_bits(
     return behind_fence(build, node, b) if depth % 2 else None
 
 
-def _is_scale(node: Node) -> bool:
-    return node.definition in (Mul, Div, Neg) and sum(not is_from_constants(x) for x in node.inputs if x) == 1
-
-
 @rule(*CONVOLUTIONS, MatMul, group="tune", priority=Priority.LATEST)
 def fence_shared_integer_sums(build: Build, node: Node) -> Tensor | None:
     """Without a bias, each reader gets a copy of the sums' scale, and the plugin then applies all of them to each."""
     if not _runs_on_codes(build, node):
         return None
-    scaled = downstream(node.outputs[0], _is_scale)
+    scaled = downstream(node.outputs[0], is_scale)
     is_shared = any(sum(reader.definition is not Shape for reader, _ in y.consumers) > 1 for y in scaled)
     return build(Fence, build.like(node, *node.inputs)[0]) if is_shared else None
 

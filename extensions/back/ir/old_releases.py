@@ -14,8 +14,10 @@ from extensions.back.ir.fences import (
     behind_fence,
     downstream,
     has_one_variable,
+    is_affine,
     is_elementwise,
     is_from_constants,
+    is_scale,
     only_rearranges,
     only_reshapes,
     upstream,
@@ -174,25 +176,15 @@ def repeat_scale_for_each_column(
     return build.like(node, a, build(Mul, steps, scales))
 
 
-def _is_scale(node: Node) -> bool:
-    return node.definition in (Mul, Div, Neg) and _has_constant_operand(node)
-
-
 @rule(Add.of("x", weights("shift")), Sub.of("x", weights("shift")), Sub.of(weights("shift"), "x"), group="tune")
 def fence_scale_from_crossing_shift(build: Build, node: Node, x: Tensor, shift: Tensor) -> list[Tensor] | None:
     """In a quantized model OpenVINO divides a shift by the scale before it as if both lay along one axis."""
     if shift.size == 1 or not is_quantized(build):
         return None
-    steps = (
-        y.node for y in upstream(x, lambda step: keeps_codes(step) and has_one_variable(step)) if _is_scale(y.node)
-    )
+    steps = (y.node for y in upstream(x, lambda step: keeps_codes(step) and has_one_variable(step)) if is_scale(y.node))
     scales = (y for step in steps for y in step.inputs if y and y.is_constant and y.size != 1)
     crosses = any(dims.broadcast(y.shape, shift.shape) not in (y.shape, shift.shape) for y in scales)
     return behind_fence(build, node, x) if crosses else None
-
-
-def _has_constant_operand(node: Node) -> bool:
-    return node.definition in (Add, Sub, Mul, Div, Neg) and sum(not is_from_constants(x) for x in node.inputs if x) == 1
 
 
 @rule(MatMul, group="tune")
@@ -200,7 +192,7 @@ def fence_scale_from_4_bit_product(build: Build, node: Node, b: Tensor) -> Tenso
     """2025.2 to 2025.4 get a product with such weights wrong if they take in a scale behind it."""
     if b.is_constant or not has_4_bits(b):
         return None
-    chain = downstream(node.outputs[0], lambda step: _has_constant_operand(step) or only_rearranges(step))
+    chain = downstream(node.outputs[0], lambda step: is_affine(step) or only_rearranges(step))
     if all(x.node.definition not in (Sub, Mul, Div, Neg) for x in chain):
         return None
     return build(Fence, build.like(node, *node.inputs)[0])
@@ -278,7 +270,7 @@ def fence_single_bias_from_product(build: Build, node: Node, y: Tensor) -> list[
     """2024.6 cannot load a product of rank 4 or more whose bias is one number for all columns."""
     if y.rank < 4 or y.shape[-1] == 1:
         return None
-    matrices = (x.node.input(1) for x in upstream(y, _is_scale) if x.node.definition is MatMul)
+    matrices = (x.node.input(1) for x in upstream(y, is_scale) if x.node.definition is MatMul)
     return behind_fence(build, node, y) if any(x and is_from_constants(x) for x in matrices) else None
 
 

@@ -31,6 +31,9 @@ def _work(options, seeds, pipe):
             checker = Checker(_case(options, seed))
             getattr(checker, f"check_{options.format}")()
         except Exception as error:
+            if not checker and "ShapeInferenceError" in str(error):  # ONNX's own inference errs on a few valid models.
+                pipe.send((None, {}, {"sources that ONNX Runtime does not load": 1}))
+                continue
             stage = "" if checker else "the source does not run: "
             failure = f"{stage}{' '.join(str(error).split())[:300]}\n{traceback.format_exc()}"
         pipe.send((failure, checker.rules, checker.counts) if checker else (failure, {}, {}))

@@ -85,6 +85,8 @@ def _loose_nodes(graph, values):
         is_pinned = free.isdisjoint(node.output) and not pinned.isdisjoint(node.output)
         if is_pinned or (node.op_type in _MAGNIFYING and free.isdisjoint(node.input)):
             pinned.update(node.input)
+        if node.op_type == "Equal" and not free.isdisjoint(node.input):
+            loose.add(node.output[0])
         if node.op_type in _OUTPUT_SCALES or not (is_pinned or rounded.isdisjoint(node.output)):
             loose.add(node.output[0])
     return loose, pinned
@@ -106,6 +108,8 @@ class Noisy:
     def _around(self, node):
         if node.op_type in ("If", "Loop", "Scan", "Constant", "Identity") or "Sequence" in node.op_type:
             return [node]
+        if node.op_type == "Equal":
+            return self._nearly_equal(*node.input, node.output[0])
         before, after = [], []
         for idx in _QUANTIZED_INPUTS.get(node.op_type, [_OUTPUT_SCALES.get(node.op_type, 0)]):
             read = self._values.get(node.input[idx])
@@ -121,6 +125,21 @@ class Noisy:
                 else:  # Approximations err by as much near 0 as near 1.
                     after.append(self._disturbed("Add", given, scaled, given.name))
         return [*before, node, *after]
+
+    def _nearly_equal(self, a, b, result):
+        """Noise alone would part equal numbers, but hardly ever join two that differ by a last digit."""
+        name = f"{result}/{{}}".format
+        steps = [
+            ("Sub", [name("moved"), a], name("step")),
+            ("Abs", [name("step")], name("slack")),
+            ("Sub", [a, b], name("difference")),
+            ("Abs", [name("difference")], name("gap")),
+            ("Less", [name("gap"), name("slack")], name("near")),
+            ("Equal", [a, b], name("same")),
+            ("Or", [name("near"), name("same")], result),
+        ]
+        moved = self._disturbed("Mul", self._values[a], a, name("moved"))
+        return [moved, *(helper.make_node(op, inputs, [output]) for op, inputs, output in steps)]
 
     def _disturbed(self, op, like, source, result):
         noise = like._replace(name=f"{result}/noise")

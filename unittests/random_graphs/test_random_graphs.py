@@ -95,6 +95,17 @@ def test_only_what_rounding_explains_is_excused(text, x, result, is_right):
         _checker(text, x).compare(lambda feed: {"y": np.array(result, F32)}, "here")
 
 
+@pytest.mark.parametrize(("taken", "is_right"), [(0.7, True), (0.7001, False)])
+def test_only_an_equality_that_hangs_on_a_last_digit_is_excused(taken, is_right):
+    model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 17]> g (float[64] x) => (bool[64] y)
+        <float a = {{0.7}}, float b = {{{taken}}}> {{ t = Exp(x)  u = Add(t, a)  v = Sub(u, b)  y = Equal(v, t) }}""")
+    values = {name: Value(name, F32, (64,)) for name in "xtuv"}
+    checker = Checker(Case(model, [{"x": np.linspace(0.3, 0.6, 64, dtype=F32)}], 17, values))
+    assert not checker.runs[0][1]["y"].all()
+    with nullcontext() if is_right else pytest.raises(AssertionError, match="is off by"):
+        checker.compare(lambda feed: {"y": np.ones(64, bool)}, "here")
+
+
 def test_a_false_equality_of_dimensions_is_noticed():
     n, symbols, dtype = dims.symbol("n"), {}, np.dtype(float)
     assert holds(Facts(dtype, (n, 2 * n + 1)), np.zeros((2, 5)), symbols)

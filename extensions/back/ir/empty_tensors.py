@@ -9,11 +9,12 @@ from operator import add
 
 import numpy as np
 
-from extensions.back.ir.fences import Fence, behind_fence, downstream, is_elementwise, is_from_constants
+from extensions.back.ir.fences import Fence, Wall, behind_fence, downstream, is_elementwise, is_from_constants, upstream
 from extensions.back.ir.pad import GrowingPad
 from extensions.back.stages import Lower, Tune
 from extensions.common.axes import order_of
 from extensions.common.casts import cast
+from extensions.common.flow import moved_ports
 from extensions.common.sizes import dimension, dimensions, extents, vector
 from extensions.common.tensors import zero_padded, zeros
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
@@ -24,7 +25,7 @@ from extensions.ops.movement import Broadcast, Concat, Slice, Transpose
 from extensions.ops.pooling import AveragePool, MaxPool
 from extensions.ops.quantization import CastCodes, FakeQuantize
 from extensions.ops.reduce import REDUCTIONS, reduced_axes
-from extensions.ops.shapes import Reshape, Shape
+from extensions.ops.shapes import Reshape, Shape, Squeeze
 from extensions.ops.softmax import Softmax
 from mo.graph import dims
 from mo.graph.base import BaseGraph
@@ -114,6 +115,20 @@ def fence_size_that_emptiness_frees(build: Build, node: Node, data: Tensor, targ
 
 
 @rule(Reshape.of(special_zero=False), group="tune")
+def shift_sizes_that_a_concat_equates(build: Build, node: Node, data: Tensor, target: Tensor) -> Tensor | None:
+    """A Concat tells OpenVINO that the result keeps the input's sizes, and so it takes 1 for the one that is new."""
+    (y,) = node.outputs
+    if target.is_constant or y.rank != data.rank + 1 or all(dims.at_most(1, size) for size in data.shape):
+        return None
+    joins = (reader for x in downstream(y, is_elementwise) for reader, _ in x.consumers if reader.definition is Concat)
+    parts = (part for join in joins for part in join.inputs if part)
+    if isinstance(y.shape[-1], int) or not any(part.shape[:-1] == data.shape != y.shape[:-1] for part in parts):
+        return None
+    shifted = build(Reshape, data, build(Concat, [1], cast(build, target, INT64), axis=0), special_zero=False)
+    return build(Squeeze, build(Wall, shifted), [0])
+
+
+@rule(Reshape.of(special_zero=False), group="tune")
 def fence_zero_beside_kept_size(build: Build, node: Node, data: Tensor, target: Tensor) -> list[Tensor] | None:
     """OpenVINO puts a 0 that copies for a size that keeps its place, and then another size copies too if it is 0."""
     if target.is_constant or target.node.definition in (Fence, Shape):
@@ -123,6 +138,18 @@ def fence_zero_beside_kept_size(build: Build, node: Node, data: Tensor, target: 
     if all(size != own for size, own in pairs) or all(dims.at_most(1, size) for size in moved):
         return None
     return behind_fence(build, node, target)
+
+
+def _moves_sizes_unseen(x: Tensor) -> bool:
+    is_unknown = x.facts.symbolic is None and x.facts.value is None and moved_ports(x.node) is not None
+    return is_unknown and any(source and source.facts.symbolic is not None for source in x.node.inputs)
+
+
+@rule(Reshape, group="tune")
+def fence_sizes_moved_unseen(build: Build, node: Node, target: Tensor) -> list[Tensor] | None:
+    """OpenVINO follows sizes through a Pad, a Tile or a scatter, where the rules above cannot tell what it will do."""
+    sources = upstream(target, lambda source: source.definition not in (Fence, Shape))
+    return behind_fence(build, node, target) if any(map(_moves_sizes_unseen, sources)) else None
 
 
 @rule(group="tune", priority=Priority.EARLY)

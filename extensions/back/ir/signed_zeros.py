@@ -5,20 +5,34 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from extensions.back.ir.fences import downstream
 from extensions.common.flow import moved_ports
-from extensions.common.queries import is_all
-from extensions.ops.elementwise import Add, Div, Equal, Mul, Neg, Reciprocal, Select, Sub
+from extensions.ops.activations import Elu, Gelu, ReLU
+from extensions.ops.elementwise import Add, Clip, Div, Equal, Less, Mod, Mul, Neg, Reciprocal, Select, Sub
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
+from mo.middle.evaluation import run_node
 from mo.ops.op import Op
 
 
+def _maps_zero_to_zero(node: Node) -> bool:
+    op, given = node.definition, list(filter(None, node.inputs))
+    if op is None or not op.elementwise or op.random or op.rule("evaluate") is None:
+        return False
+    if sum(not x.is_constant for x in given) != 1 or any(x.is_constant and x.size != 1 for x in given):
+        return False
+    if any(x.dtype.kind != "f" for x in (*given, *node.outputs)):
+        return False
+    return not run_node(node, [x and (x.value if x.is_constant else np.zeros((), x.dtype)) for x in node.inputs])[
+        0
+    ].any()
+
+
 def _keeps_zeros(node: Node) -> bool:
-    if node.definition in (Add, Sub):
-        return any(x and x.size == 1 and is_all(x, 0) for x in node.inputs)
-    return node.definition in (Neg, Mul, Div) or moved_ports(node) is not None
+    return node.definition in (Neg, Mul, Div) or moved_ports(node) is not None or _maps_zero_to_zero(node)
 
 
 def is_divided_by(x: Tensor) -> bool:
@@ -55,10 +69,30 @@ def _add_zero(build: Build, node: Node) -> Tensor | None:
     return build(Select, build(Equal, total, 0), 0, total)
 
 
+def _with_sign_of_input(build: Build, node: Node) -> Tensor | None:
+    """The plugin's kernels give 0 for -0."""
+    x = node.inputs[0]
+    if x is None or x.is_constant or not is_divided_by(node.outputs[0]) or not _maps_zero_to_zero(node):
+        return None
+    return build(Select, build(Equal, x, 0), x, build.like(node, *node.inputs)[0])
+
+
+def _remainder(build: Build, node: Node) -> Tensor | None:
+    """A remainder of 0 has the dividend's sign."""
+    x = node.inputs[0]
+    if x is None or not is_divided_by(node.outputs[0]):
+        return None
+    (rest,) = build.like(node, *node.inputs)
+    zero = build(Select, build(Less, x, 0), np.array(-0.0, x.dtype), build(Select, build(Equal, x, 0), x, 0))
+    return build(Select, build(Equal, rest, 0), zero, rest)
+
+
 MENDS: dict[type[Op], Callable[[Build, Node], Tensor | None]] = {
     Neg: _scale,
     Mul: _scale,
     Div: _scale,
     Add: _add_zero,
     Sub: _add_zero,
+    Mod: _remainder,
+    **dict.fromkeys((ReLU, Clip, Elu, Gelu), _with_sign_of_input),
 }

@@ -261,6 +261,27 @@ MERGES = {
         case("float[1,4,4,4] x", f"{HALVES}  z = Neg(a)  r = {step}  y = Conv<strides=[2,2]>(r, u)", one=1.0, **FILTERS)
         for step in ("Relu(b)", "Clip(b, one)")
     ],
+    "shift_sizes_that_a_concat_equates": [
+        case(
+            "float[a,b,c] x, float[d,e,f] like",
+            """r = ReduceSum<keepdims=0>(x, last)  to = Shape(like)  t = Reshape<allowzero=1>(r, to)
+            y = Concat<axis=2>(t, x)""",
+            {"x": normal(0, 5, 4), "like": normal(0, 5, 4)},
+            last=[2],
+        ),
+    ],
+    "fence_sizes_moved_unseen": [
+        case(
+            "float[a,2,b,c] x",
+            """first = Shape<end=1>(x)  last = Shape<start=2>(x)  sizes = Concat<axis=0>(first, middle, last)
+            padded = Pad(sizes, pads)  to = Slice(padded, one, six)  y = Reshape<allowzero=1>(x, to)""",
+            {"x": normal(2, 2, 0, 2)},
+            middle=[1, 2],
+            pads=[1, 0],
+            one=[1],
+            six=[6],
+        )
+    ],
     "fence_zero_beside_kept_size": [
         case(
             "float[a,2,b,c] x",

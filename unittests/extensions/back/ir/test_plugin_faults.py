@@ -209,9 +209,36 @@ def test_a_mask_cancels_in_a_quantized_model():
     check_ir(source, feed_for(source) | {"mask": np.ones((1, 4), bool)})
 
 
-@pytest.mark.parametrize("step", ["Neg(x)", "Mul(x, two)", "Div(x, two)", "Add(x, zero)", "Sub(zero, x)"])
-def test_a_divisor_keeps_the_sign_of_its_zeros(step):
-    check_ir(model("float[4] x", f"t = {step}  y = Div(one, t)"), {"x": np.array([0.0, -0.0, 2, -3], np.float32)})
+@pytest.mark.parametrize("behind", ["Identity", "Tanh"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        *("Neg(x)", "Mul(x, two)", "Mul(x, zero)", "Div(x, two)", "Add(x, zero)", "Sub(zero, x)"),
+        *("Relu(x)", "Clip(x, zero, one)", "Elu(x)", "Mod<fmod=1>(x, one)"),
+    ],
+)
+def test_a_divisor_keeps_the_sign_of_its_zeros(step, behind):
+    source = model("float[4] x", f"s = {step}  t = {behind}(s)  y = Div(one, t)")
+    check_ir(source, {"x": np.array([0.0, -0.0, 2, -3], np.float32)})
+
+
+@pytest.mark.parametrize("step", ["Exp(n)", "Add(n, one)", "Clip(n, one, two)"])
+def test_a_zero_that_does_not_reach_the_divisor_needs_no_sign(step):
+    assert "Select" not in check_ir(model("float[4] x", f"n = Neg(x)  t = {step}  y = Div(one, t)"))
+
+
+@pytest.mark.parametrize("step", ["Reshape(x, to)", "Expand(x, to)", "ConstantOfShape(to)"])
+def test_a_target_of_open_length_is_refused(step):
+    source = model("float[4] x, int64[n] to", f"y = {step}")
+    with pytest.raises(mo.Error, match=r"has a target of open length.*--input_shape"):
+        check_ir(source, {"x": np.ones(4, "f4"), "to": np.array([1, 4])})
+
+
+def test_an_input_of_open_rank_may_settle_a_target_later(tmp_path):
+    source = model("float[4] x, float[] like", "to = Shape(like)  y = Reshape(x, to)")
+    loaded = openvino_core().read_model(mo.save_model(mo.convert_model(source), tmp_path / "m.xml")[0])
+    loaded.reshape({"like": [2, 2]})
+    assert list(loaded.output().shape) == [2, 2]
 
 
 def test_a_half_output_that_is_cast_back_keeps_its_type():

@@ -9,6 +9,7 @@ import numpy as np
 from extensions.back.ir.codes import is_quantized
 from extensions.back.ir.fences import (
     Fence,
+    Wall,
     behind_fence,
     downstream,
     fenced_result,
@@ -63,7 +64,9 @@ def fence_mish_from_attention(build: Build, node: Node, x: Tensor) -> list[Tenso
     if dims.is_static(x.shape) and any(y.node.definition is MatMul for y in upstream(x, is_elementwise)):
         readers = (reader for y in downstream(node.outputs[0], is_elementwise) for reader, _ in y.consumers)
         is_taken |= any(reader.definition is MatMul for reader in readers)
-    return behind_fence(build, node, x) if is_taken or _reaches_softmax(node.outputs[0]) else None
+    if _reaches_softmax(node.outputs[0]):  # As a side branch, it would be taken in together with the Fence.
+        return [build(Wall, *behind_fence(build, node, x))]
+    return behind_fence(build, node, x) if is_taken else None
 
 
 @rule(Select, group="tune")

@@ -305,6 +305,22 @@ def cancel_zero_point(
     return None if is_divided_by(node.outputs[0]) else build(Clip, whole, low - shift, high - shift)  # It keeps -0.
 
 
+@rule(
+    Sub.of(Clip.of(Round.of().shared().named("rounding"), scalar("low"), scalar("high")).shared(), scalar("zero")),
+    group="tune",
+)
+def center_before_clip(build: Build, node: Node, rounding: Node, low: float, high: float, zero: float) -> Tensor | None:
+    """The same where the zero point is added before the rounding."""
+    whole = rounding.outputs[0]
+    if (
+        whole.dtype != FLOAT32
+        or node.outputs[0].rank != whole.rank
+        or any(x % 1 or abs(x) > 2**16 for x in (low, high, zero))
+    ):
+        return None
+    return build(Clip, whole - zero, low - zero, high - zero)
+
+
 _CODES_BY_CHANNEL = Clip.of(Add.of(Round.of().shared(), "shift"), "low", "high").shared()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from extensions.back.ir.codes import is_integer_product, keeps_codes
-from extensions.back.ir.fences import computed, downstream, is_from_constants, upstream
+from extensions.back.ir.fences import Wall, computed, downstream, is_elementwise, is_from_constants, upstream
 from extensions.back.quantization import has_exact_ties, meet_ties, quantizer_steps
 from extensions.common.casts import cast
 from extensions.common.sensitivity import follows_blend
@@ -22,11 +22,12 @@ from extensions.ops.quantization import (
     is_per_tensor,
 )
 from mo.back.ir.layers import layer
+from mo.graph import dims
 from mo.graph.dtypes import FLOAT32
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
-from mo.middle.rules import Priority, lowering
+from mo.middle.rules import Priority, lowering, rule
 from mo.ops.result import Result
 
 
@@ -110,3 +111,16 @@ def quantize_by_fake_quantize(
     return build(
         CastCodes, build(FakeQuantize, whole, low - shift, high - shift, low, high, levels=256), dst_type=dtype
     )
+
+
+@rule(Round, group="tune")
+def end_kernel_between_quantizers(build: Build, node: Node, x: Tensor) -> Tensor | None:
+    """A kernel for fixed shapes holds each broadcast operand in a register, and has too few for two exact quantizers."""
+    if not dims.is_static(x.shape) or any(reader.definition is Wall for reader in node.consumers()):
+        return None
+    steps = upstream(x, lambda step: is_elementwise(step) and step.outputs[0].shape == x.shape)
+    if sum(y.shape != x.shape and not (y.is_constant and y.size == 1) for y in steps) < 3:
+        return None
+    later = (y.node for y in downstream(node.outputs[0], is_elementwise))
+    is_first = any(step is not node and step.definition is Round for step in later)
+    return build(Wall, build(Round, x)) if is_first else None

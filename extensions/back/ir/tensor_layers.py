@@ -144,6 +144,13 @@ layer(
 )
 
 layer(DepthToSpace, "opset1", block_size="blocksize", mode=lambda mode: _BLOCK_MODES[mode])
-layer(SpaceToDepth, "opset1", block_size="blocksize", mode=lambda mode: _BLOCK_MODES[mode])
+# OpenVINO bounds an open size by 2^62 there, which a later Resize overflows into an empty result.
+layer(
+    SpaceToDepth,
+    "opset1",
+    block_size="blocksize",
+    mode=lambda mode: _BLOCK_MODES[mode],
+    when=lambda node: dims.is_static(node.outputs[0].shape[2:]),
+)
 # OpenVINO reverses every type as float32.
 layer(ReverseSequence, "opset1", batch_axis="batch_axis", seq_axis="time_axis", when=lambda data: is_float(data.dtype))

@@ -518,3 +518,13 @@ def test_the_parts_of_an_open_axis_are_joined_again():
 def test_the_nearest_channel_is_taken(dtype):
     body = "s = Slice(x, start, end, axis)  t = Transpose<perm=[0,3,1,2]>(s)  y = Resize(t, , scales)"
     check_ir(*case(f"{dtype}[1,4,4,3] x", body, start=[0], end=[2], axis=[3], scales=[1, 2.0, 2, 2]))
+
+
+def test_blocks_of_an_open_size_are_resized():
+    body = "c = Conv(x, u)  b = SpaceToDepth<blocksize=2>(c)  y = Resize(b, , scales)"
+    check_ir(*case("float[n,2,h,w] x", body, {"x": normal(3, 2, 4, 6)}, scales=[1, 1, 2, 2.0], **FILTERS))
+
+
+def test_a_mish_scales_the_scores_of_attention():
+    body = "p = MatMul(x, u)  m = Mish(k)  g = Mul(m, p)  s = Softmax(g)  y = MatMul(s, u)"
+    check_ir(*case("float[4,4] x, float[4,4] k", body, u=normal(4, 4)))

@@ -55,6 +55,29 @@ SHARED = "g = Abs(p)  y = Add(p, g)"
 
 # By the rule that each needs.
 KERNELS = {
+    "end_kernel_between_quantizers": [
+        case(
+            "float[1,3,80,1] x, float step",
+            f"""c = Conv(x, w)  {quantized("a", "c")}  t = QuantizeLinear(a, steps, zeros)
+            d = DequantizeLinear(t, steps, zeros)  y = Mul(d, d)""",
+            {"x": normal(1, 3, 80, 1) / 4, "step": np.float32(0.05)},
+            w=normal(3, 3, 1, 1),
+            zero=np.uint8(131),
+            steps=[0.5, 0.0078, 0.1],
+            zeros=np.uint8([128] * 3),
+        )
+    ],
+    "center_before_clip": [
+        case(
+            "float[40] x",
+            "s = Add(x, zero)  r = Round(s)  c = Clip(r, low, high)  d = Sub(c, zero)  y = Mul(d, step)",
+            {"x": normal(40) / 20},
+            zero=131.0,
+            low=0.0,
+            high=255.0,
+            step=0.05,
+        )
+    ],
     "fence_unsigned_filters": [
         product("2,8,4,4", "ConvTranspose", codes((8, 8, 1, 1), np.uint8), k_zero=128),
         product(

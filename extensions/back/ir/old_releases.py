@@ -30,6 +30,7 @@ from extensions.common.casts import cast
 from extensions.common.ranges import value_range
 from extensions.common.sizes import as_scalar, dimension, dimensions, positions
 from extensions.ops.activations import LeakyReLU, PRelu, Softsign
+from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.cast import type_range
 from extensions.ops.convolution import Conv
 from extensions.ops.elementwise import Abs, Add, Div, Less, Mul, Neg, Sub
@@ -189,11 +190,13 @@ def fence_scale_from_crossing_shift(build: Build, node: Node, x: Tensor, shift: 
 
 @rule(MatMul, group="tune")
 def fence_scale_from_4_bit_product(build: Build, node: Node, b: Tensor) -> Tensor | None:
-    """2025.2 to 2025.4 get a product with such weights wrong if they take in a scale behind it."""
+    """2025.1 to 2025.4 get a product with such weights wrong if they take in a scale behind it, or attention's."""
     if b.is_constant or not has_4_bits(b):
         return None
     chain = downstream(node.outputs[0], lambda step: is_affine(step) or only_rearranges(step))
-    if all(x.node.definition not in (Sub, Mul, Div, Neg) for x in chain):
+    readers = (edge for x in downstream(node.outputs[0], is_affine) for edge in x.consumers)
+    is_query = any((reader.definition, port) == (ScaledDotProductAttention, 0) for reader, port in readers)
+    if not is_query and all(x.node.definition not in (Sub, Mul, Div, Neg) for x in chain):
         return None
     return build(Fence, build.like(node, *node.inputs)[0])
 

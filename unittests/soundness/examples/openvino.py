@@ -109,9 +109,6 @@ EXAMPLES |= {
     "add_channel_before_dilated_volume": simple(
         lambda b, x: b.Conv(x, noise(1, 1, 2, 2, 1), dilations=[1, 2, 1]), [2, 1, 4, 5, 3]
     ),
-    "fence_scale_from_4_bit_product": simple(
-        lambda b, x: b.Neg(b.MatMul(x, b.DequantizeLinear(codes([4, 3], "int4"), np.float32(0.1)))), [2, 4], opset=21
-    ),
     "fence_zero_point_of_stored_codes": simple(
         lambda b, x: b.DequantizeLinear(x, np.float32(0.05), np.uint8(130)), (np.uint8, [8])
     ),

@@ -24,11 +24,15 @@ def product(shape, op, k, tail="y = Identity(p)", zero=0, k_zero=0, **constants)
     return case(f"float[{shape}] x", body, **constants)
 
 
-def compressed(rows, k, dtype=TensorProto.INT8):
-    body, opset = "w = DequantizeLinear(k, fine)  y = MatMul(x, w)", 21 if dtype == TensorProto.INT4 else 20
+def compressed(rows, k, dtype=TensorProto.INT8, steps="y = MatMul(x, w)"):
+    body, opset = f"w = DequantizeLinear(k, fine)  {steps}", 21 if dtype == TensorProto.INT4 else 20
     model, feed = case(f"float[{rows},{len(k)}] x", body, opset=opset, k=k, fine=0.0625)
     model.graph.initializer[0].CopyFrom(helper.make_tensor("k", dtype, k.shape, k.ravel().tolist()))
     return model, feed
+
+
+ATTENDED = """q = MatMul(x, w)  t = Transpose<perm=[0,2,1]>(x)  p = MatMul(q, t)  m = Mul(p, fine)  s = Softmax(m)
+    y = MatMul(s, x)"""
 
 
 def pooled(op):
@@ -108,6 +112,10 @@ KERNELS = {
         product("1,32,3,3,3", "Conv<group=2, pads=[1,1,1,1,1,1]>", codes((2, 16, 2, 2, 2)), zero=131)
     ],
     "fence_returned_codes_from_groups": [with_returned_codes()],
+    "fence_scale_from_4_bit_product": [
+        compressed("6,8", codes((8, 8), reach=8), TensorProto.INT4, steps)
+        for steps in (ATTENDED, "p = MatMul(x, w)  y = Neg(p)")
+    ],
     "fence_odd_rows_of_4_bits": [compressed(6, codes((9, 8), reach=8), TensorProto.INT4)],
     "repeat_scale_for_each_column": [
         compressed(1, codes((32, 64))),

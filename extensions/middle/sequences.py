@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from extensions.common.sequences import build_sequence, concat_elements, listed_elements, part_lengths, split_into_list
+from extensions.ops.creation import ConstantOfShape
 from extensions.ops.indexing import Gather
 from extensions.ops.sequences import (
     ConcatFromSequence,
@@ -115,6 +116,13 @@ def split_without_sequence(build: Build, node: Node, data: Tensor, split: Tensor
     if split and not split.is_constant and (split.dtype != np.int64 or opset < 13):
         return None  # ONNX's Split would not take these lengths.
     return split_into_list(build, node, data, split, axis)
+
+
+@rule(SplitToSequence.of("data", ConstantOfShape.of().named("fill").shared()))
+def cut_single_slices(build: Build, data: Tensor, fill: Node, axis: int) -> Tensor | None:
+    """Lengths that are all 1, as in PyTorch's `repeat_interleave`, are the default, and then the parts have a shape."""
+    value = fill.attributes["value"]
+    return build(SplitToSequence, data, axis=axis) if value is not None and value.item() == 1 else None
 
 
 @rule(SequenceAt.of(SplitToSequence.of("data", keepdims=False).named("cut").shared(), "position"))

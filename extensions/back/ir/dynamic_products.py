@@ -65,10 +65,11 @@ def _convolved(build: Build, a: Tensor, zero_point: Tensor, b: Tensor) -> Tensor
     )
     image = build(Transpose, reshaped(build, padded + zero, batch, 1, width, terms + more), [0, 3, 1, 2])
     shape = columns, terms + more, 1, 1
-    filters = ComputedArray(b.dtype, shape, lambda w: _balanced(w, more).T.reshape(shape), [b.facts.value])
+    sign = -1 if value.min() > -128 else 1  # 2025.3 to 2026.0 crash on many sums whose scale is 1.
+    filters = ComputedArray(b.dtype, shape, lambda w: _balanced(w * sign, more).T.reshape(shape), [b.facts.value])
     # OpenVINO looks for a scale on both operands. These two cancel, and round nothing.
     halves = build(FakeQuantize, image, 0, 255, 0, 127.5, levels=256)
-    sums = build(Conv, halves, from_codes(build, build.constant(filters)) * 2)
+    sums = build(Conv, halves, from_codes(build, build.constant(filters)) * (2 * sign))
     return reshaped(build, build(Transpose, reshaped(build, sums, batch, columns, width), [0, 2, 1]), *rows, columns)
 
 

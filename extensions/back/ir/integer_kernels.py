@@ -4,21 +4,31 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.ir.codes import CONVOLUTIONS, fenced_weights, is_integer_product, is_quantized, keeps_codes
+from extensions.back.ir.codes import (
+    CONVOLUTIONS,
+    fenced_weights,
+    is_integer_product,
+    is_quantized,
+    keeps_codes,
+    may_be_codes,
+    scales_of,
+)
 from extensions.back.ir.fences import (
     Fence,
     behind_fence,
     downstream,
+    fenced_result,
     is_elementwise,
     is_from_constants,
     is_scale,
+    only_rearranges,
     only_reshapes,
     upstream,
 )
 from extensions.back.ir.linear import inner_axes
 from extensions.ops.cast import type_range
 from extensions.ops.convolution import Conv, GroupConvolution
-from extensions.ops.elementwise import Sub
+from extensions.ops.elementwise import Add, Sub
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.pooling import AveragePool, MaxPool
@@ -26,11 +36,14 @@ from extensions.ops.quantization import FakeQuantize
 from extensions.ops.reduce import ReduceMax, ReduceMin
 from extensions.ops.resize import Resize
 from extensions.ops.shapes import Reshape, Shape, Unsqueeze
-from mo.graph.dtypes import describe, is_integer
+from mo.graph import dims
+from mo.graph.dtypes import describe, is_float, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import Priority, rule
+
+_CHANNELS_ON_STACK = 512
 
 
 def _runs_on_codes(build: Build, node: Node) -> bool:
@@ -112,6 +125,27 @@ def fence_shared_integer_sums(build: Build, node: Node) -> Tensor | None:
     scaled = downstream(node.outputs[0], is_scale)
     is_shared = any(sum(reader.definition is not Shape for reader, _ in y.consumers) > 1 for y in scaled)
     return build(Fence, build.like(node, *node.inputs)[0]) if is_shared else None
+
+
+@rule(Conv, GroupConvolution, group="tune", priority=Priority.LATEST)
+def fence_wide_integer_sums(build: Build, node: Node, w: Tensor) -> Tensor | None:
+    """If the sums' scale moves on, 2025.3 to 2026.0 read a float for each channel from the stack, and past its end."""
+    (y,) = node.outputs
+    if dims.at_most(y.shape[1], _CHANNELS_ON_STACK) or not _runs_on_codes(build, node):
+        return None
+    is_by_channel = any(scale.size != 1 for scale in scales_of(w))
+    readers = (x for x in node.consumers() if keeps_codes(x) and x.definition not in (Add, Sub))
+    return fenced_result(build, node) if any(is_by_channel or not only_rearranges(x) for x in readers) else None
+
+
+@rule(Add, Sub, group="tune")
+def fence_table_from_codes(build: Build, node: Node, a: Tensor, b: Tensor) -> list[Tensor] | None:
+    """OpenVINO divides a term of floats by the scale of the other, and fails if that moves on into a table."""
+    for rows, codes in ((a, b), (b, a)) if is_quantized(build) else ():
+        tables = (x.node.input(0) for x in upstream(rows, only_rearranges) if x.node.definition is Gather)
+        if any(table and table.is_constant and is_float(table.dtype) for table in tables) and may_be_codes(codes):
+            return behind_fence(build, node, rows)
+    return None
 
 
 def _quantizers_behind(x: Tensor) -> list[Tensor]:

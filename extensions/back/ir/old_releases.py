@@ -18,6 +18,7 @@ from extensions.back.ir.fences import (
     is_elementwise,
     is_from_constants,
     is_scale,
+    lets_elementwise_pass,
     only_rearranges,
     only_reshapes,
     upstream,
@@ -186,6 +187,18 @@ def fence_scale_from_crossing_shift(build: Build, node: Node, x: Tensor, shift: 
     scales = (y for step in steps for y in step.inputs if y and y.is_constant and y.size != 1)
     crosses = any(dims.broadcast(y.shape, shift.shape) not in (y.shape, shift.shape) for y in scales)
     return behind_fence(build, node, x) if crosses else None
+
+
+@rule(group="tune")
+def make_single_number_scalar(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """Before they take a layer past a move, they do this themselves, and for all readers of an equal constant too."""
+    if len(inputs) != 2 or not is_elementwise(node):
+        return None
+    x, number = inputs
+    if not number.is_constant or number.size != 1 or not 0 < number.rank <= x.rank:
+        return None
+    is_moved = any(lets_elementwise_pass(y.node) for y in upstream(x, has_one_variable))
+    return build.like(node, x, build.constant(number.value.reshape(()))) if is_moved else None
 
 
 @rule(MatMul, group="tune")

@@ -7,6 +7,7 @@ from onnx import TensorProto, helper
 import mo
 from extensions.ops.sequences import SequenceConstruct
 from mo.builder import Builder
+from mo.ops.result import Result
 from mo.utils.error import Error
 from unittests.conversion import check_ir, check_onnx, convert, op_counts, run_onnxruntime
 from unittests.extensions.ops.test_control_flow import F, branches, check, loop, model_of
@@ -123,3 +124,16 @@ def test_a_sequence_that_is_read_at_each_step_is_not_rebuilt_at_each():
     with patch.object(SequenceConstruct, "prepare", lists.append):
         assert set(op_counts(check_onnx(model))) == {"Tanh", "Sum"}
     assert not lists
+
+
+@pytest.mark.parametrize(("length", "shape"), [(1, (1, 3)), (2, None)])
+def test_parts_of_a_repeated_length_of_1_have_a_shape(length, shape):
+    b = Builder(opset=17)
+    x, like = b.input("x", F, ["n", 3]), b.input("like", F, ["m"])
+    parts = b.SplitToSequence(x, b.ConstantOfShape(b.Shape(like), value=np.int64([length])))
+    model = model_of(b, [b.SequenceAt(parts, b.input("at", np.int64, []))], 2)
+    feed = {"x": np.float32(np.arange(12).reshape(4, 3)), "like": np.zeros(4 // length, F), "at": np.array(1)}
+    graph = check_onnx(model, feed)
+    assert ("ConstantOfShape" in op_counts(graph)) == (shape is None)
+    assert shape is None or convert(model).nodes_of(Result)[0].input(0).shape == shape
+    check_ir(model, feed)

@@ -41,6 +41,12 @@ EXAMPLES |= {
     "stack_listed_elements": simple(lambda b, x: b.ConcatFromSequence(listed(b, x), axis=1, new_axis=1), [2, 3]),
     "gather_listed_element": simple(lambda b, x: b.SequenceAt(listed(b, x), position(b, x)), [3]),
     "split_without_sequence": simple(lambda b, x: b.SequenceAt(b.SplitToSequence(x), 1), [2, 3]),
+    "cut_single_slices": simple(
+        lambda b, x: b.ConcatFromSequence(
+            b.SplitToSequence(x, b.ConstantOfShape(b.Shape(x, end=1), value=np.int64([1]))), axis=1
+        ),
+        ["n", 3],
+    ),
     "gather_slice": simple(lambda b, x: b.SequenceAt(cut(b, x), 1), [2, 3]),
     "list_counted_parts": simple(lambda b, x: b.SequenceAt(b.SplitToSequence(x, [1, 2]), position(b, x)), [3, 2]),
     "gather_cut_element": simple(lambda b, x: b.SequenceAt(b.SplitToSequence(x), position(b, x)), ["n", 3]),

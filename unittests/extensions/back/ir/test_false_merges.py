@@ -270,6 +270,9 @@ MERGES = {
             last=[2],
         ),
     ],
+    "make_single_number_scalar": [
+        case("float[n,3] x, float[2] k", "t = Transpose(x)  y = Add(t, two)  z = Concat<axis=0>(two, k)", two=[2.0])
+    ],
     "fence_sizes_moved_unseen": [
         case(
             "float[a,2,b,c] x",

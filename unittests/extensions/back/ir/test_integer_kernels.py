@@ -71,6 +71,21 @@ KERNELS = {
             zeros=np.uint8([128] * 3),
         )
     ],
+    "fence_table_from_codes": [
+        case(
+            "int64[n,3] ids",
+            """e = Gather(words, ids)  v = DequantizeLinear(e, fine)  g = Gather(places, ids)  s = Add(v, g)
+            h = LayerNormalization(s, gain)  q, step, zero = DynamicQuantizeLinear(h)  p = MatMulInteger(q, k, zero)
+            f = Cast<to=1>(p)  y = Mul(f, step)""",
+            {"ids": [[0, 3, 1], [2, 2, 0]]},
+            words=codes((4, 8)),
+            places=normal(4, 8),
+            gain=normal(8),
+            fine=0.004,
+            k=codes((8, 2048)),
+        )
+    ],
+    "fence_wide_integer_sums": [product("1,2,2,2", "Conv", codes((8192, 2, 1, 1)), "y = Relu(p)")],
     "center_before_clip": [
         case(
             "float[40] x",
@@ -265,3 +280,13 @@ def test_a_quantized_term_follows_the_bias():
 @pytest.mark.parametrize("tail", ["y = Relu(p)", "b = Add(p, bias)  g = Abs(b)  y = Add(b, g)"])
 def test_what_the_plugin_gets_right_has_no_fence(tail):
     assert "Maximum" not in check_ir(*product("n,4,4,4", "Conv", codes((4, 4, 1, 1)), tail, bias=normal(4, 1, 1)))
+
+
+@pytest.mark.parametrize("least", [-60, -128])
+def test_a_dynamically_quantized_product_may_be_wide(least):
+    body = (
+        "q, step, zero = DynamicQuantizeLinear(x)  p = MatMulInteger(q, k, zero)  f = Cast<to=1>(p)  y = Mul(f, step)"
+    )
+    k = codes((4, 8192))
+    k[:2, 0] = least, 0
+    assert "Convolution" in check_ir(*case("float[n,4] x", body, k=k), assume_vnni=least == -128)

@@ -13,7 +13,7 @@ from extensions.common.sensitivity import follows_blend
 from extensions.common.sizes import Extent, extents, positions
 from extensions.common.tensors import reshaped
 from extensions.ops.cast import Cast, type_range
-from extensions.ops.elementwise import Clip, Equal, Floor, Greater, LessOrEqual, Max, Min, Round, Select
+from extensions.ops.elementwise import Abs, Clip, Equal, Floor, Greater, LessOrEqual, Max, Min, Round, Select
 from extensions.ops.indexing import Gather
 from extensions.ops.quantization import (
     UINT8,
@@ -34,6 +34,8 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import Priority, lowering, rule
+
+_MODEST_EXPONENT = 64
 
 
 def is_zero(zero_point: Tensor | None) -> bool:
@@ -111,6 +113,16 @@ def _in_steps(build: Build, x: Tensor, scale: Tensor) -> Tensor:
     """
     if build.target.divides_exactly or scale.dtype != FLOAT32:
         return x / scale
+    if not scale.is_constant or (abs(np.frexp(scale.value)[1]) > _MODEST_EXPONENT).any():
+        # Those products would leave the floats, as with the scale of a mask that is filled with the lowest one.
+        size, limit = build(Abs, scale), np.float32(2.0**_MODEST_EXPONENT)
+        power = build(
+            Select,
+            build(Greater, size, limit),
+            1 / limit,
+            build(Select, build(Greater, 1 / limit, size), limit, np.float32(1)),
+        )
+        x, scale = x * power, scale * power
     magnified, reciprocal = scale * 2.0**18 + scale, 1 / scale
     upper = magnified - (magnified - scale)
     tie = build(Floor, build(Clip, x * reciprocal, -(2.0**16), 2.0**16)) + 0.5

@@ -290,3 +290,12 @@ def test_a_dynamically_quantized_product_may_be_wide(least):
     k = codes((4, 8192))
     k[:2, 0] = least, 0
     assert "Convolution" in check_ir(*case("float[n,4] x", body, k=k), assume_vnni=least == -128)
+
+
+@pytest.mark.parametrize("is_fed", [False, True])
+@pytest.mark.parametrize("step", [3.4028235e38 / 255, 3e19, 3e-20, 3e-36])
+def test_a_quantizer_may_have_an_extreme_scale(step, is_fed):
+    """Calibration gives the first to scores whose mask is the lowest float."""
+    feed = {"x": np.float32(np.r_[-255:0:0.25] * step)} | ({"step": np.float32(step)} if is_fed else {})
+    inputs, fixed = ("float[1020] x, float step", {}) if is_fed else ("float[1020] x", {"step": step})
+    check_ir(*case(inputs, "y = QuantizeLinear(x, step, zero)", feed, zero=np.uint8(255), **fixed))

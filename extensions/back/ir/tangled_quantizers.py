@@ -8,19 +8,22 @@ from __future__ import annotations
 
 from collections import Counter
 
-from extensions.back.ir.codes import NoteQuantizers, is_product
-from extensions.back.stages import Lower
-from extensions.ops.elementwise import Clip, Floor, Round
+from extensions.back.ir.codes import is_product
+from extensions.back.ir.fences import Fence, Wall, upstream
+from extensions.back.ir.tied_weights import UntieTransposedWeights
+from extensions.back.stages import Tune
+from extensions.ops.elementwise import Clip, Round
 from extensions.ops.quantization import FakeQuantize
+from extensions.ops.shapes import Shape
 from mo.graph.base import BaseGraph
 from mo.graph.node import Node
 from mo.middle.build import Build
+from mo.middle.driver import run_rules
 from mo.middle.inference import refresh
 from mo.passes import Pass, placed
 
 _MOST_PATHS = 100_000  # About a second of its time.
 _LONGEST_PATH = 300
-_FENCED = 2  # An exact quantizer is yet to get a Fence, which reads its input twice.
 
 
 def _paths_behind(start: Node) -> int:
@@ -31,9 +34,9 @@ def _paths_behind(start: Node) -> int:
         for node, count in ends.items():
             if node.op == "Parameter" or is_product(node):
                 last = min(last, length * 3 // 2)  # Its own rewrites may lengthen the shortest path.
-            else:
+            elif node.definition is not Shape:  # That short way to an input may yet become a constant.
                 for x in filter(None, node.inputs):
-                    further[x.node] += count * (_FENCED if node.definition is Floor else 1)
+                    further[x.node] += count * (2 if node.definition is Fence else 1)  # Its layer reads x twice.
         ends, most = further, max(most, further.total())
         if not ends or length >= last or most > _MOST_PATHS:
             break
@@ -43,13 +46,14 @@ def _paths_behind(start: Node) -> int:
 def _only_shifts(node: Node) -> bool:
     """Whether it is a FakeQuantize that takes whole numbers to codes, as those for a QuantizeLinear do."""
     x, *limits = filter(None, node.inputs)
-    if x.node.definition is not Round or not all(limit.is_constant and limit.rank == 0 for limit in limits):
+    *_, whole = upstream(x, lambda step: step.definition in (Fence, Wall))
+    if whole.node.definition is not Round or not all(limit.is_constant and limit.rank == 0 for limit in limits):
         return False
     least, most, low, high = (limit.item() for limit in limits)
     return bool(least % 1 == 0 and most - least == high - low == node.attributes["levels"] - 1)
 
 
-@placed(after=[Lower], before=[NoteQuantizers])
+@placed(after=[Tune], before=[UntieTransposedWeights])
 class SpellOutTangledQuantizers(Pass):
     """Does without FakeQuantize, and so without integer products, where OpenVINO would hang in looking for those."""
 
@@ -69,3 +73,4 @@ class SpellOutTangledQuantizers(Pass):
         for part in parts:
             part.remove_unused()
         refresh(graph)
+        run_rules(graph, graph.context.rules(Tune.groups, graph))

@@ -299,3 +299,12 @@ def test_a_quantizer_may_have_an_extreme_scale(step, is_fed):
     feed = {"x": np.float32(np.r_[-255:0:0.25] * step)} | ({"step": np.float32(step)} if is_fed else {})
     inputs, fixed = ("float[1020] x, float step", {}) if is_fed else ("float[1020] x", {"step": step})
     check_ir(*case(inputs, "y = QuantizeLinear(x, step, zero)", feed, zero=np.uint8(255), **fixed))
+
+
+def test_the_fences_between_quantizers_count_as_forks():
+    moved = "m{0} = Transpose<perm=[0,1,3,2]>(x{0})  q{0} = QuantizeLinear(m{0}, s{0}, zero)"
+    steps = "  ".join(f"{moved.format(idx)}  x{idx + 1} = DequantizeLinear(q{idx}, s{idx}, zero)" for idx in range(8))
+    scales = {f"s{idx}": 0.05 * 2 ** (idx % 2) for idx in range(8)}
+    body = f"{steps}  w = DequantizeLinear(k, s0)  y = Conv(x8, w)"
+    model, feed = case("float[1,3,2,2] x0", body, k=codes((3, 3, 1, 1)), zero=np.uint8(131), **scales)
+    assert "FakeQuantize" not in check_ir(model, feed)

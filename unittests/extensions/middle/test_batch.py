@@ -151,3 +151,23 @@ def test_verify_compares_sample_by_sample(old, tmp_path):
 
     with pytest.raises(mo.Error, match="does not give the source's results"):
         mo.save_model(convert(model, batch=3, verify=True, extensions=[SoftmaxOverAll]), tmp_path / "wrong.onnx")
+
+
+PICKS = {
+    "samples": lambda b, x: b.GatherND(x, np.int64([[[0, 2], [-1, 0]]])),
+    "elements": lambda b, x: b.GatherND(x, np.int64([[0, 2, 5]])),
+    "table": lambda b, x: b.GatherND(random(1, 8, 2), b.Pad(b.ArgMax(x, axis=2), np.int64([0, 0, 1, 0, 0, 0]))),
+}
+
+
+@pytest.mark.parametrize("case", PICKS)
+def test_a_coordinate_may_name_the_only_sample(case):
+    model, feed = model_of(PICKS[case], [1, 3, 8]), {"x0": random(4, 3, 8)}
+    for check in check_onnx, check_ir:
+        check(model, feed, wanted=one_by_one(model, feed, 1), input="x0[n,3,8]")
+
+
+def test_a_coordinate_that_names_one_of_two_samples_is_refused():
+    model = model_of(lambda b, x: b.GatherND(x, np.int64([[[0, 2], [0, 1]]])), [2, 3, 8])
+    with pytest.raises(mo.Error, match="would mix the samples"):
+        convert(model, batch=3)

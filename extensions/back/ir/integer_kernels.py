@@ -18,6 +18,8 @@ from extensions.back.ir.fences import (
     behind_fence,
     downstream,
     fenced_result,
+    has_one_variable,
+    is_affine,
     is_elementwise,
     is_from_constants,
     is_scale,
@@ -28,11 +30,11 @@ from extensions.back.ir.fences import (
 from extensions.back.ir.linear import inner_axes
 from extensions.ops.cast import type_range
 from extensions.ops.convolution import Conv, GroupConvolution
-from extensions.ops.elementwise import Add, Sub
+from extensions.ops.elementwise import Add, Mul, Sub
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.pooling import AveragePool, MaxPool
-from extensions.ops.quantization import FakeQuantize
+from extensions.ops.quantization import CastCodes, FakeQuantize
 from extensions.ops.reduce import ReduceMax, ReduceMin
 from extensions.ops.resize import Resize
 from extensions.ops.shapes import Reshape, Shape, Unsqueeze
@@ -146,6 +148,22 @@ def fence_table_from_codes(build: Build, node: Node, a: Tensor, b: Tensor) -> li
         if any(table and table.is_constant and is_float(table.dtype) for table in tables) and may_be_codes(codes):
             return behind_fence(build, node, rows)
     return None
+
+
+def _is_unscaled_code(x: Tensor) -> bool:
+    def passes(step: Node) -> bool:
+        return step.definition is CastCodes or only_rearranges(step) or (is_affine(step) and not is_scale(step))
+
+    return any(y.node.definition is FakeQuantize and not is_from_constants(y) for y in upstream(x, passes))
+
+
+@rule(Mul, group="tune")
+def fence_factor_from_quantizer(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """OpenVINO takes any factor of plain codes for their scale, and puts it into the quantizer's limits."""
+    if not is_quantized(build) or has_one_variable(node):
+        return None
+    codes = next(filter(_is_unscaled_code, inputs), None)
+    return behind_fence(build, node, codes) if codes else None
 
 
 def _quantizers_behind(x: Tensor) -> list[Tensor]:

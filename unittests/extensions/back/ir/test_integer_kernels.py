@@ -86,6 +86,18 @@ KERNELS = {
         )
     ],
     "fence_wide_integer_sums": [product("1,2,2,2", "Conv", codes((8192, 2, 1, 1)), "y = Relu(p)")],
+    "fence_factor_from_quantizer": [
+        case(
+            "float[2,3,1] gate, float[2,3,8] x",
+            """q = QuantizeLinear(gate, step, zero)  g = DequantizeLinear(q, one, zero)  m = Mul(g, x)
+            w = DequantizeLinear(k, step)  y = MatMul(m, w)""",
+            step=0.125,
+            one=1.0,
+            zero=np.uint8(zero),
+            k=codes((8, 8)),
+        )
+        for zero in (0, 100)
+    ],
     "center_before_clip": [
         case(
             "float[40] x",

@@ -39,6 +39,13 @@ def shows_sign_of_zero(tensor: Tensor) -> bool:
     return is_float(tensor.dtype) and _answer((tensor, _POLES_BEHIND_SUMS))
 
 
+def has_pole_at(node: Node, port: int) -> bool:
+    """Whether the least change of that input can be a large one of the result."""
+    if (op := node.definition) is None or not op.poles_at:
+        return False
+    return op.input_names[min(port, len(op.input_names) - 1)] in op.poles_at and not _is_polynomial(node)
+
+
 def follows_blend(tensor: Tensor) -> bool:
     """Whether a weighted sum comes shortly before it, so that no runtime promises its last digits."""
     nodes = [tensor.node]
@@ -86,7 +93,7 @@ def _is_read_sensitively(tensor: Tensor, concern: int) -> bool:
                 return True
             if op is QuantizeLinear and not follows_blend(tensor):
                 return True
-            if concern >= _POLES and role in op.poles_at and not _is_polynomial(reader):
+            if concern >= _POLES and has_pole_at(reader, port):
                 return True
     return False
 

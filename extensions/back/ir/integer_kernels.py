@@ -180,10 +180,10 @@ def fence_extreme_from_quantizer(build: Build, node: Node) -> Tensor | None:
 
 
 @rule(MatMul, group="tune")
-def fence_product_from_quantized_image(build: Build, node: Node, b: Tensor) -> Tensor | None:
+def fence_product_from_quantized_image(build: Build, node: Node) -> Tensor | None:
     """OpenVINO gives a convolution's quantizer bounds for each channel, which a product before it takes for columns."""
     (y,) = node.outputs
-    if y.rank < 4 or not is_quantized(build) or not is_from_constants(b):
+    if y.rank < 4 or not is_quantized(build):
         return None
     codes = (z for x in _quantizers_behind(y) for z in downstream(x, keeps_codes))
     is_convolved = any(reader.definition in CONVOLUTIONS for z in codes for reader, _ in z.consumers)

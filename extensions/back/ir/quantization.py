@@ -10,9 +10,10 @@ from extensions.back.ir.codes import is_integer_product, keeps_codes
 from extensions.back.ir.fences import Wall, computed, downstream, is_elementwise, is_from_constants, upstream
 from extensions.back.quantization import has_exact_ties, meet_ties, quantizer_steps
 from extensions.common.casts import cast
-from extensions.common.sensitivity import follows_blend
+from extensions.common.sensitivity import follows_blend, has_pole_at
 from extensions.ops.cast import type_range
 from extensions.ops.elementwise import Abs, Max, Min, Mul, Round, Select
+from extensions.ops.normalization import LpNormalization
 from extensions.ops.quantization import (
     CastCodes,
     DequantizeLinear,
@@ -21,6 +22,7 @@ from extensions.ops.quantization import (
     QuantizeLinear,
     is_per_tensor,
 )
+from extensions.ops.reduce import ReduceL1, ReduceL2
 from mo.back.ir.layers import layer
 from mo.graph import dims
 from mo.graph.dtypes import FLOAT32
@@ -72,16 +74,20 @@ def _is_noisy(x: Tensor, scale: Tensor) -> bool:
 def _pays_as_codes(codes: Tensor, scale: Tensor) -> bool:
     """Only products gain by it, and the plugin then dequantizes with other last digits, which a step would show."""
     return _reaches_integer_product(codes) and not any(
-        _shows_last_digit(reader, x, scale) for x in downstream(codes, _keeps_grid) for reader, _ in x.consumers
+        _shows_last_digit(reader, port, x, scale)
+        for x in downstream(codes, _keeps_grid)
+        for reader, port in x.consumers
     )
 
 
-def _shows_last_digit(node: Node, x: Tensor, scale: Tensor) -> bool:
+def _shows_last_digit(node: Node, port: int, x: Tensor, scale: Tensor) -> bool:
     op, origin = node.definition, node.origin_or_self
     if op is None or op is CastCodes:
         return False
     if op is Result:  # A 0 would come back as 1e-7, unless the scale has few digits.
         return x.node.origin_or_self.definition is DequantizeLinear and not has_exact_ties(scale.value).all()
+    if has_pole_at(node, port) or op in (LpNormalization, ReduceL1, ReduceL2):  # A norm may be a divisor.
+        return not has_exact_ties(scale.value).all()
     if origin.definition is QuantizeLinear:
         is_tied = op is QuantizeLinear and _ties(scale, node.input(1))
         return is_tied or not (_reaches_integer_product(node.outputs[0]) and follows_blend(x))
@@ -115,7 +121,7 @@ def quantize_by_fake_quantize(
 
 @rule(Round, group="tune")
 def end_kernel_between_quantizers(build: Build, node: Node, x: Tensor) -> Tensor | None:
-    """A kernel for fixed shapes holds each broadcast operand in a register, and has too few for two exact quantizers."""
+    """A kernel for fixed shapes holds each broadcast operand in a register, and has too few for two quantizers."""
     if not dims.is_static(x.shape) or any(reader.definition is Wall for reader in node.consumers()):
         return None
     steps = upstream(x, lambda step: is_elementwise(step) and step.outputs[0].shape == x.shape)

@@ -248,7 +248,15 @@ KERNELS = {
     "fence_product_from_quantized_image": [
         product(
             "n,3,4,3", "MatMul", codes((3, 8), reach=120), CONVOLVED, 131, filters=codes((4, 3, 2, 2)), shift=np.int8(3)
-        )
+        ),
+        beside(
+            "float[3,2,4,5] a, float[3,2,5,16] b",
+            """p = MatMul(a, b)  q = QuantizeLinear(p, step, shift)  e = DequantizeLinear(q, step, shift)
+            s = Add(e, each)  f = DequantizeLinear(filters, fine)  y = ConvTranspose(s, f)""",
+            shift=np.int8(2),
+            each=normal(1, 2, 1, 1),
+            filters=codes((2, 1, 3, 1), reach=120),
+        ),
     ],
 }
 
@@ -320,3 +328,15 @@ def test_the_fences_between_quantizers_count_as_forks():
     body = f"{steps}  w = DequantizeLinear(k, s0)  y = Conv(x8, w)"
     model, feed = case("float[1,3,2,2] x0", body, k=codes((3, 3, 1, 1)), zero=np.uint8(131), **scales)
     assert "FakeQuantize" not in check_ir(model, feed)
+
+
+@pytest.mark.parametrize(
+    "pole",
+    ["z = Sqrt(a)", "z = Log(a)", "z = LpNormalization(a)", "n = ReduceL2(a, last)  c = Clip(n, tiny)  z = Div(a, c)"],
+)
+def test_a_quantized_zero_stays_zero_before_a_pole(pole):
+    body = f"""p = MatMul(x, mixing)  {quantized("a", "p")}  {pole}  {quantized("d", "z")}
+        w = DequantizeLinear(k, step)  y = MatMul(d, w)"""
+    feed = {"x": np.float32(np.repeat([0, 0.3, 1], 8)).reshape(3, 8)}
+    constants = {"mixing": np.eye(8)[::-1], "k": codes((8, 8)), "last": [1], "tiny": 1e-12}
+    check_ir(*case("float[n,8] x", body, feed, step=0.0123, zero=np.uint8(127), **constants))

@@ -98,6 +98,7 @@ class Noisy:
     def __init__(self, case):
         self.model, self._values, self._noises = ModelProto(), case.values or {}, []
         self.model.CopyFrom(case.model)
+        self._of_arithmetic = set()
         loose, self._pinned = _loose_nodes(case.model.graph, self._values)
         for graph in list(graphs_in(self.model.graph))[::-1]:
             nodes = [new for node in graph.node for new in (self._around(node) if node.output[0] in loose else [node])]
@@ -124,6 +125,8 @@ class Noisy:
                     after.append(helper.make_node("Identity", [scaled], [given.name]))
                 else:  # Approximations err by as much near 0 as near 1.
                     after.append(self._disturbed("Add", given, scaled, given.name))
+        if node.op_type in _DETERMINED:
+            self._of_arithmetic.update(step.input[-1] for step in (*before, *after))
         return [*before, node, *after]
 
     def _nearly_equal(self, a, b, result):
@@ -151,13 +154,14 @@ class Noisy:
         """How far the noise moves each element of each output."""
         numbers = np.random.default_rng(0)
 
-        def results(strength):
+        def results(strength, spared=()):
             noises = {}
             for noise, center in self._noises:
-                size = strength * (HALF_NOISE if noise.dtype == F16 else NOISE)
+                size = strength * (noise.name not in spared) * (HALF_NOISE if noise.dtype == F16 else NOISE)
                 drawn = numbers.uniform(center - size, center + size, [at(dim, run) for dim in noise.shape])
                 noises[noise.name] = np.asarray(drawn, noise.dtype)
             return session(feed | noises)
 
         calm, trials = results(0), [results(1) for _ in range(TRIALS)]
+        trials += [results(1, self._of_arithmetic) for _ in range(TRIALS // 4)]  # There `x - 3 + 3` stays near `x`.
         return {name: np.max([distance(trial[name], calm[name]) for trial in trials], axis=0) for name in calm}

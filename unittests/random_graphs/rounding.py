@@ -141,8 +141,9 @@ class Noisy:
             ("Equal", [a, b], name("same")),
             ("Or", [name("near"), name("same")], result),
         ]
-        moved = self._disturbed("Mul", self._values[a], a, name("moved"))
-        return [moved, *(helper.make_node(op, inputs, [output]) for op, inputs, output in steps)]
+        scaled = self._disturbed("Mul", self._values[a], a, name("scaled"))
+        moved = self._disturbed("Add", self._values[a], name("scaled"), name("moved"))
+        return [scaled, moved, *(helper.make_node(op, inputs, [output]) for op, inputs, output in steps)]
 
     def _disturbed(self, op, like, source, result):
         noise = like._replace(name=f"{result}/noise")

@@ -122,11 +122,11 @@ def quantize_by_fake_quantize(
 @rule(Round, group="tune")
 def end_kernel_between_quantizers(build: Build, node: Node, x: Tensor) -> Tensor | None:
     """A kernel for fixed shapes holds each broadcast operand in a register, and has too few for two quantizers."""
-    if not dims.is_static(x.shape) or any(reader.definition is Wall for reader in node.consumers()):
+    if not dims.is_static(x.shape) or x.node.definition is Wall:
         return None
     steps = upstream(x, lambda step: is_elementwise(step) and step.outputs[0].shape == x.shape)
     if sum(y.shape != x.shape and not (y.is_constant and y.size == 1) for y in steps) < 3:
         return None
     later = (y.node for y in downstream(node.outputs[0], is_elementwise))
     is_first = any(step is not node and step.definition is Round for step in later)
-    return build(Wall, build(Round, x)) if is_first else None
+    return build(Round, build(Wall, x)) if is_first else None

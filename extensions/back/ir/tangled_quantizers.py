@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import Counter
 
 from extensions.back.ir.codes import is_product
-from extensions.back.ir.fences import Fence, Wall, upstream
+from extensions.back.ir.fences import Fence, upstream
 from extensions.back.ir.tied_weights import UntieTransposedWeights
 from extensions.back.stages import Tune
 from extensions.ops.elementwise import Clip, Round
@@ -46,7 +46,7 @@ def _paths_behind(start: Node) -> int:
 def _only_shifts(node: Node) -> bool:
     """Whether it is a FakeQuantize that takes whole numbers to codes, as those for a QuantizeLinear do."""
     x, *limits = filter(None, node.inputs)
-    *_, whole = upstream(x, lambda step: step.definition in (Fence, Wall))
+    *_, whole = upstream(x, lambda step: step.definition is Fence)
     if whole.node.definition is not Round or not all(limit.is_constant and limit.rank == 0 for limit in limits):
         return False
     least, most, low, high = (limit.item() for limit in limits)

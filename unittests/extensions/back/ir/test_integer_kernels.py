@@ -340,3 +340,10 @@ def test_a_quantized_zero_stays_zero_before_a_pole(pole):
     feed = {"x": np.float32(np.repeat([0, 0.3, 1], 8)).reshape(3, 8)}
     constants = {"mixing": np.eye(8)[::-1], "k": codes((8, 8)), "last": [1], "tiny": 1e-12}
     check_ir(*case("float[n,8] x", body, feed, step=0.0123, zero=np.uint8(127), **constants))
+
+
+def test_a_zero_between_two_quantizers_by_channel_is_not_negative():
+    body = """q = QuantizeLinear<axis=1>(x, steps, zeros)  d = DequantizeLinear<axis=1>(q, steps, zeros)
+        z = Less(d, none)  e = Exp(d)  y = Round(e)"""
+    steps, feed = [0.05, 0.0078, 0.1, 0.0123], {"x": np.ones((2, 4), np.float32)}
+    check_ir(*case("float[2,4] x", body, feed, steps=steps, zeros=np.uint8([255] * 4), none=0.0))

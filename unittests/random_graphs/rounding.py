@@ -133,8 +133,7 @@ class Noisy:
         """Noise alone would part equal numbers, but hardly ever join two that differ by a last digit."""
         name = f"{result}/{{}}".format
         steps = [
-            ("Sub", [name("moved"), a], name("step")),
-            ("Abs", [name("step")], name("slack")),
+            ("Sub", [name("moved"), a], name("slack")),  # Negative in half of the trials, which still part them.
             ("Sub", [a, b], name("difference")),
             ("Abs", [name("difference")], name("gap")),
             ("Less", [name("gap"), name("slack")], name("near")),

@@ -59,7 +59,13 @@ def _has_one_reader(x: Tensor) -> bool:
 @rule(Add, Sub, Mul, Div, Pow, Max, Min, Mod, group="tune")
 def broadcast_after_arithmetic(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """OpenVINO would move a Broadcast behind arithmetic itself, take a size of 0 for 1, and fuse what lay apart."""
-    wide = next((x for x in inputs if x.node.definition is Broadcast and (0 in x.shape or _has_one_reader(x))), None)
+    # Other readers may yet vanish. That matters no more once a single number is computed before it is spread.
+    is_number = all(
+        y and y.is_constant and y.size == 1
+        for y in (x.node.input(0) if x.node.definition is Broadcast else x for x in inputs)
+    )
+    spread = (x for x in inputs if x.node.definition is Broadcast)
+    wide = next((x for x in spread if is_number or 0 in x.shape or _has_one_reader(x)), None)
     if wide is None:
         return None
     narrow, *target = filter(None, wide.node.inputs)

@@ -531,3 +531,10 @@ def test_blocks_of_an_open_size_are_resized():
 def test_a_mish_scales_the_scores_of_attention():
     body = "p = MatMul(x, u)  m = Mish(k)  g = Mul(m, p)  s = Softmax(g)  y = MatMul(s, u)"
     check_ir(*case("float[4,4] x, float[4,4] k", body, u=normal(4, 4)))
+
+
+def test_an_empty_broadcast_may_lose_its_other_reader():
+    body = """n = Shape<start=2>(x)  to = Concat<axis=0>(n, one, n)  c = ConstantOfShape(to)  s = Sub(two, c)
+        y = Max(x, s)  a = Abs(c)  e = Slice(a, none, last, one)  z = Slice(e, last, far, one, last)"""
+    model, feed = case("float[d,?,d] x", body, {"x": normal(1, 2, 1)}, one=[1], two=2.0, none=[0], last=[-1], far=[-3])
+    check_ir(model, feed, {"x": normal(0, 2, 0)})

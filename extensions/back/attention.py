@@ -83,6 +83,17 @@ def drop_head_counts(build: Build, node: Node, q: Tensor) -> list[Tensor] | None
     return build.like(node, *node.inputs, q_num_heads=None, kv_num_heads=None)
 
 
+@rule(Attention, group="tune")
+def split_heads_of_open_values(build: Build, node: Node, q: Tensor, k: Tensor, v: Tensor) -> list[Tensor] | None:
+    """At rank 3, ONNX's inference takes an open width of the values for 0, and then rejects what reads the result."""
+    if q.rank != 3 or isinstance(v.shape[-1], int):
+        return None
+    heads, shared = node.attributes["q_num_heads"], node.attributes["kv_num_heads"]
+    split = by_head(build, q, heads), by_head(build, k, shared), by_head(build, v, shared)
+    y, *others = build.like(node, *split, *node.inputs[3:], q_num_heads=None, kv_num_heads=None)
+    return [join_heads(build, build(Transpose, y, SWAP_HEADS)), *others]
+
+
 def _padded(build: Build, mask: Tensor, total: Tensor, pad_mask: bool) -> Tensor:
     """The mask, with the keys past its end masked too."""
     if not mask.rank or mask.shape[-1] == total.elements()[0]:

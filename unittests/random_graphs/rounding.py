@@ -164,4 +164,5 @@ class Noisy:
 
         calm, trials = results(0), [results(1) for _ in range(TRIALS)]
         trials += [results(1, self._of_arithmetic) for _ in range(TRIALS // 4)]  # There `x - 3 + 3` stays near `x`.
-        return {name: np.max([distance(trial[name], calm[name]) for trial in trials], axis=0) for name in calm}
+        alike = {name: [trial[name] for trial in trials if trial[name].shape == calm[name].shape] for name in calm}
+        return {name: np.max([distance(x, calm[name]) for x in (calm[name], *alike[name])], axis=0) for name in calm}

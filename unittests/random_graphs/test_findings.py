@@ -472,3 +472,12 @@ def test_scales_between_two_quantizers_keep_their_ties():
     constants = "float[1,1] one = {1}, float step = {0.0235}, uint8 zero = {0}, float seven = {7}, float share = {3.5}"
     model = parsed(f"(float[256,1] x) => (uint8[256,1] y) <{constants}> {{ {body} }}")
     check_onnx(model, {"x": np.float32(np.arange(256) * 0.0235).reshape(256, 1)})
+
+
+def test_attention_on_values_of_open_width_is_expanded():
+    source = model(
+        23,
+        """(float[n,m,8] q, float[n,2,8] k, float[n,2,w] v) => (float[?,?,?] y) {
+        a = Attention<q_num_heads=2, kv_num_heads=2>(q, k, v)  to = Shape(q)  y = Expand(a, to) }""",
+    )
+    check_onnx(source, feed_for(source, n=2, m=3, w=8))

@@ -273,6 +273,8 @@ def fuse_heads_into_attention(
     orders = q_order, k_order, v_order, order
     if not build.target.has(Attention) or any(tuple(entry) != SWAP_HEADS for entry in orders):
         return None
+    if not isinstance(v.shape[-1], int):  # ONNX's inference would take that width for 0.
+        return None
     split = [*filter(None, attention.inputs[:3]), attention.outputs[0]]
     for joined, by_head in zip((q, k, v, node.outputs[0]), split, strict=True):
         batch, heads, length, size = by_head.shape

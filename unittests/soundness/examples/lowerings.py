@@ -95,6 +95,11 @@ def _(b, x):
     return b.Reshape(x, b.Concat(rows, b.Mul(columns, 8), axis=0), allowzero=1)
 
 
+@example_of("split_heads_of_open_values", [2, 3, 8], [2, 3, "n"], opset=23)
+def _(b, q, v):
+    return b.Attention(q, q, b.Concat(v, v, axis=2), q_num_heads=2, kv_num_heads=2)
+
+
 @example_of("drop_head_counts", [2, 4, 3, 8], [2, 2, 5, 8], [2, 2, 5, 6], opset=23)
 def _(b, q, k, v):
     return b.Attention(q, k, v, q_num_heads=4, kv_num_heads=2)

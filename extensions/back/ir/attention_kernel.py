@@ -28,6 +28,7 @@ from extensions.ops.elementwise import Add, Div, Max, Min, Mul, Pow, Select, Sub
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast, Transpose
+from extensions.ops.quantization import CastCodes, FakeQuantize
 from extensions.ops.shapes import Reshape, Shape
 from extensions.ops.softmax import Softmax
 from mo.graph import dims
@@ -62,7 +63,10 @@ def fence_mish_from_attention(build: Build, node: Node, x: Tensor) -> list[Tenso
         return None
     is_taken = _is_attended(x, lambda step: is_elementwise(step) or moved_ports(step) is not None)
     if dims.is_static(x.shape) and any(y.node.definition is MatMul for y in upstream(x, is_elementwise)):
-        readers = (reader for y in downstream(node.outputs[0], is_elementwise) for reader, _ in y.consumers)
+        chain = downstream(
+            node.outputs[0], lambda step: is_elementwise(step) or step.definition in (FakeQuantize, CastCodes)
+        )
+        readers = (reader for y in chain for reader, _ in y.consumers)
         is_taken |= any(reader.definition is MatMul for reader in readers)
     if _reaches_softmax(node.outputs[0]):  # As a side branch, it would be taken in together with the Fence.
         return [build(Wall, *behind_fence(build, node, x))]

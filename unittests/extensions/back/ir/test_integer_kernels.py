@@ -347,3 +347,8 @@ def test_a_zero_between_two_quantizers_by_channel_is_not_negative():
         z = Less(d, none)  e = Exp(d)  y = Round(e)"""
     steps, feed = [0.05, 0.0078, 0.1, 0.0123], {"x": np.ones((2, 4), np.float32)}
     check_ir(*case("float[2,4] x", body, feed, steps=steps, zeros=np.uint8([255] * 4), none=0.0))
+
+
+def test_a_mish_lies_between_two_quantized_products():
+    tail = f"m = Mish(p)  {quantized('e', 'm')}  y = MatMul(e, w)"
+    check_ir(*product("1,4", "MatMul", codes((4, 4), reach=120), tail))

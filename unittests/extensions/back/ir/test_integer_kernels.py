@@ -350,5 +350,7 @@ def test_a_zero_between_two_quantizers_by_channel_is_not_negative():
 
 
 def test_a_mish_lies_between_two_quantized_products():
-    tail = f"m = Mish(p)  {quantized('e', 'm')}  y = MatMul(e, w)"
-    check_ir(*product("1,4", "MatMul", codes((4, 4), reach=120), tail))
+    body = f"""p = MatMul(x, u)  m = Mish(p)  {quantized("e", "m")}  w = DequantizeLinear<axis=0>(k, rows)
+        y = MatMul(e, w)"""
+    constants = {"u": normal(4, 4), "k": codes((4, 4)), "rows": [0.06, 0.03, 0.05, 0.04]}
+    check_ir(*case("float[1,4] x", body, step=0.0235, zero=np.uint8(0), **constants))

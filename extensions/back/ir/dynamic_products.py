@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from extensions.back.ir.integer_kernels import CHANNELS_ON_STACK
 from extensions.back.ir.saturation import REACH, fits_7_bits, note_slower_form
 from extensions.back.quantization import from_codes, is_zero
 from extensions.common.sizes import as_scalar, product, shared_dimension
@@ -32,7 +33,7 @@ def _pays_as_integers(weights: Tensor) -> bool:
         return False
     graph = weights.node.graph
     if graph.context.options.assume_vnni or fits_7_bits(weights):
-        return True
+        return int(weights.shape[1]) <= CHANNELS_ON_STACK or bool(weights.value.min() > -128)  # Wide ones are negated.
     note_slower_form(graph)
     return False
 

@@ -45,7 +45,7 @@ from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import Priority, rule
 
-_CHANNELS_ON_STACK = 512
+CHANNELS_ON_STACK = 512
 
 
 def _runs_on_codes(build: Build, node: Node) -> bool:
@@ -133,7 +133,7 @@ def fence_shared_integer_sums(build: Build, node: Node) -> Tensor | None:
 def fence_wide_integer_sums(build: Build, node: Node, w: Tensor) -> Tensor | None:
     """If the sums' scale moves on, 2025.3 to 2026.0 read a float for each channel from the stack, and past its end."""
     (y,) = node.outputs
-    if dims.at_most(y.shape[1], _CHANNELS_ON_STACK) or not _runs_on_codes(build, node):
+    if dims.at_most(y.shape[1], CHANNELS_ON_STACK) or not _runs_on_codes(build, node):
         return None
     is_by_channel = any(scale.size != 1 for scale in scales_of(w))
     readers = (x for x in node.consumers() if keeps_codes(x) and x.definition not in (Add, Sub))

@@ -309,7 +309,8 @@ def test_a_dynamically_quantized_product_may_be_wide(least):
     )
     k = codes((4, 8192))
     k[:2, 0] = least, 0
-    assert "Convolution" in check_ir(*case("float[n,4] x", body, k=k), assume_vnni=least == -128)
+    layers = check_ir(*case("float[n,4] x", body, k=k), assume_vnni=least == -128)
+    assert ("Convolution" in layers) == (least != -128)
 
 
 @pytest.mark.parametrize("is_fed", [False, True])

@@ -46,7 +46,8 @@ def test_attention(inputs, attributes, dynamic):
     wanted = run_reference(model, feed)
     assert_close(mo.evaluate(convert(model), feed), wanted)
     check_both(model, feed, opsets=[11], wanted=wanted)
-    assert op_counts(check_onnx(model, feed, run=run_reference)) == {"Attention": 1}
+    by_head = {"Reshape": 4, "Transpose": 4} if dynamic and "q_num_heads" in attributes else {}  # The width is open.
+    assert op_counts(check_onnx(model, feed, run=run_reference)) == {"Attention": 1} | by_head
 
 
 def test_plain_attention_is_one_layer():

@@ -6,6 +6,7 @@ import numpy as np
 
 from extensions.back.ir.integer_kernels import CHANNELS_ON_STACK
 from extensions.back.ir.saturation import REACH, fits_7_bits, note_slower_form
+from extensions.back.ir.signed_zeros import is_divided_by
 from extensions.back.quantization import from_codes, is_zero
 from extensions.common.sizes import as_scalar, product, shared_dimension
 from extensions.common.tensors import reshaped
@@ -85,5 +86,7 @@ def multiply_dynamic_codes_as_integers(
         return None
     readers = (reader for reader, _ in node.outputs[0].consumers)
     if not all(x.definition is Cast and x.outputs[0].dtype == FLOAT32 for x in readers) or not _pays_as_integers(b):
+        return None
+    if any(is_divided_by(reader.outputs[0]) for reader in node.consumers()):  # A negated sum of 0 is -0.
         return None
     return build(CastCodes, _convolved(build, a, a_zero_point, b), dst_type=INT32)

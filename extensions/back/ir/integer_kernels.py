@@ -126,7 +126,7 @@ def fence_shared_integer_sums(build: Build, node: Node) -> Tensor | None:
         return None
     scaled = downstream(node.outputs[0], is_scale)
     is_shared = any(sum(reader.definition is not Shape for reader, _ in y.consumers) > 1 for y in scaled)
-    return build(Fence, build.like(node, *node.inputs)[0]) if is_shared else None
+    return fenced_result(build, node) if is_shared else None
 
 
 @rule(Conv, GroupConvolution, group="tune", priority=Priority.LATEST)
@@ -176,7 +176,7 @@ def _quantizers_behind(x: Tensor) -> list[Tensor]:
 def fence_extreme_from_quantizer(build: Build, node: Node) -> Tensor | None:
     """With a quantizer inside it, the plugin keeps the extreme in the quantizer's type before it is scaled."""
     is_fused = is_quantized(build) and _quantizers_behind(node.outputs[0])
-    return build(Fence, build.like(node, *node.inputs)[0]) if is_fused else None
+    return fenced_result(build, node) if is_fused else None
 
 
 @rule(MatMul, group="tune")
@@ -187,4 +187,4 @@ def fence_product_from_quantized_image(build: Build, node: Node) -> Tensor | Non
         return None
     codes = (z for x in _quantizers_behind(y) for z in downstream(x, keeps_codes))
     is_convolved = any(reader.definition in CONVOLUTIONS for z in codes for reader, _ in z.consumers)
-    return build(Fence, build.like(node, *node.inputs)[0]) if is_convolved else None
+    return fenced_result(build, node) if is_convolved else None

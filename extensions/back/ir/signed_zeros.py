@@ -26,9 +26,8 @@ def _maps_zero_to_zero(node: Node) -> bool:
         return False
     if any(x.dtype.kind != "f" for x in (*given, *node.outputs)):
         return False
-    return not run_node(node, [x and (x.value if x.is_constant else np.zeros((), x.dtype)) for x in node.inputs])[
-        0
-    ].any()
+    values = [x and (x.value if x.is_constant else np.zeros((), x.dtype)) for x in node.inputs]
+    return not run_node(node, values)[0].any()
 
 
 def _keeps_zeros(node: Node) -> bool:

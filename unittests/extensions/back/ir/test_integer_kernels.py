@@ -355,3 +355,9 @@ def test_a_mish_lies_between_two_quantized_products():
         y = MatMul(e, w)"""
     constants = {"u": normal(4, 4), "k": codes((4, 4)), "rows": [0.06, 0.03, 0.05, 0.04]}
     check_ir(*case("float[1,4] x", body, step=0.0235, zero=np.uint8(0), **constants))
+
+
+def test_a_dynamically_quantized_sum_of_0_is_not_negative():
+    body = """q, step, zero = DynamicQuantizeLinear(x)  p = MatMulInteger(q, k, zero)  f = Cast<to=1>(p)
+        m = Mul(f, step)  y = Reciprocal(m)"""
+    check_ir(*case("float[n,4] x", body, {"x": np.float32([[0, 0, 0, 0], [255, 0, 0, 0]])}, k=codes((4, 8192))))

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from extensions.ops.cast import Cast
+from extensions.ops.elementwise import Round
 from extensions.ops.interpolate import Interpolate, axes_of, padding_of, uses_scales
 from extensions.ops.resize import Resize, given
-from mo.graph.dtypes import FLOAT32, INT64
+from mo.graph.dtypes import FLOAT32, INT64, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -32,7 +33,10 @@ def interpolate_to_resize(build: Build, node: Node, data: Tensor, sizes: Tensor,
     else:
         amounts = [None, build(Cast, sizes, dst_type=INT64)]
     padded = build(Pad, data, before, after) if any(before + after) else data
-    return build(Resize, padded, None, *amounts, axes=tuple(axes_of(node, data.rank)), **how)
+    is_rounded = is_integer(data.dtype) and how["mode"] == "linear" and not filtered  # A Resize would cut off.
+    x = build(Cast, padded, dst_type=FLOAT32) if is_rounded else padded
+    y = build(Resize, x, None, *amounts, axes=tuple(axes_of(node, data.rank)), **how)
+    return build(Cast, build(Round, y), dst_type=data.dtype) if is_rounded else y
 
 
 @rule(Resize)

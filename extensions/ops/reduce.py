@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from extensions.ops.widening import widened
+from extensions.ops.widening import as_floats, widened
 from mo.front.onnx.op import OnnxOp
 from mo.graph import dims
 from mo.graph.dims import Dim
@@ -105,7 +105,7 @@ class ReduceL1(Reduce):
 
 
 class ReduceL2(Reduce):
-    evaluate = _reducing(lambda data, **over: np.sqrt(np.sum(np.square(data), **over)))
+    evaluate = _reducing(lambda data, **over: np.sqrt(np.sum(np.square(as_floats(data)), **over)))
 
 
 class ReduceLogSum(Reduce):

@@ -157,7 +157,8 @@ class Resize(OnnxOp):
         if how.crops:
             y = np.where(outside, node.attributes["extrapolation_value"], y)
         if x.dtype.kind in "iu" and how.mode != "nearest":
-            y = np.clip(np.rint(y), np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+            whole = np.trunc(y) if how.mode == "linear" and not node.attributes["antialias"] else np.rint(y)
+            y = np.clip(whole, np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
         return y.astype(x.dtype, copy=False)
 
 

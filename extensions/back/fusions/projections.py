@@ -70,7 +70,7 @@ def _absorbed(build: Build, tensor: Tensor, factor: Tensor, depth: int = 8) -> T
 @rule(Mul.of("x", scalar("number")), Div.of("x", scalar("number")), group="shrink", fusing=True)
 def move_scale_into_projection(build: Build, node: Node, x: Tensor, number: float) -> Tensor | None:
     """A constant factor goes back through Reshapes, Transposes, Splits and products into weights."""
-    if x.dtype.kind != "f" or not number:
+    if x.dtype.kind != "f" or abs(number) < np.finfo(x.dtype).tiny:
         return None
     if x.node.definition is MatMul and any(bert_flags(last) for add in node.consumers() for last in add.consumers()):
         return None

@@ -13,7 +13,7 @@ import numpy as np
 from extensions.back.reduce import reduce_as
 from extensions.common.casts import as_wide_float, cast
 from extensions.common.exact_floats import exact_remainder
-from extensions.common.ranges import lies_within, value_range
+from extensions.common.ranges import lies_within, magnitude, terms_of, value_range
 from extensions.ops import elementwise as ops
 from extensions.ops.cast import Cast, largest_finite, saturates, type_range
 from extensions.ops.elementwise import And, BitShift, BitwiseAnd, BitwiseNot, Equal, Less, Not, Select, Sign
@@ -24,6 +24,7 @@ from extensions.ops.reduce import (
     CumProd,
     CumSum,
     ReduceMax,
+    ReduceMean,
     ReduceMin,
     ReduceProd,
     ReduceSum,
@@ -31,7 +32,7 @@ from extensions.ops.reduce import (
     extremes,
     reduced_axes,
 )
-from extensions.ops.shapes import Reshape, Shape, Squeeze
+from extensions.ops.shapes import Reshape, Shape, Size, Squeeze
 from mo.graph import dims
 from mo.graph.dtypes import BOOL, FLOAT32, INT32, INT64, Array, describe, is_float, is_integer
 from mo.graph.node import Node
@@ -207,6 +208,23 @@ def accumulate_integers(
         start, end = build(Select, is_reduced, [0], [1]), build(Select, is_reduced, [1], [dims.LARGEST])
         data = build(Slice, both, start, end, [axis])
     return data
+
+
+@lowering(ReduceMean)
+def average_integers_from_estimate(build: Build, node: Node, data: Tensor) -> Tensor | None:
+    """The sum may wrap around, but not its distance from what the mean of floats makes of it."""
+    if build.target.format != "ir" or data.dtype != INT32:
+        return None
+    if magnitude(value_range(data)) * dims.bounds(terms_of(node))[1] < 2**31:
+        return None
+    total = reduce_as(build, ReduceSum, node, data)
+    count = cast(build, build(ops.Max, build(Size, data) / build(ops.Max, build(Size, total), 1), 1), INT32)
+    rough = reduce_as(build, ReduceSum, node, cast(build, data, FLOAT32)) / cast(build, count, FLOAT32)
+    estimate = cast(build, rough, INT32)
+    excess = total - estimate * count
+    steps = excess / count
+    mean, rest = estimate + steps, excess - steps * count
+    return mean - build(Sign, mean) * cast(build, build(Less, build(Sign, mean) * rest, 0), INT32)
 
 
 def _accumulated(build: Build, node: Node, x: Tensor, axis: int) -> Tensor:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from extensions.back.ir.fences import Fence, Wall, is_returned
+from extensions.back.ir.fences import Fence, Wall
 from extensions.common.casts import cast
 from extensions.common.exact_floats import exact_quotient, is_power_of_two, less_product, rounded_to_half
 from extensions.common.flow import moved_ports
+from extensions.common.magnitudes import stays_below
 from extensions.common.sensitivity import is_delicate, reaches_step
 from extensions.ops import activations
 from extensions.ops import elementwise as ops
@@ -118,9 +119,9 @@ def _spell_out_mish(build: Build, node: Node) -> Tensor | None:
 
 def _bypass_gelu(build: Build, node: Node) -> Tensor | None:
     """With AVX-512 its Gelu overflows in the upper half of float32's range, and is NaN for infinity."""
-    if node.attributes["approximate"] == "tanh" or not (reaches_step(node.outputs[0]) or is_returned(node.outputs[0])):
-        return None
     (x,) = filter(None, node.inputs)
+    if node.attributes["approximate"] == "tanh" or stays_below(x, 1e38):
+        return None
     return build(Select, build(Less, 16, x), x, build.like(node, x)[0])
 
 

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import numpy as np
-
 from extensions.back.ir.codes import is_quantized
 from extensions.back.ir.fences import (
     Fence,
@@ -35,7 +33,6 @@ from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import rule, weights
 
-_LARGEST_FLOAT = float(np.finfo(np.float32).max)
 _PRODUCT = Mul.of().shared().named("product")
 
 
@@ -160,23 +157,6 @@ def fence_delicate_arithmetic(build: Build, node: Node, a: Tensor, b: Tensor) ->
     if not (has_one_consumer(x) or is_copied) or not _is_exact_so_far(x, is_affine):
         return None
     return behind_fence(build, node, x) if is_delicate(node.outputs[0]) else None
-
-
-@rule(Mul.of("x", weights("scale")), Div.of("x", weights("scale")), group="tune")
-def fence_factor_from_overflow(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
-    """OpenVINO multiplies a scale into the scales and shifts before it, even if their product is infinite."""
-    if x.dtype.kind != "f" or not is_affine(x.node):
-        return None
-    factor, shift = 1.0, 0.0
-    for step in (y.node for y in upstream(node.outputs[0], is_affine) if is_affine(y.node)):
-        for sizes in (abs(y.value) for y in step.inputs if y and y.is_constant and y.size):
-            if step.definition in (Add, Sub):
-                shift += factor * float(sizes.max())
-            else:
-                factor *= 1 / (float(sizes.min()) or 1) if step.definition is Div else float(sizes.max())
-            if max(factor, shift) > _LARGEST_FLOAT:
-                return behind_fence(build, node, x)
-    return None
 
 
 @rule(

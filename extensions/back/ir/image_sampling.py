@@ -42,6 +42,14 @@ def give_every_region_samples(
     )
 
 
+@lowering(Resize.of(mode="linear", antialias=False), priority=Priority.EARLY)
+def interpolate_integers_as_floats(build: Build, node: Node, x: Tensor) -> Tensor | None:
+    """Interpolated integers lose their fraction, as in ONNX Runtime."""
+    if build.target.format != "ir" or not is_integer(x.dtype):
+        return None
+    return cast(build, build.like(node, cast(build, x, FLOAT32), *node.inputs[1:])[0], x.dtype)
+
+
 @lowering(Resize.of(antialias=False, exclude_outside=False))
 def trim_resized(build: Build, node: Node, x: Tensor, scales: Tensor | None) -> Tensor | None:
     """OpenVINO rounds a scaled size up if it is all but whole, so that element is sliced off."""

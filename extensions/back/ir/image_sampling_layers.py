@@ -64,6 +64,8 @@ def interpolates_alike(node: Node, x: Tensor) -> bool:
     ):
         return False
     is_wide_integer = x.dtype.kind in "iu" and x.dtype.itemsize > 2  # The plugin would move it as float32.
+    if mode == "linear" and x.dtype.kind in "iu":  # It would round.
+        return False
     if mode == "nearest" and (is_wide_integer or not _rounds_alike(node, x)):
         return False
     changed, y = changed_axes(node, x), node.outputs[0]

@@ -7,36 +7,42 @@ from collections.abc import Callable
 import numpy as np
 
 from extensions.back.reduce import reduce_as
+from extensions.back.stages import Lower, Tune
 from extensions.common.casts import cast
 from extensions.common.ranges import lies_within
 from extensions.ops import elementwise as ops
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import BitShift, BitwiseAnd, BitwiseXor, Less, Select
-from extensions.ops.indexing import Gather, GatherElements, GatherND
+from extensions.ops.indexing import Gather, GatherElements, GatherND, ScatterElements, ScatterND
+from extensions.ops.linear import Gemm, MatMul
 from extensions.ops.movement import Concat
-from extensions.ops.reduce import ArgMax, ArgMin, ReduceMax, ReduceMean, ReduceMin, ReduceSum, TopK
+from extensions.ops.random_numbers import UniformNoise
+from extensions.ops.reduce import ArgMax, ArgMin, CumSum, ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceSum, TopK
 from extensions.ops.shapes import Size
+from mo.graph.base import BaseGraph
 from mo.graph.dtypes import FLOAT32, INT32, is_float
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
+from mo.ops.const import Const
 from mo.ops.op import Op
 from mo.ops.pad import Pad
+from mo.passes import Pass, placed
 
 _UINT32 = np.dtype(np.uint32)
 _SIGN_BIT, _OTHER_BITS = -(2**31), 2**31 - 1
 _Form = Callable[[Build, Node, list[Tensor]], Tensor | list[Tensor] | None]
 
 
-def _is_large(x: Tensor | None) -> bool:
-    return x is not None and x.dtype == _UINT32 and not lies_within(x, 0, _OTHER_BITS)
+def is_large(x: Tensor | None) -> bool:
+    return x is not None and x.facts.dtype == _UINT32 and not lies_within(x, 0, _OTHER_BITS)
 
 
 def _in_int32(form: _Form) -> Callable[[Build, Node], list[Tensor] | None]:
     """The form gets and gives int32 of the same bits."""
 
     def mend(build: Build, node: Node) -> list[Tensor] | None:
-        if not any(map(_is_large, node.inputs)):
+        if not any(map(is_large, node.inputs)):
             return None
         signed = [cast(build, x, INT32) if x and x.dtype == _UINT32 else x for x in node.inputs]
         if (found := form(build, node, signed)) is None:  # type: ignore[arg-type]
@@ -58,8 +64,16 @@ def _ordered(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor]:
     return [_flipped(build, x) if x.dtype == INT32 else x for x in results]
 
 
+def _signed(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor]:
+    return build.like(node, *inputs)
+
+
+def _scatter(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor]:
+    return (_ordered if node.attributes["reduction"] in ("max", "min") else _signed)(build, node, inputs)
+
+
 def _with_signed_constants(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
-    return build.like(node, *inputs) if any(x and x.is_constant and _is_large(x) for x in node.inputs) else None
+    return build.like(node, *inputs) if any(x and x.is_constant and is_large(x) for x in node.inputs) else None
 
 
 def _shifted_right(build: Build, x: Tensor, amount: Tensor) -> Tensor:
@@ -101,6 +115,14 @@ def _to_float(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | None:
     return cast(build, high, FLOAT32) * 65536 + cast(build, build(BitwiseAnd, inputs[0], 0xFFFF), FLOAT32)
 
 
+def _cast(build: Build, node: Node) -> list[Tensor] | None:
+    (x,) = filter(None, node.inputs)
+    if node.outputs[0].dtype != _UINT32 or not is_float(x.dtype):
+        return _in_int32(_to_float)(build, node)
+    x = cast(build, x, FLOAT32)
+    return [cast(build, cast(build, build(Select, build(Less, x, 2.0**31), x, x - 2.0**32), INT32), _UINT32)]
+
+
 _ORDERING = *ops.COMPARISONS, ops.Max, ops.Min, ops.Clip, ReduceMax, ReduceMin, ArgMax, ArgMin, TopK
 _WRAPPING = ops.Add, ops.Sub, ops.Mul, BitwiseAnd, ops.BitwiseOr, BitwiseXor
 _MOVING = Select, Concat, Pad, Gather, GatherElements, GatherND
@@ -108,8 +130,25 @@ MENDS: dict[type[Op], Callable[[Build, Node], list[Tensor] | None]] = {
     **dict.fromkeys(_ORDERING, _in_int32(_ordered)),
     **dict.fromkeys((*_WRAPPING, *_MOVING), _in_int32(_with_signed_constants)),
     **dict.fromkeys((ops.Div, ops.Mod), _in_int32(_divide)),
+    **dict.fromkeys((MatMul, Gemm, ReduceSum, ReduceProd, CumSum), _in_int32(_signed)),
+    **dict.fromkeys((ScatterElements, ScatterND), _in_int32(_scatter)),
     ReduceMean: _in_int32(_mean),
     BitShift: _in_int32(_shift),
     ops.Sign: _in_int32(_sign),
-    Cast: _in_int32(_to_float),
+    Cast: _cast,
 }
+
+
+@placed(after=[Lower], before=[Tune])
+class HideLargeConstants(Pass):
+    """Computes the uint32 constants that no mend made signed from a random 0, which OpenVINO does not fold."""
+
+    stage, required = "back", True
+    graph_condition = [lambda graph: graph.notes.source_format != "ir"]
+
+    def find_and_replace_pattern(self, graph: BaseGraph) -> None:
+        for node in graph.nodes_of(Const):
+            if is_large(x := node.outputs[0]):
+                with Build(graph, prefix=f"{node.name}/") as build:
+                    zero = cast(build, build(UniformNoise, [1] * x.rank), INT32)
+                    x.move_consumers(cast(build, build(ops.BitwiseOr, x.value.view(INT32), zero), _UINT32))

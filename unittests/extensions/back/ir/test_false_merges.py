@@ -27,6 +27,11 @@ def case(inputs, body, feed=None, opset=20, **constants):
     return model, feed_for(model) | {name: np.asarray(value) for name, value in (feed or {}).items()}
 
 
+def halves(body, x, **constants):
+    feed = {"x": np.full((1, 2, 2), x, np.float16)}
+    return case("float16[1,2,2] x", body, feed, **{name: np.float16(value) for name, value in constants.items()})
+
+
 HALVES = "a, b = Split<axis=1, num_outputs=2>(x)"
 FILTERS = {"u": normal(2, 2, 1, 1), "v": -normal(2, 2, 1, 1)[::-1]}
 
@@ -220,7 +225,16 @@ MERGES = {
             {"x": np.float32([2, 2, 1.5, 2])},
             one=1.0,
             lowest=-3e38,
-        )
+        ),
+        halves("t = Mul(x, a)  y = Mul(t, a)", 1e-3, a=900),
+        halves("t = Div(x, a)  y = Div(t, a)", 6e4, a=900),
+        halves("t = MatMul(x, a)  y = Mul(t, b)", 1e-3, a=np.eye(2) * 900, b=900),
+        halves("t = Conv(x, a)  y = Mul(t, b)", 6e4, a=np.eye(2)[..., None] / 900, b=1e-4),
+    ],
+    "fence_factor_from_weights": [halves("t = Mul(x, b)  y = Conv(t, a)", 1e-3, a=np.eye(2)[..., None] * 900, b=900)],
+    "raise_faint_divisor": [
+        halves("y = Div(x, a)", 1e-3, a=[2e-6, 3]),
+        case("float[2] x", "y = Div(x, a)", {"x": np.float32([0, 1e-30])}, a=1e-40),
     ],
     "fence_broadcast_gate": [lstm_cell_by_gates(h=1, c=2), lstm_cell_by_gates(h=2, c=1)],
     "fence_widening_swish": [

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mo
-from unittests.conversion import check_ir, convert, feed_for, run_onnxruntime, run_openvino
+from unittests.conversion import assert_close, check_ir, convert, feed_for, run_onnxruntime, run_openvino
 from unittests.extensions.back.ir.texts import parsed
 
 NAN, INF = np.nan, np.inf
@@ -59,7 +59,24 @@ def test_the_gelu_of_infinity_is_great():
     model = of_floats("g = Gelu(x)  y = Greater(g, k)", "bool[?]")
     assert "Select" in check_ir(model, {"x": floats(INF, 3e38, 42, 17, 1, -50)})
     assert "Select" in check_ir(of_floats("g = Gelu(x)  y = Neg(g)"), {"x": floats(3e38, 2e38)})
-    assert check_ir(of_floats("g = Gelu(x)  y = MatMul(g, x)", "float")) == {"Gelu": 1, "MatMul": 1}
+    assert "Select" in check_ir(of_floats("g = Gelu(x)  y = MatMul(g, x)", "float"))
+
+
+@pytest.mark.parametrize(
+    ("before", "weight", "is_bounded"),
+    [
+        ("LayerNormalization(x, gain)", 2, True),
+        ("Tanh(x)", 1e37, True),
+        ("Tanh(x)", 1.5e38, False),
+        ("LayerNormalization(x, gain)", 1e37, False),
+        ("LayerNormalization<epsilon=0.0>(x, gain)", 2, False),
+        ("Relu(x)", 2, False),
+    ],
+)
+def test_a_gelu_of_bounded_numbers_stays_one_layer(before, weight, is_bounded):
+    model = parsed(f"""(float[n,2] x) => (float[n,1] y) <float[2] gain = {{1, -2}}, float[2,1] w = {{{weight:e}, 1}}> {{
+        t = {before}  p = MatMul(t, w)  y = Gelu(p) }}""")
+    assert ("Select" not in check_ir(model)) == is_bounded
 
 
 def test_a_nan_is_followed_through_products_and_bodies():
@@ -186,6 +203,30 @@ def test_the_mean_of_large_uint32():
     check_ir(model, {"x": np.uint32([2**32 - 9, 1, 1])}, wanted={"y": np.uint32([(2**32 - 7) // 3])})
 
 
+@pytest.mark.parametrize("count", [1, 2, 3, 7, 100_000])
+def test_the_mean_of_integers_whose_sum_overflows(count):
+    x = np.random.default_rng(0).integers(0, 2**31, (8, count), np.int32) * np.int32([[1], [-1]] * 4)
+    x[0], x[1], x[2], x[3, ::2] = 2**31 - 1, -(2**31), x[2] % 3 - 1, x[4, ::2]
+    model = parsed("(int32[8,n] x) => (int32[8,1] y) <int64[1] a = {1}> { y = ReduceMean(x, a) }")
+    sums = x.sum(1, np.int64, keepdims=True)
+    check_ir(model, {"x": x}, wanted={"y": np.int32(abs(sums) // count * np.sign(sums))})
+
+
+def test_the_norm_of_integers_whose_squares_overflow():
+    model, feed = parsed("(int32[2] x) => (int32[1] y) { y = ReduceL2(x) }"), {"x": np.int32([60_000, 80_000])}
+    check_ir(model, feed, wanted={"y": np.int32([100_000])})
+    assert mo.evaluate(convert(model), feed)["y"] == 100_000
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "int32"])
+def test_interpolated_integers_lose_their_fraction(dtype):
+    model = parsed(f"""({dtype}[1,1,3,3] x) => ({dtype}[1,1,6,6] y) <float[4] s = {{1,1,2,2}}> {{
+        y = Resize<mode="linear">(x, , s) }}""")
+    feed = {"x": np.random.default_rng(0).integers(-128, 128, (1, 1, 3, 3)).astype(dtype)}
+    check_ir(model, feed)
+    assert_close(mo.evaluate(convert(model), feed), run_onnxruntime(model, feed))
+
+
 UNSIGNED = {
     "uint32[?]": [
         *(f"{op}(t, {other})" for op in ("Add", "Div", "Mod", "Max", "Min") for other in ("z", "large")),
@@ -232,3 +273,21 @@ def test_a_crop_spares_an_open_axis_that_it_does_not_scale():
         <float[4] s = {1, 1, 1, 2}, float[8] r = {0, 0, 0.2, 0.2, 1, 1, 0.7, 0.7}> {
         y = Resize<mode="linear", coordinate_transformation_mode="tf_crop_and_resize">(x, r, s) }""")
     check_ir(model, feed_for(model, n=5))
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        "Cast<to=12>(f)",
+        "MatMul(x, k)",
+        "ReverseSequence(k, lengths)",
+        *(f'ScatterElements<reduction="{how}">(x, rows, k)' for how in ("none", "add", "max", "min")),
+        "If(c) <then_branch = a () => (uint32[2,2] p) { p = Identity(k) },"
+        " else_branch = b () => (uint32[2,2] q) { q = Identity(x) }>",
+    ],
+)
+def test_large_uint32_that_is_made_or_moved(op):
+    model = parsed(f"""(uint32[2,2] x, float[2,2] f, int64[2] lengths, bool c) => (uint32[2,2] y)
+        <uint32[2,2] k = {{3000000007, 5, 7, 4000000001}}, int64[2,2] rows = {{0, 1, 1, 0}}> {{ y = {op} }}""")
+    x, f = np.uint32([[1, 3_000_000_001], [2**32 - 1, 2**31]]), np.float32([[1.5, 3e9], [2**31, 2**32 - 256]])
+    check_ir(model, {"x": x, "f": f, "lengths": np.array([2, 1]), "c": np.array(True)})

@@ -1,5 +1,7 @@
 """What OpenVINO 2024.6 gets wrong unless the IR is spelled for it. These pass on every supported version."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
@@ -277,3 +279,24 @@ def test_a_long_way_from_quantized_constants_serves_every_inference(path, tmp_pa
         <int8[2,2,1,1] codes = {{1,-2,3,4}}, float scale = {{0.25}}, int64 three = {{3}}, bool yes = {{1}}> {{
         d = DequantizeLinear(codes, scale)  {path}  y = Add(p, x) }}""")
     check_in_turn(model, tmp_path, [feed_for(model, seed) for seed in range(3)])
+
+
+@pytest.mark.parametrize(
+    ("text", "small", "large"),
+    [
+        ("(uint32[n] x) => (uint32[n] y) <uint32 k = {1024}> { y = Mod(x, k) }", [5, 2**31 - 2], [5, 3_000_000_000]),
+        ("(uint32[2] x) => (uint32[2] y) { y = BitwiseNot(x) }", None, [5, 6]),
+        ('(uint32[n] x) => (uint32[n] y) <uint32 k = {1}> { y = BitShift<direction="LEFT">(x, k) }', [], [2**30]),
+        ("(uint32[1] x) => (uint32[1] y) { y = Constant<value=uint32[1] {3000000000}>() }", None, [0]),
+    ],
+)
+def test_a_large_uint32_is_right_or_fails(text, small, large, tmp_path):
+    model = parsed(text)
+    if small is not None:
+        check_ir(model, {"x": np.uint32(small)})
+    is_clamped = openvino_core().get_versions("CPU")["CPU"].build_number < "2025.4"
+    # On a single thread, 2025.2 and 2025.3 report no error of any model.
+    xml = mo.save_model(convert(model), tmp_path / "model.xml")[0]
+    compiled, feed = openvino_core().compile_model(xml, "CPU"), {"x": np.uint32(large)}
+    with pytest.raises(RuntimeError, match="needs OpenVINO 2025.4") if is_clamped else nullcontext():
+        assert_close({"y": compiled(feed)[0]}, run_onnxruntime(model, feed))

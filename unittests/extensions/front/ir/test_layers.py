@@ -50,6 +50,7 @@ def sequence(gates, states, directions=1, lengths=(5, 5), biases=None):
 
 
 IMAGE, OPEN_IMAGE, CUBE = x(1, 4, 7, 8), x(2, 4, 7, 8, open_axes=(0, 2, 3)), x(2, 3, 4)
+PIXELS = Input(np.uint8([[[[0, 3, 200], [255, 7, 90]]]]))
 SIGNED, DIVISORS = Input(i32([7, -7, 7, -7, 6, 0])), Input(i32([2, 2, -2, -2, -3, 5]))
 TIES = Input(np.float32([-2.5, -0.5, 0.5, 1.5, 2.5, 0.49, 1.2]))
 SPECIAL = Input(np.float32([np.nan, np.inf, -np.inf, 0, 1]))
@@ -201,6 +202,7 @@ CASES = [
         for flag in (True, False)
     ),
     case("Interpolate", 4, OPEN_IMAGE, [1, 1], [2.0, 1.5], [2, 3], **resize("linear_onnx", "scales")),
+    case("Interpolate", 11, PIXELS, [2.0, 2.0], [2, 3], **resize("linear_onnx", "scales")),
     case("Interpolate", 4, IMAGE, i32([1, 4, 4, 5]), [1.0] * 4, **resize("linear")),
     case("Interpolate", 11, IMAGE, [9, 11], [2, 3], **resize("cubic", cube_coeff=-0.5, pads_begin=[0, 0, 1, 0])),
     case(

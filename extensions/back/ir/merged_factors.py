@@ -1,0 +1,65 @@
+"""OpenVINO multiplies constants into each other in the model's float type, even if that cannot hold their product."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from extensions.back.ir.fences import Fence, behind_fence, is_affine, upstream
+from extensions.common.magnitudes import largest_magnitude
+from extensions.ops.convolution import Conv, ConvTranspose
+from extensions.ops.elementwise import Add, Div, Mul, Sub
+from extensions.ops.linear import MatMul
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.rules import rule, weights
+
+_WEIGHTED = MatMul, Conv, ConvTranspose
+
+
+def _leaves_type(node: Node) -> bool:
+    """Whether the constants of the node and of the scales and shifts before it overflow or fade when merged."""
+    limits = np.finfo(node.outputs[0].dtype)
+    least, most, shift = 1.0, 1.0, 0.0
+    for y in upstream(node.outputs[0], lambda step: step is node or is_affine(step)):
+        if not is_affine(step := y.node) and step.definition not in _WEIGHTED:
+            continue
+        for operand in (x for x in step.inputs[:2] if x and x.is_constant and x.size):
+            low = high = largest_magnitude(operand)
+            if step.definition in (Add, Sub):
+                shift += most * high
+                continue
+            if step.definition not in _WEIGHTED:
+                low = float(abs(operand.value).min(initial=high, where=operand.value != 0))
+            if high and step.definition is Div:
+                low, high = 1 / high, 1 / low
+            least, most = least * low, most * high
+        if step is not node and (max(most, shift) > float(limits.max) or 0 < least < float(limits.tiny)):
+            return True
+    return False
+
+
+@rule(Mul.of("x", weights("scale")), Div.of("x", weights("scale")), group="tune")
+def fence_factor_from_overflow(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """It merges a scale into the scales, shifts and weights before it."""
+    if x.dtype.kind != "f" or not (is_affine(x.node) or x.node.definition in _WEIGHTED):
+        return None
+    return behind_fence(build, node, x) if _leaves_type(node) else None
+
+
+@rule(*(op.of("x", weights("w")) for op in _WEIGHTED), group="tune")
+def fence_factor_from_weights(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """It merges a scale into the weights behind it."""
+    return behind_fence(build, node, x) if x.dtype.kind == "f" and is_affine(x.node) and _leaves_type(node) else None
+
+
+@rule(Div.of("x", weights("divisor")), group="tune")
+def raise_faint_divisor(build: Build, x: Tensor, divisor: Tensor) -> Tensor | None:
+    """It multiplies by the reciprocal, which is infinite for most subnormal numbers."""
+    if x.dtype.kind != "f":
+        return None
+    limits = np.finfo(x.dtype)
+    if not (is_faint := (divisor.value != 0) & (abs(divisor.value) < limits.tiny)).any():
+        return None
+    lift = np.where(is_faint, 2.0**limits.nmant, 1).astype(x.dtype)
+    return build(Div, build(Fence, x * lift), divisor.value * lift)

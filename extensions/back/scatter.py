@@ -9,9 +9,9 @@ import numpy as np
 from extensions.common.casts import cast, working_float
 from extensions.common.sizes import dimension, dimensions, from_the_front, positions, vector
 from extensions.ops.elementwise import Equal, Mod, Select
-from extensions.ops.indexing import GatherND, ScatterElements, ScatterND, TensorScatter
+from extensions.ops.indexing import Gather, GatherND, ScatterElements, ScatterND, TensorScatter
 from extensions.ops.movement import Broadcast, Concat
-from extensions.ops.reduce import ReduceMax, ReduceMin, ReduceProd, ReduceSum
+from extensions.ops.reduce import CumProd, CumSum, ReduceMax, ReduceMin, ReduceProd, ReduceSum
 from extensions.ops.shapes import Reshape, Shape, Squeeze, Unsqueeze
 from mo.graph import dims
 from mo.graph.dtypes import BOOL, INT32, INT64, is_integer
@@ -23,6 +23,7 @@ from mo.middle.rules import Priority, lowering
 from mo.ops.pad import Pad
 
 _REDUCTIONS = {"add": ReduceSum, "mul": ReduceProd, "max": ReduceMax, "min": ReduceMin}
+_RUNNING = {"add": CumSum, "mul": CumProd}
 _MAX_DENSE_ELEMENTS = 2**28
 
 
@@ -147,4 +148,6 @@ def _reduced_densely(
     hits = build(Equal, build(Unsqueeze, places, [axis]), everywhere)
     candidates = build(Select, hits, build(Unsqueeze, updates, [axis]), neutral)
     group = build(Concat, own, candidates, axis=axis + 1)
+    if is_integer(dtype) and reduction in _RUNNING:  # ONNX Runtime reduces integers as float64.
+        return build(Gather, build(_RUNNING[reduction], group, axis + 1, reverse=True), 0, axis + 1)
     return cast(build, build(_REDUCTIONS[reduction], group, [axis + 1], keepdims=False), dtype)

@@ -69,10 +69,10 @@ class MVN(Op):
 
 
 class MeanVarianceNormalization(OnnxOp):
-    """With no axes in the list, it is over all."""
+    """With no axes in the list, it is over all. ONNX Runtime adds no epsilon; this one only averts 0 / 0."""
 
     inputs = ("x",)
-    attributes = {"axes": (0, 2, 3), "epsilon": 1e-9}
+    attributes = {"axes": (0, 2, 3), "epsilon": 1e-30}
     blends = True
 
     @staticmethod

@@ -17,7 +17,7 @@ from extensions.common.ranges import lies_within, magnitude, terms_of, value_ran
 from extensions.ops import elementwise as ops
 from extensions.ops.cast import Cast, largest_finite, saturates, type_range
 from extensions.ops.elementwise import And, BitShift, BitwiseAnd, BitwiseNot, Equal, Less, Not, Select, Sign
-from extensions.ops.indexing import Gather
+from extensions.ops.indexing import Gather, ScatterElements, ScatterND
 from extensions.ops.movement import Concat, Slice
 from extensions.ops.reduce import (
     REDUCTIONS,
@@ -59,6 +59,10 @@ def is_short_integer(x: Tensor) -> bool:
     return is_integer(x.dtype) and x.dtype.itemsize <= 2
 
 
+def may_saturate_in_scatter(data: Tensor, reduction: str) -> bool:
+    return reduction in ("add", "mul") and data.facts.dtype in (np.int16, np.uint16)
+
+
 def can_convert_to(dtype: Any) -> bool:
     """Convert has no rounding modes, which float8e8m0 needs."""
     element_type = describe(np.dtype(dtype))
@@ -77,6 +81,14 @@ def widen_short_integers(build: Build, node: Node, inputs: list[Tensor]) -> Tens
     if not is_short_integer(inputs[0]):
         return None
     return cast(build, build.like(node, *(cast(build, x, INT32) for x in inputs))[0], inputs[0].dtype)
+
+
+@lowering(ScatterElements, ScatterND)
+def widen_short_scatter(build: Build, node: Node, data: Tensor, indices: Tensor, updates: Tensor) -> Tensor | None:
+    """Older releases saturate the sums and products of a scatter of 16-bit integers."""
+    if not may_saturate_in_scatter(data, node.attributes["reduction"]):
+        return None
+    return cast(build, build.like(node, cast(build, data, INT32), indices, cast(build, updates, INT32))[0], data.dtype)
 
 
 @lowering(ops.Abs)

@@ -28,11 +28,13 @@ def _keep_from_clamping(build: Build, node: Node) -> Tensor | None:
     a, b = sorted(filter(None, node.inputs), key=lambda x: x.is_constant)
     if not is_integer(a.dtype) or not b.is_constant or node.definition is None:
         return None
-    if a.node.definition is not (opposite := _OPPOSITE[node.definition]) or a.dtype.kind == "u":
+    if a.node.definition is not (opposite := _OPPOSITE[node.definition]):
         return None
     if all(lies_within(bound, *_SMALL) for bound in (b, *a.node.inputs) if bound and bound.is_constant):
         return None
-    return build(ops.BitwiseNot, build(opposite, build(ops.BitwiseNot, a), np.asarray(~b.value)))
+    signed = np.dtype(f"i{a.dtype.itemsize}")
+    flipped = build(opposite, build(ops.BitwiseNot, cast(build, a, signed)), np.asarray(~b.value.astype(signed)))
+    return cast(build, build(ops.BitwiseNot, flipped), a.dtype)
 
 
 class LargeIntegers:

@@ -54,12 +54,11 @@ def fence_factor_from_weights(build: Build, node: Node, x: Tensor) -> list[Tenso
 
 
 @rule(Div.of("x", weights("divisor")), group="tune")
-def raise_faint_divisor(build: Build, x: Tensor, divisor: Tensor) -> Tensor | None:
-    """It multiplies by the reciprocal, which is infinite for most subnormal numbers."""
+def rescale_extreme_divisor(build: Build, x: Tensor, divisor: Tensor) -> Tensor | None:
+    """It multiplies by the reciprocal, which overflows for the least numbers and fades for the greatest."""
     if x.dtype.kind != "f":
         return None
-    limits = np.finfo(x.dtype)
-    if not (is_faint := (divisor.value != 0) & (abs(divisor.value) < limits.tiny)).any():
-        return None
-    lift = np.where(is_faint, 2.0**limits.nmant, 1).astype(x.dtype)
-    return build(Div, build(Fence, x * lift), divisor.value * lift)
+    limits, sizes = np.finfo(x.dtype), abs(divisor.value)
+    is_faint, is_huge = (sizes > 0) & (sizes < limits.tiny), (sizes > 1 / limits.tiny) & (sizes <= limits.max)
+    factor = np.select([is_faint, is_huge], [2.0**limits.nmant, 1 / 4], 1).astype(x.dtype)
+    return None if (factor == 1).all() else build(Div, build(Fence, x * factor), divisor.value * factor)

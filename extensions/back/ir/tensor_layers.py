@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from extensions.back.ir.arithmetic import may_saturate_in_scatter
 from extensions.ops.blocks import DepthToSpace, ReverseSequence, SpaceToDepth
 from extensions.ops.creation import Range
 from extensions.ops.indexing import Gather, GatherElements, GatherND, ScatterElements, ScatterND
@@ -112,12 +113,18 @@ layer(Gather, "opset8", batch_dims=0)
 layer(GatherElements, "opset6", axis="axis", when=_is_trimmed)
 layer(TrimmedGatherElements, "opset6", "GatherElements", axis="axis")
 layer(GatherND, "opset8", batch_dims="batch_dims", when=_has_known_depth)
+
+
+def _scatters_alike(data: Tensor, reduction: str) -> bool:
+    return reduction in _REDUCTIONS and not may_saturate_in_scatter(data, reduction)
+
+
 layer(
     ScatterElements,
     "opset12",
     "ScatterElementsUpdate",
     inputs=["data", "indices", "updates", lambda axis: axis],
-    when=lambda reduction: reduction in _REDUCTIONS,
+    when=_scatters_alike,
     reduction=lambda reduction: _REDUCTIONS[reduction],
     use_init_val=True,
 )
@@ -125,7 +132,7 @@ layer(
     ScatterND,
     "opset15",
     "ScatterNDUpdate",
-    when=lambda indices, reduction: reduction in _REDUCTIONS and (indices.facts.shape or (1,))[-1] != 0,
+    when=lambda data, indices, reduction: _scatters_alike(data, reduction) and (indices.facts.shape or (1,))[-1] != 0,
     reduction=lambda reduction: _REDUCTIONS[reduction],
 )
 

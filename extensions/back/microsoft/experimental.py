@@ -12,7 +12,7 @@ from extensions.ops.activations import Softplus, ThresholdedRelu
 from extensions.ops.elementwise import Tanh
 from extensions.ops.microsoft import experimental as ops
 from extensions.ops.movement import Slice
-from extensions.ops.normalization import MVN
+from extensions.ops.normalization import MVN, MeanVarianceNormalization
 from mo.graph import dims
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -76,5 +76,6 @@ def dynamic_slice_to_slice(build: Build, inputs: list[Tensor | None]) -> Tensor:
 def early_normalization_to_mvn(build: Build, x: Tensor, across_channels: bool, normalize_variance: bool) -> Tensor:
     """Before opset 9, MeanVarianceNormalization is over the batch and the image, and perhaps the channels."""
     axes = [axis for axis in range(x.rank) if across_channels or axis != 1]
-    y = build(MVN, as_wide_float(build, x), axes, normalize_variance=normalize_variance, eps_mode="outside_sqrt")
+    how = {"eps": MeanVarianceNormalization.attributes["epsilon"], "eps_mode": "outside_sqrt"}
+    y = build(MVN, as_wide_float(build, x), axes, normalize_variance=normalize_variance, **how)
     return cast(build, y, x.dtype)

@@ -82,8 +82,9 @@ def test_lp_normalization_leaves_zeros(p, axis):
 
 
 @pytest.mark.parametrize("axes", [[0, 2, 3], [1], [0, 1], [1, 2, 3]])
-def test_mean_variance_normalization(axes):
-    check_node("MeanVarianceNormalization", fed(X, True), axes=axes, opset=13, rank=4)
+@pytest.mark.parametrize("scale", [1, 1e-8])
+def test_mean_variance_normalization(axes, scale):
+    check_node("MeanVarianceNormalization", fed(X * scale, True), axes=axes, opset=13, rank=4)
 
 
 @pytest.mark.parametrize("axes", [[-1], [1], [0, 2]])

@@ -95,6 +95,12 @@ def test_scatter_reductions(reduction, dynamic):
     check_node("ScatterND", fed(counting(2, 3, 2), dynamic), indices, updates, reduction=reduction)
 
 
+@pytest.mark.parametrize("reduction", ["add", "mul"])
+def test_scattered_integers_keep_their_digits_at_an_old_opset(reduction):
+    inputs = fed(np.array([2**53 + 1, 7])), [0, 0], fed(np.array([3, 5]))
+    check_onnx(*single_node("ScatterElements", *inputs, reduction=reduction), opset=13)
+
+
 def test_reduction_too_large_for_an_old_opset():
     b = Builder(16)
     rows = b.input("rows", np.float32, [50_000, 8])

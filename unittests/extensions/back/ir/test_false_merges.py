@@ -232,9 +232,10 @@ MERGES = {
         halves("t = Conv(x, a)  y = Mul(t, b)", 6e4, a=np.eye(2)[..., None] / 900, b=1e-4),
     ],
     "fence_factor_from_weights": [halves("t = Mul(x, b)  y = Conv(t, a)", 1e-3, a=np.eye(2)[..., None] * 900, b=900)],
-    "raise_faint_divisor": [
+    "rescale_extreme_divisor": [
         halves("y = Div(x, a)", 1e-3, a=[2e-6, 3]),
         case("float[2] x", "y = Div(x, a)", {"x": np.float32([0, 1e-30])}, a=1e-40),
+        case("float[2] x", "y = Div(x, a)", {"x": np.float32([-3e38, 1])}, a=[-3e38, 2]),
     ],
     "fence_broadcast_gate": [lstm_cell_by_gates(h=1, c=2), lstm_cell_by_gates(h=2, c=1)],
     "fence_widening_swish": [

@@ -300,3 +300,17 @@ def test_a_large_uint32_is_right_or_fails(text, small, large, tmp_path):
     compiled, feed = openvino_core().compile_model(xml, "CPU"), {"x": np.uint32(large)}
     with pytest.raises(RuntimeError, match="needs OpenVINO 2025.4") if is_clamped else nullcontext():
         assert_close({"y": compiled(feed)[0]}, run_onnxruntime(model, feed))
+
+
+@pytest.mark.parametrize("dtype", ["int16", "uint16"])
+@pytest.mark.parametrize("op", ['ScatterElements<reduction="add">(x, i, x)', 'ScatterND<reduction="mul">(x, j, x)'])
+def test_a_scatter_of_16_bits_wraps_around(dtype, op):
+    model = parsed(f"({dtype}[2] x) => ({dtype}[2] y) <int64[2] i = {{1, 1}}, int64[2,1] j = {{1, 0}}> {{ y = {op} }}")
+    check_ir(model, {"x": np.array([32767, 30001], dtype)})
+
+
+def test_large_unsigned_bounds_keep_their_digits():
+    model = parsed(
+        "(uint64[2] x) => (uint64[2] y) <uint64 a = {1000000001}, uint64 b = {1999999997}> { y = Clip(x, a, b) }"
+    )
+    check_ir(model, {"x": np.uint64([5, 1999999999])})

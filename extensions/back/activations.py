@@ -6,7 +6,7 @@ import math
 
 from extensions.common.casts import as_wide_float, cast
 from extensions.ops import activations as ops
-from extensions.ops.elementwise import Erf, Expm1, Greater, Less, Max, Select, Tanh
+from extensions.ops.elementwise import Clip, Erf, Expm1, Greater, Less, Max, Select, Tanh
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import Priority, lowering
@@ -72,3 +72,15 @@ def shrink_to_select(build: Build, x: Tensor, bias: float, lambd: float) -> Tens
     wide = as_wide_float(build, x)
     upper = build(Select, build(Greater, wide, lambd), wide - bias, 0)
     return cast(build, build(Select, build(Less, wide, -lambd), wide + bias, upper), x.dtype)
+
+
+@lowering(ops.HardSigmoid, priority=Priority.SPELL_OUT)
+def hard_sigmoid_to_clip(build: Build, x: Tensor, alpha: float, beta: float) -> Tensor:
+    """HardSigmoid is a line between 0 and 1."""
+    return build(Clip, x * alpha + beta, 0, 1)
+
+
+@lowering(ops.Selu, priority=Priority.SPELL_OUT)
+def selu_to_elu(build: Build, x: Tensor, alpha: float, gamma: float) -> Tensor:
+    """Selu is a scaled Elu."""
+    return build(ops.Elu, x, alpha=alpha) * gamma

@@ -41,6 +41,15 @@ def pair_up_extremes(build: Build, node: Node, operands: list[Tensor]) -> Tensor
     return build(Select, build(Greater if node.definition is Max else Less, a, b), a, b)
 
 
+@lowering(ops.Clip)
+def state_missing_bounds(build: Build, x: Tensor, low: Tensor | None, high: Tensor | None) -> Tensor | None:
+    """A bound that is left out still makes an infinity finite."""
+    if not is_float(x.dtype) or (low and high):
+        return None
+    largest = largest_finite(x.dtype)
+    return build(ops.Clip, x, low or -largest, high or largest)
+
+
 @lowering(ops.Clip, priority=Priority.SPELL_OUT)
 def clip_to_extremes(build: Build, x: Tensor, low: Tensor | None, high: Tensor | None) -> Tensor:
     """Clip is a Max and then a Min."""

@@ -264,7 +264,7 @@ class Select(Elementwise):
 
 
 class Clip(Elementwise):
-    """Where `low` is above `high`, everything becomes `high`."""
+    """Where `low` is above `high`, everything becomes `high`. A bound that is left out is the finite extreme."""
 
     since = 11
     inputs, same_dtype = ("x", "low?", "high?"), ("x", "low", "high")
@@ -275,6 +275,9 @@ class Clip(Elementwise):
 
     @staticmethod
     def evaluate(x: Array, low: Array | None, high: Array | None) -> Array:
+        if is_float(x.dtype):
+            largest = np.nextafter(np.array(np.inf, x.dtype), np.zeros((), x.dtype))
+            low, high = -largest if low is None else low, largest if high is None else high
         x = x if low is None else np.maximum(x, low.reshape(()))
         return x if high is None else np.minimum(x, high.reshape(()))
 

@@ -22,6 +22,12 @@ def _as_input(name: str, shape: tuple[int, ...] = ()) -> Callable[..., Array]:
     return constant
 
 
+def _has_no_zero(node: Node, x: Tensor) -> bool:
+    """The plugin takes a coefficient of 0 for the default."""
+    assert node.definition is not None
+    return all(np.array(node.attributes[name], x.dtype) for name in node.definition.attributes)
+
+
 def _broadcasts_as_numpy(x: Tensor, slope: Tensor) -> bool:
     """OpenVINO lays a slope of rank 1 along axis 1, if it has that length, and lets no slope widen the data."""
     if not dims.is_static(slope.shape) or (
@@ -43,8 +49,20 @@ layer(ops.PRelu, "opset1", "PReLU", when=_broadcasts_as_numpy)
 layer(ops.LeakyReLU, "opset1", "PReLU", inputs=["x", _as_input("alpha", (1,))], ignore=["alpha"])
 layer(ops.Swish, "opset4")
 layer(ops.Swish, "opset4", inputs=["x", _as_input("alpha")], ignore=["alpha"])
-layer(ops.HardSigmoid, "opset1", inputs=["x", _as_input("alpha"), _as_input("beta")], ignore=["alpha", "beta"])
-layer(ops.Selu, "opset1", inputs=["x", _as_input("alpha", (1,)), _as_input("gamma", (1,))], ignore=["alpha", "gamma"])
+layer(
+    ops.HardSigmoid,
+    "opset1",
+    inputs=["x", _as_input("alpha"), _as_input("beta")],
+    ignore=["alpha", "beta"],
+    when=_has_no_zero,
+)
+layer(
+    ops.Selu,
+    "opset1",
+    inputs=["x", _as_input("alpha", (1,)), _as_input("gamma", (1,))],
+    ignore=["alpha", "gamma"],
+    when=_has_no_zero,
+)
 
 layer(Softmax, "opset8", "SoftMax", axis="axis")
 layer(LogSoftmax, "opset5", axis="axis")

@@ -126,7 +126,8 @@ layer(
     LRN,
     "opset1",
     inputs=["x", lambda: [1]],
-    when=lambda x, size: x.rank == 4 and size % 2 and isinstance(x.shape[1], int),  # It loses open channels.
+    # It loses open channels, and the fraction of the bias.
+    when=lambda x, size, bias: x.rank == 4 and size % 2 and isinstance(x.shape[1], int) and bias == int(bias) < 2**31,
     alpha="alpha",
     beta="beta",
     bias="bias",

@@ -79,6 +79,13 @@ def test_a_gelu_of_bounded_numbers_stays_one_layer(before, weight, is_bounded):
     assert ("Select" not in check_ir(model)) == is_bounded
 
 
+@pytest.mark.parametrize("bounds", ["", ", low", ", , low", ", k"])
+def test_a_clip_without_a_bound_is_finite(bounds):
+    model, feed = of_floats(f"y = Clip(x{bounds})"), {"x": floats(INF, -INF, 1)}
+    assert check_ir(model, feed) == {"Clamp": 1}
+    assert_close(mo.evaluate(convert(model), feed), run_onnxruntime(model, feed))
+
+
 def test_a_nan_is_followed_through_products_and_bodies():
     branches = "then_branch = a () => (float[n] p) { p = Relu(x) }, else_branch = b () => (float[n] q) { q = Neg(x) }"
     model = of_floats(f"u = If(c) <{branches}>  m = MatMul(u, u)  y = IsNaN(m)", "bool", "float[n] x, bool c")

@@ -115,6 +115,8 @@ class Recurrent(OnnxOp):
         directions = len(cls.activations_of(node.attributes))
         if layout not in (0, 1):
             raise ModelError(f"its layout is {layout}, not 0 or 1")
+        if (node.attributes["clip"] or 0) < 0:
+            raise ModelError("its clip must not be negative")
         sizes: dict[str, Any] = {"directions": directions, "hidden": hidden_size}
         if hidden_size is None and r.facts.shape:
             sizes["hidden"] = r.shape[-1]

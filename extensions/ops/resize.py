@@ -145,6 +145,8 @@ class Resize(OnnxOp):
         chosen, how = resized_axes(x.ndim, axes), Filter.of(node)
         current, roi = [x.shape[axis] for axis in chosen], given(roi) if how.crops else None
         y, outside = x if how.mode == "nearest" else as_floats(x), np.False_
+        is_cut_off = x.dtype.kind in "iu" and how.mode == "linear" and not node.attributes["antialias"]
+        y = y.astype(np.float32) if is_cut_off else y
         plan = _stretches(current, roi, given(scales), given(sizes), node.attributes["keep_aspect_ratio_policy"])
         for axis, stretch in zip(chosen, plan, strict=True):
             if not stretch.changes_nothing():
@@ -157,8 +159,11 @@ class Resize(OnnxOp):
         if how.crops:
             y = np.where(outside, node.attributes["extrapolation_value"], y)
         if x.dtype.kind in "iu" and how.mode != "nearest":
-            whole = np.trunc(y) if how.mode == "linear" and not node.attributes["antialias"] else np.rint(y)
-            y = np.clip(whole, np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+            y = np.clip(
+                np.trunc(y.astype(np.float64)) if is_cut_off else np.rint(y),
+                np.iinfo(x.dtype).min,
+                np.iinfo(x.dtype).max,
+            )
         return y.astype(x.dtype, copy=False)
 
 

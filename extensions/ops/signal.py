@@ -72,9 +72,11 @@ class DFT(OnnxOp):
     def evaluate(signal: Array, dft_length: Array | None, axis: Array | None, inverse: bool, onesided: bool) -> Array:
         position = (-2 if axis is None else axis.item()) % signal.ndim
         fft = np.fft
-        transform: Any = (fft.irfft if onesided else fft.ifft) if inverse else fft.rfft if onesided else fft.fft
-        length = None if dft_length is None else dft_length.item()
-        return _as_parts(transform(_as_complex(signal), length, position), signal)
+        transform: Any = (fft.irfft if onesided else fft.ifft) if inverse else fft.fft
+        values = transform(_as_complex(signal), None if dft_length is None else dft_length.item(), position)
+        if onesided and not inverse:
+            values = values.take(range(values.shape[position] // 2 + 1), position)
+        return _as_parts(values, signal)
 
 
 class FourierLayer(Op):

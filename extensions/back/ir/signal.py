@@ -12,6 +12,8 @@ from extensions.ops.shapes import Squeeze, Unsqueeze
 from extensions.ops.signal import DFT, FourierLayer, signal_axis
 from mo.back.ir.layers import layer
 from mo.graph import dims
+from mo.graph.dtypes import FLOAT32, FLOAT64
+from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import Priority, lowering
@@ -40,12 +42,25 @@ def _from_half_spectra(build: Build, signal: Tensor, position: int, inverse: boo
 
 @lowering(DFT, priority=Priority.EARLY)
 def dft_to_layer(
-    build: Build, signal: Tensor, dft_length: Tensor | None, axis: Tensor | None, inverse: bool, onesided: bool
+    build: Build,
+    node: Node,
+    signal: Tensor,
+    dft_length: Tensor | None,
+    axis: Tensor | None,
+    inverse: bool,
+    onesided: bool,
 ) -> Tensor | None:
     """The layers take and give real signals without an axis of parts, and complex ones with both parts."""
     if build.target.format != "ir":
         return None
     position = signal_axis(signal, axis)
+    if signal.dtype == FLOAT64:
+        return cast(build, build.like(node, cast(build, signal, FLOAT32), dft_length, axis)[0], FLOAT64)
+    if onesided and not inverse and signal.shape[-1] != 1:  # The signal may be complex.
+        both = zero_padded(build, signal, signal.rank - 1, 2 - extents(build, signal)[-1])
+        both = build(Gather, both, [0, 1], signal.rank - 1)
+        (whole,) = build.like(node, both, dft_length, axis, onesided=False)
+        return sliced(build, whole, position, 0, quotient(extents(build, whole)[position], 2) + 1)
     if dft_length is not None:  # The layers' own padding is not relied on.
         length = as_extent(build, dft_length)
         needed = quotient(length, 2) + 1 if inverse and onesided else length

@@ -139,7 +139,7 @@ class Extraction:
 
         for key, attribute in row.attributes.items():
             if (value := value_of(attribute)) is not None:
-                attributes[key] = bool(value) if type(row.op.attributes[key]) is bool else value
+                attributes[key] = _flag(attribute.name, value) if type(row.op.attributes[key]) is bool else value
         attributes.update(row.fixed)
         for port, attribute in row.inputs.items():
             inputs += [None] * (port - len(inputs))
@@ -217,6 +217,13 @@ def _check_arity(pb: NodeProto, schema: Schema, inputs: Sequence[Tensor | None],
     for name in schema.required:
         if not any(attribute.name == name for attribute in pb.attribute[:]):
             raise ModelError(f"it lacks the required attribute {name!r}")
+
+
+def _flag(name: str, value: Any) -> bool:
+    """Runtimes take another number for true in some ops, and for false in others. ONNX defines it for products alone."""
+    if value not in (0, 1) and name not in ("transA", "transB"):
+        raise ModelError(f"its attribute {name!r} must be 0 or 1, not {value!r}")
+    return bool(value)
 
 
 def _as_array(value: Any) -> Any:

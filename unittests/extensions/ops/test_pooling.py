@@ -66,6 +66,12 @@ def test_lrn():
     assert check_everywhere(model, feed_for(model), ()) == {"LRN": 1}
 
 
+@pytest.mark.parametrize("bias", [0.5, 2.5, 3e9])
+def test_lrn_keeps_any_bias(bias):
+    model = one_node("LRN", (2, 5, 3, 3), size=3, alpha=0.3, beta=0.1, bias=bias)
+    check_everywhere(model, feed_for(model), ())
+
+
 def test_lrn_of_an_even_size_reaches_further_up():
     x = normal(2, 3, 4)
     sums = x**2 + np.pad(x[:, 1:] ** 2, [(0, 0), (0, 1), (0, 0)])

@@ -232,6 +232,14 @@ MERGES = {
         halves("t = Conv(x, a)  y = Mul(t, b)", 6e4, a=np.eye(2)[..., None] / 900, b=1e-4),
     ],
     "fence_factor_from_weights": [halves("t = Mul(x, b)  y = Conv(t, a)", 1e-3, a=np.eye(2)[..., None] * 900, b=900)],
+    "narrow_infinite_doubles": [
+        case(
+            "float[3] x, bool[3] c",
+            "d = Cast<to=11>(x)  low = Cast<to=11>(none)  w = Where(c, d, low)  y = Cast<to=1>(w)",
+            {"c": [True, False, True]},
+            none=-np.inf,
+        )
+    ],
     "rescale_extreme_divisor": [
         halves("y = Div(x, a)", 1e-3, a=[2e-6, 3]),
         case("float[2] x", "y = Div(x, a)", {"x": np.float32([0, 1e-30])}, a=1e-40),

@@ -298,3 +298,18 @@ def test_large_uint32_that_is_made_or_moved(op):
         <uint32[2,2] k = {{3000000007, 5, 7, 4000000001}}, int64[2,2] rows = {{0, 1, 1, 0}}> {{ y = {op} }}""")
     x, f = np.uint32([[1, 3_000_000_001], [2**32 - 1, 2**31]]), np.float32([[1.5, 3e9], [2**31, 2**32 - 256]])
     check_ir(model, {"x": x, "f": f, "lengths": np.array([2, 1]), "c": np.array(True)})
+
+
+@pytest.mark.parametrize(
+    "op", ["Selu<alpha=0.0>", "Selu<gamma=0.0>", "HardSigmoid<alpha=0.0>", "HardSigmoid<beta=0.0>"]
+)
+def test_a_coefficient_of_zero_is_not_the_default(op):
+    check_ir(of_floats(f"y = {op}(x)"), {"x": floats(-2, -0.5, 1, 3)})
+
+
+@pytest.mark.parametrize(("dtype", "parts"), [("float", "p"), ("double", "1")])
+def test_a_one_sided_transform_of_any_signal(dtype, parts):
+    model = parsed(f"({dtype}[1,6,{parts}] x) => ({dtype}[1,4,2] y) {{ y = DFT<onesided=1>(x) }}")
+    feed = feed_for(model, p=2)
+    check_ir(model, feed, allow_32_bits=True)
+    assert_close(mo.evaluate(convert(model), feed), run_onnxruntime(model, feed))

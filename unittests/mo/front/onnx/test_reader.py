@@ -23,6 +23,7 @@ def model(body, opset=13, outputs="float[2,4] y"):
         (model("y = Gelu(x)"), "Gelu"),
         (model("y = Relu(x)", opset=999), "opset 999"),
         (model("y = Relu<slope = 2>(x)"), "'slope'"),
+        (model("y = ReduceMax<keepdims = 2, axes = [0]>(x)"), "'keepdims' must be 0 or 1, not 2"),
         (model("y = Relu(x, x)"), "2 inputs"),
         (model("y = Concat(x, x)"), "'axis'"),
         (model('y = Softmax<axis = "1">(x)'), "STRING"),
@@ -52,3 +53,10 @@ def test_an_initializer_that_is_also_an_input_is_frozen_with_a_notice(command):
     source.graph.input.append(onnx.helper.make_tensor_value_info("bias", onnx.TensorProto.FLOAT, [1]))
     outcome = command(source)
     assert "became constants: 'bias'" in outcome.err and "bias" not in outcome.out
+
+
+def test_a_negative_clip_is_refused():
+    weights = "w = Constant<value=float[1,1,4] {1,1,1,1}>()  r = Constant<value=float[1,1,1] {1}>()"
+    steps = "a = Constant<value_ints=[0]>()  s = Unsqueeze(x, a)  y = RNN<hidden_size=1, clip=-1.0>(s, w, r)"
+    with pytest.raises(mo.Error, match="clip must not be negative"):
+        mo.convert_model(model(f"{weights}  {steps}", outputs="float[1,1,2,1] y"))

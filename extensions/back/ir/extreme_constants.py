@@ -1,14 +1,17 @@
-"""OpenVINO multiplies constants into each other in the model's float type, even if that cannot hold their product."""
+"""Float constants that OpenVINO would merge, invert or narrow into a number that their type does not hold."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from extensions.back.ir.fences import Fence, behind_fence, is_affine, upstream
+from extensions.common.casts import cast
 from extensions.common.magnitudes import largest_magnitude
+from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv, ConvTranspose
 from extensions.ops.elementwise import Add, Div, Mul, Sub
 from extensions.ops.linear import MatMul
+from mo.graph.dtypes import FLOAT32, FLOAT64
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -62,3 +65,15 @@ def rescale_extreme_divisor(build: Build, x: Tensor, divisor: Tensor) -> Tensor 
     is_faint, is_huge = (sizes > 0) & (sizes < limits.tiny), (sizes > 1 / limits.tiny) & (sizes <= limits.max)
     factor = np.select([is_faint, is_huge], [2.0**limits.nmant, 1 / 4], 1).astype(x.dtype)
     return None if (factor == 1).all() else build(Div, build(Fence, x * factor), divisor.value * factor)
+
+
+@rule(group="tune")
+def narrow_infinite_doubles(build: Build, node: Node) -> list[Tensor] | None:
+    """It makes the largest float32 of an infinite float64 constant."""
+    doubles = [x for x in node.inputs if x and x.facts.dtype == FLOAT64]
+    if not any(x.is_constant and largest_magnitude(x) == np.inf for x in doubles):
+        return None
+    if node.definition is None or node.definition is Cast or not node.outputs or node.bodies():
+        return None
+    inputs = (cast(build, x, FLOAT32) if x and x in doubles else x for x in node.inputs)
+    return [cast(build, new, old.dtype) for new, old in zip(build.like(node, *inputs), node.outputs, strict=False)]

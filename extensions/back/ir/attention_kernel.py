@@ -46,6 +46,10 @@ def _reaches_softmax(x: Tensor) -> bool:
     return any(reader.definition is Softmax for y in downstream(x, is_elementwise) for reader, _ in y.consumers)
 
 
+def _stays_in_kernel(node: Node) -> bool:
+    return is_elementwise(node) or node.definition in (Reshape, FakeQuantize, CastCodes)
+
+
 def _is_attended(x: Tensor, passes: Callable[[Node], bool] = is_elementwise) -> bool:
     sources = upstream(x, lambda step: step.definition is MatMul or passes(step))
     return any(y.node.definition in (Softmax, ScaledDotProductAttention) for y in sources)
@@ -54,6 +58,22 @@ def _is_attended(x: Tensor, passes: Callable[[Node], bool] = is_elementwise) -> 
 def _ends_attention(x: Tensor) -> bool:
     sources = upstream(x, is_elementwise)
     return any(y.node.definition in (MatMul, ScaledDotProductAttention) and _is_attended(y) for y in sources)
+
+
+def is_stack_of_weights(x: Tensor) -> bool:
+    return any(size != 1 for size in x.shape[:-2]) and is_from_constants(x)
+
+
+@rule(MatMul, group="tune")
+def fence_constant_heads(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor | list[Tensor] | None:
+    """From 2025.3 to 2026.0, the plugin's kernel packs only the first head of constant keys or values."""
+    if not is_stack_of_weights(b):
+        return None
+    if a.node.definition is not Fence and any(x.node.definition is Softmax for x in upstream(a, _stays_in_kernel)):
+        return behind_fence(build, node, a)
+    is_open = all(reader.definition is not Fence for reader in node.consumers())
+    readers = (reader for x in downstream(node.outputs[0], _stays_in_kernel) for reader, _ in x.consumers)
+    return fenced_result(build, node) if is_open and any(x.definition is Softmax for x in readers) else None
 
 
 @rule(Mish, group="tune")

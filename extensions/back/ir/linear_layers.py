@@ -3,6 +3,7 @@
 import numpy as np
 
 from extensions.back.ir.arithmetic import EXACT_IN_FLOAT
+from extensions.back.ir.attention_kernel import is_stack_of_weights
 from extensions.back.ir.linear import inner_axes, may_broadcast_to_weights
 from extensions.common.ranges import value_range
 from extensions.ops.attention import ScaledDotProductAttention
@@ -12,6 +13,11 @@ from mo.back.ir.layers import layer
 from mo.graph import dims
 from mo.graph.dtypes import is_integer
 from mo.graph.port import Tensor
+
+
+def _attends_rightly(query: Tensor, key: Tensor, value: Tensor) -> bool:
+    is_fit = query.rank == key.rank == value.rank >= 3 and 0 not in query.shape
+    return is_fit and not is_stack_of_weights(key) and not is_stack_of_weights(value)
 
 
 def _multiplies_exactly(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> bool:
@@ -49,5 +55,5 @@ layer(
     causal="causal",
     # A scale cannot be given without a mask, and a scalar 0 stands for none.
     inputs=["query", "key", "value", lambda query, mask, scale: mask or (scale and np.zeros((), query.dtype)), "scale"],
-    when=lambda query, key, value: query.rank == key.rank == value.rank >= 3 and 0 not in query.shape,
+    when=_attends_rightly,
 )

@@ -99,7 +99,7 @@ layer(
 )
 layer(Concat, "opset1", axis="axis", when=_parts_match)
 layer(Split, "opset1", num_splits="num_splits")
-layer(VariadicSplit, "opset1")
+layer(VariadicSplit, "opset1", when=lambda lengths: dims.is_static(lengths.shape))
 layer(Broadcast, "opset3", mode="mode", inputs=["data", "target"])
 layer(Tile, "opset1", when=tiles_rightly)
 layer(

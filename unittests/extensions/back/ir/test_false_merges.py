@@ -32,6 +32,7 @@ def halves(body, x, **constants):
     return case("float16[1,2,2] x", body, feed, **{name: np.float16(value) for name, value in constants.items()})
 
 
+ATTENTION = "t = Transpose<perm=[0,1,3,2]>(k)  s = MatMul(q, t)  p = Softmax(s)  y = MatMul(p, v)"
 HALVES = "a, b = Split<axis=1, num_outputs=2>(x)"
 FILTERS = {"u": normal(2, 2, 1, 1), "v": -normal(2, 2, 1, 1)[::-1]}
 
@@ -239,6 +240,11 @@ MERGES = {
             {"c": [True, False, True]},
             none=-np.inf,
         )
+    ],
+    "fence_constant_heads": [
+        case(f"float[2,3,{rows},8] q, float[2,3,6,8] {fed}", ATTENTION, **{fixed: normal(2, 3, 6, 8)})
+        for rows in (4, "n")
+        for fed, fixed in ("kv", "vk")
     ],
     "rescale_extreme_divisor": [
         halves("y = Div(x, a)", 1e-3, a=[2e-6, 3]),
@@ -561,3 +567,7 @@ def test_an_empty_broadcast_may_lose_its_other_reader():
         y = Max(x, s)  a = Abs(c)  e = Slice(a, none, last, one)  z = Slice(e, last, far, one, last)"""
     model, feed = case("float[d,?,d] x", body, {"x": normal(1, 2, 1)}, one=[1], two=2.0, none=[0], last=[-1], far=[-3])
     check_ir(model, feed, {"x": normal(0, 2, 0)})
+
+
+def test_a_split_may_not_know_how_many_lengths_it_gets():
+    check_ir(*case("float[2,6] x, int64[n] lengths", "y, z = Split<axis=1>(x, lengths)", {"lengths": [2, 4]}))

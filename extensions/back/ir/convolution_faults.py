@@ -117,10 +117,10 @@ def fence_convolution_from_broadcast_term(build: Build, node: Node, inputs: list
 
 
 @rule(*_CONVOLUTIONS, group="tune")
-def copy_single_open_channel(build: Build, node: Node) -> Tensor | None:
+def copy_single_open_channel(build: Build, node: Node, inputs: list[Tensor]) -> Tensor | None:
     """If the open width of a single channel turns out to be 1, the layers that move it mistake its layout."""
     (y,) = node.outputs
-    if y.rank < 4 or y.shape[1] != 1 or dims.is_static(y.shape[2:]) or dims.differ(y.shape[-1], 1):
+    if y.rank < 4 or y.shape[1] != 1 or dims.is_static(inputs[0].shape[2:]) or dims.differ(y.shape[-1], 1):
         return None
     chain = downstream(y, lambda step: is_elementwise(step) or step.definition is Fence)
     readers = (reader for x in chain for reader, _ in x.consumers if not only_reshapes(reader))

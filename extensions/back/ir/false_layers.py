@@ -58,7 +58,14 @@ def fence_convolutions_from_groups(build: Build, node: Node, inputs: list[Tensor
     """OpenVINO takes convolutions of a tensor's parts for its groups, in whatever order and way they are joined."""
     convolutions = [x.node for x in inputs]
     if any(each.definition is not Conv for each in convolutions):
-        return None
+        # It fails where it looks for the image of a part that is a constant or an input.
+        has_source = any(not x.node.inputs or is_from_constants(x) for x in inputs)
+        is_begun = (
+            convolutions[0].definition is Conv
+            and (image := convolutions[0].input(0))
+            and image.node.definition in (*SPLITS, Slice)
+        )
+        return behind_fence(build, node, inputs[0]) if has_source and is_begun else None
     images = [x for each in convolutions if (x := each.input(0)) and x.node.definition in (*SPLITS, Slice)]
     if len(images) < len(inputs) or len({x.node.input(0) for x in images}) > 1:
         return None

@@ -40,8 +40,8 @@ from extensions.ops.linear import MatMul
 from extensions.ops.movement import Concat, Slice, Transpose
 from extensions.ops.quantization import CastCodes
 from extensions.ops.random_numbers import UniformNoise
-from extensions.ops.reduce import REDUCTIONS, ReduceMax, ReduceMin
-from extensions.ops.shapes import Reshape
+from extensions.ops.reduce import REDUCTIONS, ReduceMax, ReduceMin, reduced_axes
+from extensions.ops.shapes import Reshape, Squeeze
 from extensions.ops.window import Window
 from mo.graph import dims
 from mo.graph.base import BaseGraph
@@ -224,12 +224,15 @@ def add_channel_before_dilated_volume(build: Build, node: Node, x: Tensor, w: Te
 
 
 @rule(*(op.of(keepdims=False) for op in REDUCTIONS), group="tune")
-def keep_axes_of_transposed_total(build: Build, node: Node, data: Tensor) -> Tensor | None:
-    """Before 2025.3 they move a Transpose behind a reduction to a scalar, which it then leaves unwritten."""
+def keep_axes_of_transposed_total(build: Build, node: Node, data: Tensor, axes: Tensor | None) -> Tensor | None:
+    """They move a Transpose behind it, where that leaves a scalar unwritten, or is dropped if it only moves a 1."""
     sources = upstream(data, lambda step: is_elementwise(step) or only_reshapes(step) or step.definition in REDUCTIONS)
-    if node.outputs[0].rank or all(x.node.definition is not Transpose for x in sources):
+    shape = node.outputs[0].shape
+    if (shape and (len(shape) == 1 or 1 not in shape)) or all(x.node.definition is not Transpose for x in sources):
         return None
-    return build(Reshape, build(Fence, build.like(node, *node.inputs, keepdims=True)[0]), [])
+    reduced = reduced_axes(data, axes, node.attributes["noop_with_empty_axes"]) if shape else None
+    kept = build(Fence, build.like(node, *node.inputs, keepdims=True)[0])
+    return build(Squeeze, kept, reduced) if shape else build(Reshape, kept, [])
 
 
 @rule(ReduceMax, ReduceMin, group="tune")

@@ -571,3 +571,15 @@ def test_an_empty_broadcast_may_lose_its_other_reader():
 
 def test_a_split_may_not_know_how_many_lengths_it_gets():
     check_ir(*case("float[2,6] x, int64[n] lengths", "y, z = Split<axis=1>(x, lengths)", {"lengths": [2, 4]}))
+
+
+@pytest.mark.parametrize(("shape", "order", "axis"), [("4,3,1", "2,1,0", 2), ("3,1,2,4", "2,0,3,1", 0)])
+def test_a_transposed_axis_of_size_one_stays_in_its_place(shape, order, axis):
+    body = f"t = Transpose<perm=[{order}]>(x)  y = ReduceMean<keepdims=0>(t, axes)"
+    check_ir(*case(f"float[{shape}] x", body, axes=[axis]))
+
+
+@pytest.mark.parametrize("other", ["fed", "fixed"])
+def test_a_convolved_part_is_joined_with_an_input_or_a_constant(other):
+    body = f"{HALVES}  c = Conv(a, u)  y = Concat<axis=1>(c, {other})"
+    check_ir(*case("float[1,4,2,2] x, float[1,2,2,2] fed", body, fixed=normal(1, 2, 2, 2), u=FILTERS["u"]))

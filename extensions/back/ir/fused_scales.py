@@ -94,8 +94,10 @@ def _columns(product: Node) -> list[tuple[Tensor, int]]:
 
 @rule(MatMul, group="tune")
 def multiply_by_column(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor | None:
-    """OpenVINO would fold a scale behind a product into a constant vector as if it were a matrix, so it is made one."""
-    if b.rank != 1 or not is_from_constants(b) or not any(map(_may_be_fused, node.consumers())):
+    """OpenVINO would fold a scale behind a product into a vector as if it were a matrix, so it is made one."""
+    if b.rank != 1 or not any(map(_may_be_fused, node.consumers())):
+        return None
+    if not is_from_constants(b) and not _vectors_behind(node.outputs[0]):
         return None
     return build(Squeeze, build.like(node, a, build(Unsqueeze, b, [1]), transpose_b=False)[0], [a.rank - 1])
 

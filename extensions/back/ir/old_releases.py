@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from extensions.back.ir.codes import follows_quantizer, is_quantized, keeps_codes
+from extensions.back.ir.codes import follows_quantizer, keeps_codes
 from extensions.back.ir.convolution_faults import with_second_channel
 from extensions.back.ir.fences import (
     Fence,
@@ -176,17 +176,6 @@ def repeat_scale_for_each_column(
         return None
     scales = np.full((columns, 1) if transpose_b else (1, columns), scale, b.dtype)
     return build.like(node, a, build(Mul, steps, scales))
-
-
-@rule(Add.of("x", weights("shift")), Sub.of("x", weights("shift")), Sub.of(weights("shift"), "x"), group="tune")
-def fence_scale_from_crossing_shift(build: Build, node: Node, x: Tensor, shift: Tensor) -> list[Tensor] | None:
-    """In a quantized model OpenVINO divides a shift by the scale before it as if both lay along one axis."""
-    if shift.size == 1 or not is_quantized(build):
-        return None
-    steps = (y.node for y in upstream(x, lambda step: keeps_codes(step) and has_one_variable(step)) if is_scale(y.node))
-    scales = (y for step in steps for y in step.inputs if y and y.is_constant and y.size != 1)
-    crosses = any(dims.broadcast(y.shape, shift.shape) not in (y.shape, shift.shape) for y in scales)
-    return behind_fence(build, node, x) if crosses else None
 
 
 @rule(group="tune")

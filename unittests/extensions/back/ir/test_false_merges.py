@@ -246,6 +246,10 @@ MERGES = {
         for rows in (4, "n")
         for fed, fixed in ("kv", "vk")
     ],
+    "multiply_by_column": [
+        case("float[3] x", "p = MatMul(k, x)  y = Mul(p, s)", k=normal(*shape), s=normal(3))
+        for shape in ((3, 3), (6, 3, 3))
+    ],
     "rescale_extreme_divisor": [
         halves("y = Div(x, a)", 1e-3, a=[2e-6, 3]),
         case("float[2] x", "y = Div(x, a)", {"x": np.float32([0, 1e-30])}, a=1e-40),

@@ -24,6 +24,12 @@ def product(shape, op, k, tail="y = Identity(p)", zero=0, k_zero=0, **constants)
     return case(f"float[{shape}] x", body, **constants)
 
 
+def by_channel(tail, **constants):
+    body = f"{quantized('d', 'x')}  w = DequantizeLinear<axis=0>(k, fine)  p = Conv(d, w)  {tail}"
+    constants |= {"k": codes((4, 4, 1)), "zero": np.uint8(128), "step": 0.125, "fine": 2.0 ** -np.arange(5, 9)}
+    return case("float[4,4,4] x", body, **constants)
+
+
 def compressed(rows, k, dtype=TensorProto.INT8, steps="y = MatMul(x, w)"):
     body, opset = f"w = DequantizeLinear(k, fine)  {steps}", 21 if dtype == TensorProto.INT4 else 20
     model, feed = case(f"float[{rows},{len(k)}] x", body, opset=opset, k=k, fine=0.0625)
@@ -187,6 +193,14 @@ KERNELS = {
             row=[0.75, -0.5],
         )
         for rest in ("y = Sub(s, row)", "y = Sub(row, s)", "r = Relu(s)  y = Sub(r, row)")
+    ]
+    + [
+        by_channel(f"r = {step}  y = Add(r, shift)", shift=normal(*shape))
+        for step in ("Relu(p)", "MaxPool<kernel_shape=[3], pads=[1,1]>(p)", "Transpose<perm=[0,2,1]>(p)")
+        for shape in ((4, 1, 1), (4,), (4, 1))
+    ],
+    "fence_negative_scale_from_rectifier": [
+        by_channel(f"r = {op}(p)  y = Mul(r, gain)", gain=[[1.0], [-2], [3], [-0.5]]) for op in ("Relu", "LeakyRelu")
     ],
     "fence_compressed_pointwise_filters": [
         case("float[1,4,4,4] x", f"w = DequantizeLinear(k, fine)  {body}", k=codes((4, 4, 1, 1)), fine=0.0625)

@@ -5,10 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from extensions.back.ir.codes import is_integer_product, is_quantized, keeps_codes
-from extensions.back.ir.fences import behind_fence, has_one_variable, is_affine, is_elementwise, is_scale, upstream
+from extensions.back.ir.fences import (
+    behind_fence,
+    has_one_variable,
+    is_affine,
+    is_elementwise,
+    is_from_constants,
+    is_scale,
+    upstream,
+)
 from extensions.common.flow import moved_ports
 from extensions.ops.activations import LeakyReLU, PRelu, ReLU
-from extensions.ops.elementwise import Add, Div, Mul, Sub
+from extensions.ops.elementwise import Add, Div, Mul, Neg, Sub
 from extensions.ops.linear import MatMul
 from extensions.ops.reduce import REDUCTIONS
 from mo.graph.node import Node
@@ -49,11 +57,18 @@ def fence_scale_from_crossing_shift(build: Build, node: Node, x: Tensor, shift: 
     return behind_fence(build, node, x) if crosses else None
 
 
-@rule(Mul.of("x", weights("scale")), Div.of("x", weights("scale")), group="tune")
-def fence_negative_scale_from_rectifier(build: Build, node: Node, x: Tensor, scale: Tensor) -> list[Tensor] | None:
+def _may_negate(node: Node) -> bool:
+    if node.definition is Sub:
+        return bool((first := node.input(0)) and first.is_constant)
+    return node.definition is Neg or any(x and x.is_constant and (x.value < 0).any() for x in node.inputs)
+
+
+@rule(Mul, Div, Neg, Sub, group="tune")
+def fence_negative_scale_from_rectifier(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """The plugin applies it in an integer product, before a Relu, whatever its sign."""
-    if scale.size == 1 or not is_quantized(build):
+    if not is_quantized(build) or not is_affine(node):
         return None
+    x = next(x for x in inputs if not is_from_constants(x))
     steps = (y.node for y in upstream(x, is_affine) if y.node.definition in (ReLU, LeakyReLU, PRelu))
-    sources = (y.node for step in steps for y in upstream(step.outputs[0], lambda n: n is step or is_affine(n)))
-    return behind_fence(build, node, x) if any(map(is_integer_product, sources)) and (scale.value < 0).any() else None
+    sources = (y.node for step in steps for z in filter(None, step.inputs[:1]) for y in upstream(z, is_affine))
+    return behind_fence(build, node, x) if any(map(is_integer_product, sources)) and _may_negate(node) else None

@@ -102,6 +102,12 @@ def multiply_by_column(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor
     return build(Squeeze, build.like(node, a, build(Unsqueeze, b, [1]), transpose_b=False)[0], [a.rank - 1])
 
 
+@rule(MatMul, group="tune")
+def fence_scale_from_product_of_row(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor | None:
+    """It would fold one into a stack of matrices as if the vector before them had left an axis."""
+    return fenced_result(build, node) if a.rank == 1 and b.rank > 2 and _vectors_behind(node.outputs[0]) else None
+
+
 @rule(Add.of(MatMul.of("rows", weights("matrix")).named("product"), "bias"), group="tune")
 def fence_fed_bias_from_product(build: Build, node: Node, product: Node, bias: Tensor) -> list[Tensor] | None:
     """OpenVINO crashes on a scale behind a product whose bias is not a constant."""

@@ -250,6 +250,10 @@ MERGES = {
         case("float[3] x", "p = MatMul(k, x)  y = Mul(p, s)", k=normal(*shape), s=normal(3))
         for shape in ((3, 3), (6, 3, 3))
     ],
+    "fence_scale_from_product_of_row": [
+        case(f"float[4] v, float[{batch},4,4,4] x", "p = MatMul(v, x)  y = Mul(p, s)", s=normal(4, 1, 1))
+        for batch in (1, 4)
+    ],
     "rescale_extreme_divisor": [
         halves("y = Div(x, a)", 1e-3, a=[2e-6, 3]),
         case("float[2] x", "y = Div(x, a)", {"x": np.float32([0, 1e-30])}, a=1e-40),

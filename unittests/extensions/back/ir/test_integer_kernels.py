@@ -200,7 +200,9 @@ KERNELS = {
         for shape in ((4, 1, 1), (4,), (4, 1))
     ],
     "fence_negative_scale_from_rectifier": [
-        by_channel(f"r = {op}(p)  y = Mul(r, gain)", gain=[[1.0], [-2], [3], [-0.5]]) for op in ("Relu", "LeakyRelu")
+        by_channel(f"r = {op}(p)  y = Mul(r, gain)", gain=gain)
+        for op in ("Relu", "LeakyRelu")
+        for gain in ([[1.0], [-2], [3], [-0.5]], -2.0)
     ],
     "fence_compressed_pointwise_filters": [
         case("float[1,4,4,4] x", f"w = DequantizeLinear(k, fine)  {body}", k=codes((4, 4, 1, 1)), fine=0.0625)

@@ -30,6 +30,8 @@ def _varying_axes(x: Tensor) -> set[int]:
 
 
 def _lets_scale_pass(node: Node) -> bool:
+    if node.definition in (LeakyReLU, PRelu):
+        return True
     return keeps_codes(node) and (has_one_variable(node) or not is_elementwise(node))
 
 

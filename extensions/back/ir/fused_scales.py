@@ -92,12 +92,15 @@ def _columns(product: Node) -> list[tuple[Tensor, int]]:
     return [(a, -1 if product.attributes["transpose_a"] else -2)]
 
 
+def _may_get_scale(product: Node) -> bool:
+    """OpenVINO hands a scale back through later products."""
+    return any(_may_be_fused(reader) or reader.definition is MatMul for reader in product.consumers())
+
+
 @rule(MatMul, group="tune")
 def multiply_by_column(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor | None:
     """OpenVINO would fold a scale behind a product into a vector as if it were a matrix, so it is made one."""
-    if b.rank != 1 or not any(map(_may_be_fused, node.consumers())):
-        return None
-    if not is_from_constants(b) and not _vectors_behind(node.outputs[0]):
+    if b.rank != 1 or not _may_get_scale(node):
         return None
     return build(Squeeze, build.like(node, a, build(Unsqueeze, b, [1]), transpose_b=False)[0], [a.rank - 1])
 
@@ -105,7 +108,7 @@ def multiply_by_column(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor
 @rule(MatMul, group="tune")
 def fence_scale_from_product_of_row(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor | None:
     """It would fold one into a stack of matrices as if the vector before them had left an axis."""
-    return fenced_result(build, node) if a.rank == 1 and b.rank > 2 and _vectors_behind(node.outputs[0]) else None
+    return fenced_result(build, node) if a.rank == 1 and b.rank > 2 and _may_get_scale(node) else None
 
 
 @rule(Add.of(MatMul.of("rows", weights("matrix")).named("product"), "bias"), group="tune")

@@ -591,3 +591,8 @@ def test_a_transposed_axis_of_size_one_stays_in_its_place(shape, order, axis):
 def test_a_convolved_part_is_joined_with_an_input_or_a_constant(other):
     body = f"{HALVES}  c = Conv(a, u)  y = Concat<axis=1>(c, {other})"
     check_ir(*case("float[1,4,2,2] x, float[1,2,2,2] fed", body, fixed=normal(1, 2, 2, 2), u=FILTERS["u"]))
+
+
+def test_a_scale_is_not_handed_back_to_a_row_s_product():
+    body = "p = MatMul(v, x)  q = MatMul(k, p)  y = Mul(q, s)"
+    check_ir(*case("float[4] v, float[4,4,4,4] x", body, k=normal(4, 4), s=normal(4, 1, 1)))

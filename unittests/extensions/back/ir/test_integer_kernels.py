@@ -377,3 +377,7 @@ def test_a_dynamically_quantized_sum_of_0_is_not_negative():
     body = """q, step, zero = DynamicQuantizeLinear(x)  p = MatMulInteger(q, k, zero)  f = Cast<to=1>(p)
         m = Mul(f, step)  y = Reciprocal(m)"""
     check_ir(*case("float[n,4] x", body, {"x": np.float32([[0, 0, 0, 0], [255, 0, 0, 0]])}, k=codes((4, 8192))))
+
+
+def test_a_channel_s_scale_passes_two_rectifiers():
+    check_ir(*by_channel("r = Relu(p)  l = LeakyRelu(r)  y = Sub(shift, l)", shift=normal(4)))

@@ -298,7 +298,7 @@ def test_a_large_uint32_is_right_or_fails(text, small, large, tmp_path):
     # On a single thread, 2025.2 and 2025.3 report no error of any model.
     xml = mo.save_model(convert(model), tmp_path / "model.xml")[0]
     compiled, feed = openvino_core().compile_model(xml, "CPU"), {"x": np.uint32(large)}
-    with pytest.raises(RuntimeError, match="needs OpenVINO 2025.4") if is_clamped else nullcontext():
+    with pytest.raises(RuntimeError, match=r"needs OpenVINO 2025\.4") if is_clamped else nullcontext():
         assert_close({"y": compiled(feed)[0]}, run_onnxruntime(model, feed))
 
 

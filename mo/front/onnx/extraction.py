@@ -220,7 +220,7 @@ def _check_arity(pb: NodeProto, schema: Schema, inputs: Sequence[Tensor | None],
 
 
 def _flag(name: str, value: Any) -> bool:
-    """Runtimes take another number for true in some ops, and for false in others. ONNX defines it for products alone."""
+    """Runtimes take other numbers for true in some ops and false in others. ONNX defines them for products alone."""
     if value not in (0, 1) and name not in ("transA", "transB"):
         raise ModelError(f"its attribute {name!r} must be 0 or 1, not {value!r}")
     return bool(value)

@@ -19,6 +19,7 @@ from extensions.ops.elementwise import Abs, Less, Select
 from extensions.ops.microsoft.composite import Composite
 from extensions.ops.quantization import DequantizeLinear
 from extensions.ops.reduce import ReduceMax, ReduceMin
+from extensions.ops.softmax import Softmax
 from mo.graph import dims
 from mo.graph.dtypes import FLOAT32, INT64, is_float
 from mo.graph.node import Node
@@ -122,6 +123,8 @@ def _bypass_gelu(build: Build, node: Node) -> Tensor | None:
     (x,) = filter(None, node.inputs)
     if node.attributes["approximate"] == "tanh" or stays_below(x, 1e38):
         return None
+    if all(reader.definition is Softmax for reader in node.consumers()) and not reaches_step(node.outputs[0]):
+        return None  # Users' rows for IR count on finding these two layers as they are.
     return build(Select, build(Less, 16, x), x, build.like(node, x)[0])
 
 

@@ -50,9 +50,9 @@ def fence_factor_from_overflow(build: Build, node: Node, x: Tensor) -> list[Tens
     return behind_fence(build, node, x) if _leaves_type(node) else None
 
 
-@rule(*(op.of("x", weights("w")) for op in _WEIGHTED), group="tune")
+@rule(Conv.of("x", weights("w")), ConvTranspose.of("x", weights("w")), group="tune")
 def fence_factor_from_weights(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
-    """It merges a scale into the weights behind it."""
+    """It merges a scale into the filters behind it, though not into a matrix."""
     return behind_fence(build, node, x) if x.dtype.kind == "f" and is_affine(x.node) and _leaves_type(node) else None
 
 

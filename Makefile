@@ -9,6 +9,7 @@ OLDEST_TESTS := \
 	unittests/extensions/back/ir/test_old_openvino.py \
 	unittests/extensions/back/ir/test_false_merges.py \
 	unittests/extensions/back/ir/test_integer_kernels.py \
+	unittests/extensions/back/ir/test_size_bounds.py \
 	unittests/extensions/back/ir/test_dynamic_products.py \
 	unittests/mo/back/onnx/test_kernels.py \
 	unittests/mo/editing \

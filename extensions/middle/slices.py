@@ -63,6 +63,8 @@ def _reaches_end(end: Dim, data: Tensor, axis: int) -> bool:
 
 def _constant_bound(bound: Dim, size: Dim) -> Dim:
     """A bound that is computed from the axis's length, counted from its end. For positive steps."""
+    if isinstance(bound, int) and abs(bound) > dims.LONGEST:  # OpenVINO would take the rest for a bound of the size.
+        return dims.END if bound > 0 else 0
     if isinstance(bound, int) or not isinstance(offset := bound - size, int):
         return bound
     if offset >= 0:

@@ -281,7 +281,7 @@ def vanishes_with(dim: Dim, size: Dim) -> bool:
     if dim == 0 or dim == size or differ(size, 0):
         return True
     summands = terms(size)
-    if any(multiple < 0 or any(bounds(x)[0] < 0 for x in factors) for multiple, factors in summands):
+    if size == 0 or any(multiple < 0 or any(bounds(x)[0] < 0 for x in factors) for multiple, factors in summands):
         return False
     # Each term is 0 then, and so is one of its factors.
     return any(all(_vanishes_with_factor(dim, factor) for factor in factors) for _, factors in summands)

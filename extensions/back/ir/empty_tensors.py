@@ -16,7 +16,7 @@ from extensions.common.axes import order_of
 from extensions.common.casts import cast
 from extensions.common.flow import moved_ports
 from extensions.common.sizes import dimension, dimensions, extents, vector
-from extensions.common.tensors import zero_padded, zeros
+from extensions.common.tensors import sliced, zero_padded, zeros
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
 from extensions.ops.elementwise import Add, Div, Equal, Max, Min, Mod, Mul, Pow, Sub
 from extensions.ops.indexing import Gather
@@ -24,7 +24,7 @@ from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast, Concat, Slice, Transpose
 from extensions.ops.pooling import AveragePool, MaxPool
 from extensions.ops.quantization import CastCodes, FakeQuantize
-from extensions.ops.reduce import REDUCTIONS, reduced_axes
+from extensions.ops.reduce import REDUCTIONS, TopK, reduced_axes
 from extensions.ops.shapes import Reshape, Shape, Squeeze
 from extensions.ops.softmax import Softmax
 from mo.graph import dims
@@ -144,6 +144,28 @@ def fence_zero_beside_kept_size(build: Build, node: Node, data: Tensor, target: 
     if all(size != own for size, own in pairs) or all(dims.at_most(1, size) for size in moved):
         return None
     return behind_fence(build, node, target)
+
+
+@rule(Reshape.of(special_zero=True), group="tune")
+def fence_moved_size_beside_the_rest(build: Build, node: Node, data: Tensor, target: Tensor) -> list[Tensor] | None:
+    """OpenVINO cancels a size that has moved to find the -1, though that size copies another if it is 0."""
+    if target.is_constant or -1 not in (sizes := target.elements()):
+        return None
+    if isinstance(node.outputs[0].shape[sizes.index(-1)], int):
+        return None
+    moved = (size for size, own in zip(sizes, data.shape, strict=False) if size != own and size in data.shape)
+    may_copy = any(not isinstance(size, int) and not dims.differ(size, 0) for size in moved)
+    return behind_fence(build, node, target) if may_copy and target.node.definition is not Fence else None
+
+
+@rule(TopK, group="tune")
+def cut_to_none_after_ranking(build: Build, node: Node, data: Tensor, k: Tensor, axis: int) -> list[Tensor] | None:
+    """OpenVINO takes a k of 0 for the whole axis, or crashes. So it picks at least one, and a Slice follows."""
+    count = node.outputs[0].shape[axis]
+    if k.node.definition is Fence or dims.vanishes_with(data.shape[axis], count):
+        return None
+    taken = build(Fence, build(Min, build(Max, cast(build, k, INT64), 1), dimension(build, data, axis)))
+    return [sliced(build, y, axis, 0, k) for y in build.like(node, data, taken)]
 
 
 def _moves_sizes_unseen(x: Tensor) -> bool:

@@ -120,6 +120,12 @@ def _may_be_bounded(x: Tensor, size: Dim) -> bool:
     return dims.at_most(size, 2**30) or any(x and x.is_constant and (x.value < 0).any() for x in starts)
 
 
+def with_unbounded_axis(build: Build, data: Tensor, axis: int) -> Tensor:
+    """A scatter has no bounds, and unlike a Wall it is folded where OpenVINO knows the size."""
+    count = as_scalar(build, build(ScatterND, [0], [[0]], dimensions(build, data, [axis])))
+    return build(Gather, data, positions(build, count), axis)
+
+
 @rule(Slice, group="tune")
 def hide_bound_of_sliced_axis(
     build: Build, node: Node, data: Tensor, starts: Tensor, ends: Tensor
@@ -129,9 +135,7 @@ def hide_bound_of_sliced_axis(
         return None
     for axis, (before, after) in enumerate(zip(data.shape, node.outputs[0].shape, strict=True)):
         if before != after and _may_be_bounded(data, before):
-            # A scatter has no bounds either, and unlike a Wall it is folded where they know the size.
-            count = as_scalar(build, build(ScatterND, [0], [[0]], dimensions(build, data, [axis])))
-            return build.like(node, build(Gather, data, positions(build, count), axis), *node.inputs[1:])
+            return build.like(node, with_unbounded_axis(build, data, axis), *node.inputs[1:])
     return None
 
 

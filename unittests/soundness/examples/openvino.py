@@ -10,6 +10,7 @@ from unittests.extensions.back.ir import test_false_dequantizations as beside_pr
 from unittests.extensions.back.ir import test_plugin_faults as faults
 from unittests.extensions.back.ir.test_false_merges import MERGES, noise_with
 from unittests.extensions.back.ir.test_integer_kernels import KERNELS
+from unittests.extensions.back.ir.test_size_bounds import BOUNDED
 from unittests.soundness.examples.making import (
     EXAMPLES,
     branches,
@@ -342,6 +343,9 @@ def _(b, scores, values, other):
 example("fence_moved_signed_codes")(partial(beside_products.signed_codes_before, "Transpose<perm=[0,1,3,2]>(d)"))
 
 example("fence_noise_from_number")(partial(noise_with, "Mul", -2.0))
+
+for name, (model, shapes) in BOUNDED.items():
+    example(name)(partial(tuple, (model, {"x": np.ones(shapes[0], np.float32)})))
 
 for name, cases in (MERGES | KERNELS).items():
     if name not in EXAMPLES:

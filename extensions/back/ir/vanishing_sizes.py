@@ -1,0 +1,120 @@
+"""Open sizes that are 0 on every input, such as that of `x[-1:][1:]`.
+
+`empty_tensors.py` works around the sizes that mo knows to be 0. OpenVINO's bounds prove that of some more. But it
+cannot prove what an example disproves, so each new size is tried on examples, and one that is 0 in all is hidden.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial, reduce
+from itertools import dropwhile
+
+from extensions.back.ir.fences import Wall
+from extensions.back.ir.image_sampling_layers import RoomyResize
+from extensions.back.ir.old_releases import with_unbounded_axis
+from extensions.back.ir.pad import GrowingPad
+from extensions.back.ir.size_examples import Examples
+from extensions.back.ir.tensor_layers import OrderedRange
+from extensions.back.stages import Lower, Tune
+from extensions.common.casts import cast
+from extensions.common.sizes import vector
+from extensions.common.tensors import sliced
+from extensions.ops.creation import Range
+from extensions.ops.movement import Broadcast, Slice, Tile
+from extensions.ops.resize import Resize
+from extensions.ops.shapes import Reshape, Shape
+from extensions.ops.split import VariadicSplit
+from mo.graph import dims
+from mo.graph.base import BaseGraph
+from mo.graph.dims import Dim
+from mo.graph.dtypes import is_integer
+from mo.graph.facts import Unknown
+from mo.graph.node import Node
+from mo.graph.port import Tensor
+from mo.middle.build import Build
+from mo.middle.inference import refresh
+from mo.ops.op import Op
+from mo.ops.pad import Pad
+from mo.passes import Pass, placed
+
+# The inputs from which each layer takes the sizes of its result. A Resize multiplies those of its data.
+_SIZING_PORTS: dict[type[Op] | None, tuple[int, ...]] = {
+    **dict.fromkeys((Slice, Pad, GrowingPad), (1, 2)),
+    **dict.fromkeys((Broadcast, Reshape, Tile), (1,)),
+    **dict.fromkeys((Range, OrderedRange), (0, 1)),
+    **dict.fromkeys((Resize, RoomyResize), ()),
+    VariadicSplit: (2,),
+}
+
+
+def _vanishing_sizes(node: Node, examples: Examples) -> list[Dim]:
+    if node.definition is Slice:
+        with suppress(Unknown):
+            examples.follow_slice(node)
+    return [size for y in node.outputs for size in y.facts.shape or () if examples.is_always_zero(size)]
+
+
+def _is_misjudged(node: Node) -> bool:
+    """Whether it is a backward Slice for which OpenVINO's bounds, found by trying the extremes, may be wrong.
+
+    Those take `x[3:-n:-1]` and `x[-2:-2:-1]` for always empty, and overflow for `x[::-2]`.
+    """
+    starts, ends, steps = map(node.input, (1, 2, 4))
+    if not (starts and ends and steps and steps.is_constant and _is_open(node.outputs[0])) or (steps.value > 0).all():
+        return False
+    if not (starts.is_constant and ends.is_constant):
+        return True
+    cuts = zip(starts.ints(), ends.ints(), steps.ints(), strict=True)
+    return any(step < 0 and (start <= end < 0 or (step < -1 and end < -dims.LONGEST)) for start, end, step in cuts)
+
+
+def _hidden(build: Build, sizes: Tensor, open_sizes: Tensor) -> Tensor:
+    """OpenVINO knows no bounds behind a Wall. The open sizes go along so that it cannot fold that."""
+    joined = build(Wall, vector(build, sizes, open_sizes))
+    return cast(build, build(Reshape, sliced(build, joined, 0, 0, int(sizes.size)), sizes.shape), sizes.dtype)
+
+
+def _unbound(build: Build, node: Node, data: Tensor, axes: Iterable[int]) -> None:
+    opened = [axis % data.rank for axis in axes if not isinstance(data.shape[axis], int)]
+    node.set_input(0, reduce(partial(with_unbounded_axis, build), opened, data))
+
+
+def _hide_sizes(build: Build, node: Node, open_sizes: Tensor) -> None:
+    for port in _SIZING_PORTS[node.definition]:
+        if (sizes := node.input(port)) and is_integer(sizes.dtype):
+            node.set_input(port, _hidden(build, sizes, open_sizes))
+    data, starts, axes = map(node.input, (0, 1, 3))
+    if node.definition is Slice and data and starts:
+        _unbound(build, node, data, axes.ints() if axes else range(int(starts.size)))
+    elif not _SIZING_PORTS[node.definition] and data:
+        _unbound(build, node, data, range(data.rank))
+
+
+def _is_open(x: Tensor) -> bool:
+    return not x.facts.container and x.facts.shape is not None and not dims.is_static(x.shape)
+
+
+@placed(after=[Lower], before=[Tune])
+class HideVanishingSizes(Pass):
+    """Keeps OpenVINO from fixing an open size at 0, beside which many layers lose the other open sizes."""
+
+    stage = "back"
+
+    def find_and_replace_pattern(self, graph: BaseGraph) -> None:
+        # Before the first open size, OpenVINO knows what mo knows.
+        nodes = list(dropwhile(lambda node: not any(map(_is_open, node.outputs)), graph.ordered()))
+        examples, sizing = Examples(), [node for node in nodes[1:] if node.definition in _SIZING_PORTS]
+        empty = {node: sizes for node in sizing if (sizes := _vanishing_sizes(node, examples))}
+        misjudged = [node for node in sizing if node.definition is Slice and _is_misjudged(node)]
+        if not misjudged and all(map(dims.is_static, empty.values())):
+            return
+        # What is hidden from OpenVINO is hidden from mo too, so the sizes that it knew to be 0 need it as well.
+        with Build(graph) as build:
+            open_sizes = build(Shape, next(filter(_is_open, nodes[0].outputs)))
+            for node in dict.fromkeys([*empty, *misjudged]):
+                build.origin, build.prefix = node.origin_or_self, f"{node.name}/"
+                with suppress(Unknown):
+                    _hide_sizes(build, node, open_sizes)
+        refresh(graph)

@@ -1,0 +1,99 @@
+"""Sizes for which OpenVINO works out wrong or harmful bounds, unless mo hides them."""
+
+import pytest
+
+from unittests.conversion import check_ir
+from unittests.extensions.back.ir.test_false_merges import LAST, case, normal
+
+NUMBERS = {"zero": 0, "one": 1, "two": 2, "three": 3, "less": -1, "less2": -2, "far": LAST, "back": -LAST}
+ROWS = "s = Shape(x)  n = Gather(s, zero)"
+
+
+def sized(body, shape="a,b", **numbers):
+    constants = {name: [number] for name, number in (NUMBERS | numbers).items() if name in body}
+    return case(f"float[{shape}] x", body, {"x": normal(1, 1)}, **constants)[0]
+
+
+def check(model, *shapes):
+    return check_ir(model, *({"x": normal(*shape)} for shape in shapes))
+
+
+@pytest.mark.parametrize(
+    "cuts",
+    [
+        "l = Slice(x, less, far)  t = Slice(l, one, far)",
+        "l = Slice(x, zero, one)  t = Slice(l, one, less2, zero, three)",
+        "l = Slice(x, less2, far)  e = Slice(l, zero, less2)  t = Concat<axis=0>(e, e)",
+        f"{ROWS}  m = Neg(n)  t = Slice(x, m, zero)",
+        "l = Slice(x, less2, far)  s = Shape(l)  n = Gather(s, zero)  k = Div(n, three)  t, i = TopK<axis=0>(l, k)",
+        f"{ROWS}  k = Sub(n, n)  t, i = TopK<axis=0>(x, k)",
+    ],
+)
+def test_a_size_that_is_always_zero_leaves_the_other_one(cuts):
+    check(sized(f"{cuts}  y = Unsqueeze(t, zero)"), (5, 4), (1, 2), (2, 3))
+
+
+def test_a_resize_may_always_leave_nothing():
+    body = "l = Slice(x, zero, one, two)  r = Resize(l, , scales)  y = Unsqueeze(r, zero)"
+    feed = {"x": normal(1, 1, 3, 4)}
+    check_ir(*case("float[1,1,a,b] x", body, feed, zero=[0], one=[1], two=[2], scales=[1, 1, 0.5, 1]))
+
+
+@pytest.mark.parametrize(
+    "cut", ["Slice(x, less2, less2, zero, less)", "Slice(x, back, back, zero, less2)", "Slice(x, three, m, zero, less)"]
+)
+def test_a_backward_slice_is_not_taken_for_empty(cut):
+    body = f"s = Shape(x)  n = Gather(s, one)  m = Neg(n)  t = {cut}  y = Unsqueeze(t, zero)"
+    check(sized(body), (1, 2), (5, 7), (5, 1))
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "step"), [(0, 2**30, 1), (-LAST, LAST, 2), (-1, -LAST - 1, -2), (1 - 2**31, 2**31 - 1, 2)]
+)
+def test_a_far_bound_does_not_overflow_when_parts_are_joined(start, end, step):
+    body = """t = Slice(x, start, end, one, step)  c = Concat<axis=1>(t, t)  u = Slice(c, less2, one, one)
+        y = Concat<axis=1>(u, c)"""
+    check(sized(body, start=start, end=end, step=step), (2, 1), (2, 3))
+
+
+def repeated(count):
+    return sized(f"""t = Slice(x, zero, three)  s = Shape(t)  n = Gather(s, zero)  k = {count}
+        repeats = Concat<axis=0>(one, k)  y = Tile(t, repeats)""")
+
+
+def filled(cut):
+    body = f"""t = {cut}  s = Shape(t)  n = ReduceProd(s)  to = Concat<axis=0>(one, n)
+        r = ConstantOfShape(to)  y = Concat<axis=1>(r, r)"""
+    return case("float[a,b] x", body, {"x": normal(2, 3)}, origin=[0, 0], corner=[2**16] * 2, one=[1])[0]
+
+
+MOVED = "s = Shape(x)  n = Gather(s, one)  to = Concat<axis=0>(n, less)  y = Reshape(x, to)"
+# A model for each rule, and the shapes to run it on.
+BOUNDED = {
+    "hide_bounds_from_arithmetic": (filled("Slice(x, origin, corner)"), [(2, 3)]),
+    "hide_bounds_of_shape": (repeated("Sub(n, one)"), [(5, 2), (2, 2), (1, 3)]),
+    "drop_sign_of_divisor": (repeated("Mod<fmod=1>(n, less2)"), [(5, 2), (2, 2), (1, 3)]),
+    "cut_to_none_after_ranking": (sized(f"{ROWS}  k = Div(n, three)  y, z = TopK<axis=0>(x, k)"), [(7, 2), (2, 2)]),
+    "fence_moved_size_beside_the_rest": (sized(MOVED, "1,b"), [(1, 3), (1, 0)]),
+}
+
+
+@pytest.mark.parametrize("rule", BOUNDED)
+def test_computed_sizes_are_the_source_s(rule):
+    model, shapes = BOUNDED[rule]
+    check(model, *shapes)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "l = Slice(x, less2, far)  y = Slice(l, one, far)",
+        "y = Slice(x, less, back, zero, less)",
+        "y = Slice(x, many, far)",
+        "s = Shape(x)  n = Gather(s, one)  m = Neg(n)  y = Slice(x, m, far)",
+        f"{ROWS}  k = Min(n, three)  y, z = TopK<axis=0>(x, k)",
+    ],
+)
+def test_ordinary_sizes_stay_in_sight(body):
+    layers = check(sized(body, many=4096), (5, 2))
+    assert (layers["Roll"], layers["Slice"]) == (0, body.count("Slice"))

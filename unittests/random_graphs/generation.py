@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 import onnx
-from onnx import helper
+from onnx import helper, numpy_helper
 
 from unittests.conversion import op_counts
 from unittests.random_graphs import (
     arithmetic,
+    computed_sizes,
     control,
     extremes,
     idioms,
@@ -28,7 +29,8 @@ from unittests.random_graphs.sizes import RUNS
 NEWEST_OPSET = 28  # That ONNX Runtime runs.
 STEPS = [*arithmetic.STEPS, *movement.STEPS * 2, *indices.STEPS * 2, *layers.STEPS * 2, *control.STEPS]
 STEPS += [*idioms.STEPS, *extremes.STEPS, *quantized.STEPS, *microsoft.STEPS, *language.STEPS]
-STEPS += [*merged_moves.STEPS, *merged_layers.STEPS, *networks.STEPS]
+STEPS += [*merged_moves.STEPS, *merged_layers.STEPS, *networks.STEPS, *computed_sizes.STEPS]
+_TAKE_FED_WEIGHTS = "MatMul", "Gemm", "Conv", "Add", "Sub", "Mul", "Div"
 
 
 class Case(NamedTuple):
@@ -60,6 +62,22 @@ def generate(random, favoured=(), large=False):
     return _finished(g, x)
 
 
+def _vary_what_is_constant(g):
+    """A runtime picks other kernels and rewrites for a constant operand than for one that is fed."""
+    fixed = [entry for entry in g.inputs if len({array.shape for array in entry[1]}) == 1]
+    if fixed and len(g.inputs) > 1 and g.chance(8):
+        info, arrays = g.among(fixed)
+        g.inputs = [entry for entry in g.inputs if entry[0] is not info]
+        g.initializers.append(numpy_helper.from_array(arrays[0], info.name))
+    others = {name for node in g.nodes if node.op_type not in _TAKE_FED_WEIGHTS for name in node.input}
+    operands = {name for node in g.nodes for name in node.input} - others
+    weights = [entry for entry in g.initializers if entry.name in operands and entry.data_type == entry.FLOAT]
+    if weights and g.chance(8):
+        g.initializers.remove(weight := g.among(weights))
+        info = helper.make_tensor_value_info(weight.name, weight.data_type, weight.dims)
+        g.inputs.append((info, [numpy_helper.to_array(weight).copy()] * RUNS))
+
+
 def _finished(g, last):
     read = {name for node in g.nodes for name in node.input}
     computed = {name for node in g.nodes if node.op_type != "Constant" for name in node.output}
@@ -68,6 +86,7 @@ def _finished(g, last):
     outputs = [(x.name in read and g.chance(40) and g.attempt(movement.unsqueeze, x)) or x for x in outputs] + g.finals
     if not outputs or g.chance(5):
         outputs.append(g.op("Identity", g.among([x for x in g.values if x.dtype != F16 or x.unit])))
+    _vary_what_is_constant(g)
     graph = helper.make_graph(g.nodes, "random", [info for info, _ in g.inputs], map(declared, outputs), g.initializers)
     imports = [helper.make_opsetid("", g.opset)]
     model = helper.make_model(graph, opset_imports=imports, ir_version=max(4, helper.find_min_ir_version_for(imports)))

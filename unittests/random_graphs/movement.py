@@ -124,7 +124,7 @@ def transpose(g, x):
     return transposed(g, x, g.random.sample(range(x.rank), x.rank))
 
 
-def _length(length, start, end, step):
+def sliced_length(length, start, end, step):
     start, end = (bound + length if bound < 0 else bound for bound in (start, end))
     if step > 0:
         return len(range(min(max(start, 0), length), min(max(end, 0), length), step))
@@ -132,7 +132,7 @@ def _length(length, start, end, step):
 
 
 def sliced(g, x, cuts):
-    shape = [each(_length, dim, *cuts[axis]) if axis in cuts else dim for axis, dim in enumerate(x.shape)]
+    shape = [each(sliced_length, dim, *cuts[axis]) if axis in cuts else dim for axis, dim in enumerate(x.shape)]
     starts, ends, steps = map(list, zip(*cuts.values(), strict=True))
     starts, ends = (bounds if is_static(*bounds) else sizes(g, bounds) for bounds in (starts, ends))
     axes = None if list(cuts) == list(range(len(cuts))) and g.chance(30) else [g.spelled(a, x.rank) for a in cuts]

@@ -5,7 +5,7 @@ result is not determined to the last bit. The element may be off by as much as t
 """
 
 import numpy as np
-from onnx import ModelProto, helper
+from onnx import ModelProto, TensorProto, helper
 
 from unittests.random_graphs.draft import F16, F64, declared
 from unittests.random_graphs.sizes import at
@@ -72,6 +72,10 @@ def graphs_in(graph):
                 yield from graphs_in(attribute.g)
 
 
+def _tests_for_zero(node):
+    return node.op_type == "Cast" and any(x.name == "to" and x.i == TensorProto.BOOL for x in node.attribute)
+
+
 def _loose_nodes(graph, values):
     """The first outputs of the nodes that a conversion may round differently, and the tensors that it may not."""
     nodes = [node for part in graphs_in(graph) for node in part.node]
@@ -85,7 +89,7 @@ def _loose_nodes(graph, values):
         is_pinned = free.isdisjoint(node.output) and not pinned.isdisjoint(node.output)
         if is_pinned or (node.op_type in _MAGNIFYING and free.isdisjoint(node.input)):
             pinned.update(node.input)
-        if node.op_type == "Equal" and not free.isdisjoint(node.input):
+        if (node.op_type == "Equal" or _tests_for_zero(node)) and not free.isdisjoint(node.input):
             loose.add(node.output[0])
         if node.op_type in _OUTPUT_SCALES or not (is_pinned or rounded.isdisjoint(node.output)):
             loose.add(node.output[0])
@@ -111,6 +115,8 @@ class Noisy:
             return [node]
         if node.op_type == "Equal":
             return self._nearly_equal(*node.input, node.output[0])
+        if _tests_for_zero(node):
+            return self._nearly_zero(node.input[0], node.output[0])
         before, after = [], []
         for idx in _QUANTIZED_INPUTS.get(node.op_type, [_OUTPUT_SCALES.get(node.op_type, 0)]):
             read = self._values.get(node.input[idx])
@@ -143,6 +149,12 @@ class Noisy:
         scaled = self._disturbed("Mul", self._values[a], a, name("scaled"))
         moved = self._disturbed("Add", self._values[a], name("scaled"), name("moved"))
         return [scaled, moved, *(helper.make_node(op, inputs, [output]) for op, inputs, output in steps)]
+
+    def _nearly_zero(self, x, result):
+        """The same for a Cast to bool: a sum that cancels is 0 in one order, and a last digit in another."""
+        zero, is_zero = f"{result}/zero", f"{result}/is_zero"
+        tests = self._nearly_equal(x, zero, is_zero)
+        return [helper.make_node("Sub", [x, x], [zero]), *tests, helper.make_node("Not", [is_zero], [result])]
 
     def _disturbed(self, op, like, source, result):
         noise = like._replace(name=f"{result}/noise")

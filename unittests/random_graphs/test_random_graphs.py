@@ -106,6 +106,15 @@ def test_only_an_equality_that_hangs_on_a_last_digit_is_excused(taken, is_right)
         checker.compare(lambda feed: {"y": np.ones(64, bool)}, "here")
 
 
+@pytest.mark.parametrize(("rest", "is_right"), [(2e-8, True), (1e-4, False)])
+def test_only_a_zero_that_hangs_on_a_last_digit_is_excused(rest, is_right):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 17]> g (float[1] x) => (bool[1] y)
+        { t = Tanh(x)  y = Cast<to=9>(t) }""")
+    checker = Checker(Case(model, [{"x": np.array([rest], F32)}], 17, {name: Value(name, F32, (1,)) for name in "xt"}))
+    with nullcontext() if is_right else pytest.raises(AssertionError, match="is off by"):
+        checker.compare(lambda feed: {"y": np.zeros(1, bool)}, "here")
+
+
 def test_a_false_equality_of_dimensions_is_noticed():
     n, symbols, dtype = dims.symbol("n"), {}, np.dtype(float)
     assert holds(Facts(dtype, (n, 2 * n + 1)), np.zeros((2, 5)), symbols)

@@ -119,6 +119,7 @@ class Draft:
         self.denominator = self.pick(4, 4, 4, 10, 255, 2**20)  # Of the elements of float32 inputs and weights.
         self.careless_names = self.chance(25)
         self.takes_later_parts = self.chance(8)  # A runtime's rewrite may mistake a node's second result for its first.
+        self.bounds_inputs = self.chance(8)  # Behind a Slice, a runtime knows a greatest value of each open size.
         self.nodes, self.values, self.inputs, self.initializers, self.weights = [], [], [], [], []
         self.finals, self.grids, self.known = [], [], {}
         self.depth, self._count, self._dim_names = 0, 0, {}
@@ -172,7 +173,13 @@ class Draft:
         if self.takes_later_parts and shape and is_static(shape[0]) and shape[0] and not specials and not self.depth:
             whole = self._input((2 * shape[0], *shape[1:]), dtype, specials)
             return self.op("Split", whole, axis=0, split=[shape[0]] * 2, shapes=[shape] * 2)[1]
-        return self._input(shape, dtype, specials)
+        x = self._input(shape, dtype, specials)
+        axes = [axis for axis, dim in enumerate(shape) if not is_static(dim)]
+        if self.bounds_inputs and axes and not specials and not self.depth:
+            self.values.remove(x)
+            ends = [most(shape[axis]) + self.pick(0, 1, 60, 2**16) for axis in axes]
+            return self.op("Slice", x, starts=[0] * len(axes), ends=ends, axes=axes)
+        return x
 
     def _input(self, shape, dtype, specials):
         need(most(math.prod(shape)) <= self.max_elements)

@@ -62,18 +62,13 @@ class Examples:
     def follow_slice(self, node: Node) -> None:
         """Inference gives up on a bound of unknown sign, which an example has not."""
         data, starts, ends, axes, steps = map(node.input, range(5))
-        assert data is not None
-        for axis, size in enumerate(node.outputs[0].shape):
-            if not isinstance(size, dims.Sym) or not size.atom or size.atom.kind != "open" or size.atom.formula:
-                continue
-            if size == data.shape[axis] or size.atom in self._atoms:
-                continue
-            self._atoms[size.atom] = whole = self.of(data.shape[axis])
-            assert starts and ends
-            entry = dims.normalize_axes(axes.ints(), data.rank).index(axis) if axes else axis
-            first, last = (self.of(x.elements()[entry]) for x in (starts, ends))
-            step = steps.ints()[entry] if steps else 1
-            self._atoms[size.atom] = np.vectorize(_length, [float])(whole, first, last, step)
+        assert data and starts and ends
+        for entry, axis in enumerate(axes.ints() if axes else range(int(starts.size))):
+            size = node.outputs[0].shape[axis]
+            atom = size.atom if isinstance(size, dims.Sym) and size != data.shape[axis] else None
+            if atom and atom.kind == "open" and not atom.formula and atom not in self._atoms:
+                sizes = map(self.of, (data.shape[axis], starts.elements()[entry], ends.elements()[entry]))
+                self._atoms[atom] = np.vectorize(_length, [float])(*sizes, steps.ints()[entry] if steps else 1)
 
 
 def _length(size: float, start: float, end: float, step: int) -> int:

@@ -286,6 +286,14 @@ def fence_single_bias_from_product(build: Build, node: Node, y: Tensor) -> list[
     return behind_fence(build, node, y) if any(x and is_from_constants(x) for x in matrices) else None
 
 
+@rule(Gather, group="tune")
+def fence_part_from_compressed_table(build: Build, node: Node, data: Tensor, indices: Tensor) -> list[Tensor] | None:
+    """2024.6 fails to fuse the decompression if the indices are one of several results of a layer."""
+    if len(indices.node.outputs) == 1 or data.is_constant or not is_from_constants(data):
+        return None
+    return behind_fence(build, node, indices)
+
+
 @placed(after=[Tune])
 class HideEmptyConstants(Pass):
     """OpenVINO 2024.6 crashes on an output that is an empty int64 constant. It does not fold random numbers."""

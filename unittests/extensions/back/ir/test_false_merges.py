@@ -401,6 +401,16 @@ MERGES = {
             less=-2,
         )
     ],
+    "fence_part_from_compressed_table": [
+        case(
+            "int32[8] x",
+            "a, b = Split<num_outputs=2>(x)  t = DequantizeLinear<axis=0>(codes, scales, zeros)  y = Gather(t, b)",
+            {"x": np.arange(8, dtype=np.int32)},
+            codes=(normal(8, 600) * 20 + 100).astype(np.uint8),
+            scales=np.linspace(0.1, 0.8, 8),
+            zeros=np.arange(8, dtype=np.uint8),
+        )
+    ],
     "hide_bound_of_sliced_axis": [
         case(
             "float[n] x, int64[1] start",

@@ -2,16 +2,17 @@
 
 `empty_tensors.py` works around the sizes that mo knows to be 0. OpenVINO's bounds prove that of some more. But it
 cannot prove what an example disproves, so each new size is tried on examples, and one that is 0 in all is hidden.
+So is one that mo has no formula for.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial, reduce
 from itertools import dropwhile
 
-from extensions.back.ir.fences import Wall
+from extensions.back.ir.fences import Wall, only_reshapes, upstream
 from extensions.back.ir.image_sampling_layers import RoomyResize
 from extensions.back.ir.old_releases import with_unbounded_axis
 from extensions.back.ir.pad import GrowingPad
@@ -22,7 +23,8 @@ from extensions.common.casts import cast
 from extensions.common.sizes import vector
 from extensions.common.tensors import sliced
 from extensions.ops.creation import Range
-from extensions.ops.movement import Broadcast, Slice, Tile
+from extensions.ops.elementwise import COMPARISONS, Clip, Min, Mod, Sign
+from extensions.ops.movement import Broadcast, Concat, Slice, Tile
 from extensions.ops.resize import Resize
 from extensions.ops.shapes import Reshape, Shape
 from extensions.ops.split import VariadicSplit
@@ -47,6 +49,7 @@ _SIZING_PORTS: dict[type[Op] | None, tuple[int, ...]] = {
     **dict.fromkeys((Resize, RoomyResize), ()),
     VariadicSplit: (2,),
 }
+_CAPPING = *COMPARISONS, Clip, Min, Mod, Sign  # Only these give a greatest value to a number that has none.
 
 
 def _vanishing_sizes(node: Node, examples: Examples) -> list[Dim]:
@@ -68,6 +71,22 @@ def _is_misjudged(node: Node) -> bool:
         return True
     cuts = zip(starts.ints(), ends.ints(), steps.ints(), strict=True)
     return any(step < 0 and (start <= end < 0 or (step < -1 and end < -dims.LONGEST)) for start, end, step in cuts)
+
+
+def _unfollowed_sizes(node: Node) -> Iterator[Tensor]:
+    """The single numbers for its result's size that come from other sizes in a way that mo does not follow."""
+    for operand in filter(None, map(node.input, _SIZING_PORTS[node.definition])):
+        for x in upstream(operand, lambda step: only_reshapes(step) or step.definition is Concat):
+            if x.facts.shape not in ((), (1,)) or x.is_constant or only_reshapes(x.node) or not is_integer(x.dtype):
+                continue
+            if any(atom.kind == "element" for atom in dims.atoms_in(x.elements())) and _is_capped_size(x):
+                yield x
+
+
+def _is_capped_size(x: Tensor) -> bool:
+    sources = [y.node for y in upstream(x, lambda step: step.definition is not Shape)]
+    ops = {node.definition for node in sources}
+    return Shape in ops and not ops.isdisjoint(_CAPPING) and all(node.op != "Parameter" for node in sources)
 
 
 def _hidden(build: Build, sizes: Tensor, open_sizes: Tensor) -> Tensor:
@@ -108,11 +127,19 @@ class HideVanishingSizes(Pass):
         examples, sizing = Examples(), [node for node in nodes[1:] if node.definition in _SIZING_PORTS]
         empty = {node: sizes for node in sizing if (sizes := _vanishing_sizes(node, examples))}
         misjudged = [node for node in sizing if node.definition is Slice and _is_misjudged(node)]
+        unfollowed = dict.fromkeys(x for node in sizing for x in _unfollowed_sizes(node))
+        # What is hidden from OpenVINO is hidden from mo too, so then the sizes that it knew to be 0 need it as well.
         if not misjudged and all(map(dims.is_static, empty.values())):
+            empty = {}
+        if not (empty or misjudged or unfollowed):
             return
-        # What is hidden from OpenVINO is hidden from mo too, so the sizes that it knew to be 0 need it as well.
         with Build(graph) as build:
             open_sizes = build(Shape, next(filter(_is_open, nodes[0].outputs)))
+            for x in unfollowed:
+                build.origin, build.prefix, readers = x.node.origin_or_self, f"{x.node.name}/", list(x.consumers)
+                hidden = _hidden(build, x, open_sizes)
+                for reader, port in (edge for edge in readers if edge[0].outputs):
+                    reader.set_input(port, hidden)
             for node in dict.fromkeys([*empty, *misjudged]):
                 build.origin, build.prefix = node.origin_or_self, f"{node.name}/"
                 with suppress(Unknown):

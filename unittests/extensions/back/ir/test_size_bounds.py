@@ -26,6 +26,8 @@ def check(model, *shapes):
         "l = Slice(x, less2, far)  e = Slice(l, zero, less2)  t = Concat<axis=0>(e, e)",
         f"{ROWS}  m = Neg(n)  t = Slice(x, m, zero)",
         "l = Slice(x, less2, far)  s = Shape(l)  n = Gather(s, zero)  k = Div(n, three)  t, i = TopK<axis=0>(l, k)",
+        f"""{ROWS}  e = Equal(n, zero)  c = Cast<to=7>(e)  f = Equal(c, three)  k = Cast<to=7>(f)
+        m = Gather(s, one)  to = Concat<axis=0>(m, k)  t = ConstantOfShape(to)""",
         f"{ROWS}  k = Sub(n, n)  t, i = TopK<axis=0>(x, k)",
     ],
 )

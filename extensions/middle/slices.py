@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from extensions.common.casts import cast
 from extensions.common.queries import has_one_consumer
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Concat, Slice, slice_bounds
+from extensions.ops.reduce import TopK
 from extensions.ops.split import SPLITS, VariadicSplit
 from mo.graph import dims
 from mo.graph.dims import Dim
-from mo.graph.dtypes import Array
+from mo.graph.dtypes import INT64, Array
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -249,3 +251,12 @@ def siblings_to_split(build: Build, node: Node, data: Tensor) -> Tensor | None:
     if len(seams) < 3 or seams[-1] != data.shape[axis] or start not in seams:
         return None
     return build.all(VariadicSplit, data, axis, np.diff(seams))[seams.index(start)]
+
+
+@rule(TopK, group="clean")
+def slice_for_none_of_the_top(build: Build, data: Tensor, k: Tensor, axis: int) -> list[Tensor] | None:
+    """ONNX takes a k of 0 only where it is computed, so one that has been folded must go."""
+    if k.item() != 0:
+        return None
+    nothing = build(Slice, data, [0], [0], [axis % data.rank])
+    return [nothing, cast(build, nothing, INT64)]

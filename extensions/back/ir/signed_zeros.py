@@ -10,7 +10,7 @@ import numpy as np
 from extensions.back.ir.fences import downstream
 from extensions.common.flow import moved_ports
 from extensions.ops.activations import Elu, Gelu, ReLU
-from extensions.ops.elementwise import Add, Clip, Div, Equal, Less, Mod, Mul, Neg, Reciprocal, Select, Sub
+from extensions.ops.elementwise import Add, And, Clip, Div, Equal, Less, Mod, Mul, Neg, Reciprocal, Select, Sub
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -31,6 +31,8 @@ def _maps_zero_to_zero(node: Node) -> bool:
 
 
 def _keeps_zeros(node: Node) -> bool:
+    if node.definition in (Add, Sub):  # The sum of -0 and -0 is -0.
+        return not any(x and x.is_constant and x.value.all() for x in node.inputs)
     return node.definition in (Neg, Mul, Div) or moved_ports(node) is not None or _maps_zero_to_zero(node)
 
 
@@ -59,13 +61,17 @@ def _scale(build: Build, node: Node) -> Tensor | None:
 
 
 def _add_zero(build: Build, node: Node) -> Tensor | None:
-    """OpenVINO drops `x + 0` and takes `0 - x` for `-x`, though both turn -0 into 0."""
-    if not (found := _data_and_number(node)) or repr(found[1]) != "0.0" or not is_divided_by(node.outputs[0]):
+    """OpenVINO drops `x + 0`, takes `0 - x` for `-x`, and makes 0 of `-0 - 0`."""
+    a, b = filter(None, node.inputs)
+    if node.definition is Add and not (a.is_constant or b.is_constant):
         return None
-    if node.definition is Sub and found[0] is node.inputs[0]:
+    if a.dtype.kind != "f" or not _keeps_zeros(node) or not is_divided_by(node.outputs[0]):
         return None
-    (total,) = build.like(node, *node.inputs)
-    return build(Select, build(Equal, total, 0), 0, total)
+    (total,) = build.like(node, a, b)
+    inverse = build(Reciprocal, b)
+    has_neutral_sign = build(Less, inverse, 0) if node.definition is Add else build(Less, 0, inverse)
+    changes_nothing = build(And, build(Equal, b, 0), has_neutral_sign)
+    return build(Select, changes_nothing, a, build(Select, build(Equal, total, 0), 0, total))
 
 
 def _with_sign_of_input(build: Build, node: Node) -> Tensor | None:

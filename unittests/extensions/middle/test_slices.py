@@ -87,3 +87,8 @@ def test_old_opsets_can_still_write_the_result(opset):
         return b.Slice(y, starts=[0], ends=[1], axes=[1]), b.Slice(y, starts=[1], ends=[3], axes=[1])
 
     check_counts(function, {"Slice": 1, "Split": 1}, ["n", 4, 4], opset=opset, dtype=np.float32)
+
+
+@pytest.mark.parametrize(("taken", "wanted"), [(4, {"Slice": 1, "Cast": 1}), (3, {"TopK": 1})])
+def test_a_top_k_of_none_is_a_slice(taken, wanted):
+    check_counts(lambda b, x: b.TopK(x, b.Sub(size(b, x, 1), taken), outputs=2), wanted, ["n", 4])

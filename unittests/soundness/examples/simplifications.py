@@ -30,6 +30,7 @@ EXAMPLES |= {
     ),
     "drop_infinite_clip": simple(lambda b, x: b.Clip(x, -np.inf, np.inf), [2, 3]),
     "rejoin_split": simple(lambda b, x: b.Concat(*b.Split(x, [1, 2], axis=1), axis=1), [3, 3]),
+    "slice_for_none_of_the_top": simple(lambda b, x: b.TopK(x, b.Sub([1], [1]), outputs=2), ["n", 3]),
     "slice_of_concat": simple(lambda b, x, y: b.Slice(b.Concat(x, y, axis=1), [2], [4], [1]), [4, 2], [4, 2]),
     "fuse_pad_into_pool": simple(lambda b, x: b.AveragePool(b.Pad(x, [0, 0, 1, 0, 0, 1]), kernel_shape=[2]), [1, 2, 4]),
     "fold_channel_order_into_conv": simple(

@@ -86,6 +86,12 @@ def test_a_clip_without_a_bound_is_finite(bounds):
     assert_close(mo.evaluate(convert(model), feed), run_onnxruntime(model, feed))
 
 
+@pytest.mark.parametrize(("op", "zero"), [("Sub", 0.0), ("Add", -0.0)])
+def test_a_negative_zero_passes_a_sum_with_a_zero(op, zero):
+    model = of_floats(f"n = Neg(x)  s = {op}(n, z)  y = Reciprocal(s)", "float[?]", "float[n] x, float[n] z")
+    check_ir(model, {"x": floats(0, 2), "z": floats(zero, 1)})
+
+
 def test_a_nan_is_followed_through_products_and_bodies():
     branches = "then_branch = a () => (float[n] p) { p = Relu(x) }, else_branch = b () => (float[n] q) { q = Neg(x) }"
     model = of_floats(f"u = If(c) <{branches}>  m = MatMul(u, u)  y = IsNaN(m)", "bool", "float[n] x, bool c")

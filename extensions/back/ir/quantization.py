@@ -52,8 +52,8 @@ def _reaches_integer_product(x: Tensor) -> bool:
 
 
 def _ties(step: Tensor | None, other: Tensor | None) -> bool:
-    """Whether values on the first grid often lie midway between those of the other, in a way that digits decide."""
-    if step is None or other is None or not (step.is_constant and step.size == 1) or has_exact_ties(step.value).all():
+    """Whether values on the first grid often lie midway between those of the other."""
+    if step is None or other is None or not (step.is_constant and step.size == 1):
         return False
     if not other.is_constant:
         return True
@@ -89,7 +89,7 @@ def _shows_last_digit(node: Node, port: int, x: Tensor, scale: Tensor) -> bool:
     if has_pole_at(node, port) or op in (LpNormalization, ReduceL1, ReduceL2):  # A norm may be a divisor.
         return not has_exact_ties(scale.value).all()
     if origin.definition is QuantizeLinear:
-        is_tied = op is QuantizeLinear and _ties(scale, node.input(1))
+        is_tied = op is QuantizeLinear and not has_exact_ties(scale.value).all() and _ties(scale, node.input(1))
         return is_tied or not (_reaches_integer_product(node.outputs[0]) and follows_blend(x))
     return op is DynamicQuantizeLinear or bool(op.jumps_at) or (op.elementwise and node.outputs[0].dtype.kind != "f")
 

@@ -301,6 +301,15 @@ def test_a_second_quantizer_keeps_its_ties_behind_a_change_of_sign(between):
     check_ir(*case("float[1,3,80,1] x", body, feed, half=0.05, step=0.1, zero=np.uint8(131), k=codes((3, 3, 1, 1))))
 
 
+def test_a_second_quantizer_keeps_its_ties_behind_an_exact_grid():
+    body = """w = DequantizeLinear(k, exact)  c = Conv(x, w)  q = QuantizeLinear(c, exact, zero)
+        a = DequantizeLinear(q, exact, zero)  r = QuantizeLinear(a, odd, zero)  d = DequantizeLinear(r, odd, zero)
+        y = Conv(d, w)"""
+    feed = {"x": np.float32(np.arange(100)).reshape(1, 1, 100, 1)}  # 47 / 32 / 0.0235 lies just above 62.5.
+    weights = {"k": np.ones((1, 1, 1, 1), np.int8), "zero": np.uint8(0)}
+    check_ir(*case("float[n,1,?,1] x", body, feed, exact=1 / 32, odd=0.0235, **weights))
+
+
 def test_scales_stay_apart_across_a_move():
     body = """r = Round(x)  s = Mul(r, twentieth)  t = Slice(s, last, first, axis, last)  m = Mul(t, seven)
         e = Div(m, seven)  y = Equal(e, t)"""

@@ -24,6 +24,15 @@ from mo.middle.build import Build
 from mo.middle.rules import constant, rule
 
 
+class SizeWall(Wall):
+    """A Wall through which mo still follows sizes, as the layers behind it were chosen for their ranges."""
+
+    symbolic = True
+
+
+layer(SizeWall, "opset7", "Roll", inputs=["x", lambda: [0], lambda: [0]])
+
+
 class PlainShape(Shape):
     """A Shape that `hide_bounds_of_shape` has dealt with."""
 
@@ -46,12 +55,14 @@ def _bound_overflows(x: Tensor) -> bool:
 
 def _is_hidden(x: Tensor) -> bool:
     return (
-        x.facts.symbolic is None or x.is_constant or any(y.node.definition is Wall for y in upstream(x, only_reshapes))
+        x.facts.symbolic is None
+        or x.is_constant
+        or any(y.node.definition is SizeWall for y in upstream(x, only_reshapes))
     )
 
 
 def _unbounded(build: Build, x: Tensor) -> Tensor:
-    return build(Wall, x) if x.rank else build(Reshape, build(Wall, build(Reshape, x, [1])), [])
+    return build(SizeWall, x) if x.rank else build(Reshape, build(SizeWall, build(Reshape, x, [1])), [])
 
 
 @rule(Add, Sub, Mul, ReduceProd, ReduceSum, group="tune")
@@ -68,7 +79,7 @@ def hide_bounds_of_shape(build: Build, node: Node, data: Tensor) -> Tensor | Non
     if node.outputs[0].size != data.rank or not (bounded := list(filter(_is_cut_off, data.shape))):
         return None
     shape = build(PlainShape, data)
-    hidden = build(Wall, shape)
+    hidden = build(SizeWall, shape)
     picks = (build(Gather, hidden if size in bounded else shape, [axis], 0) for axis, size in enumerate(data.shape))
     return cast(build, vector(build, *picks), node.outputs[0].dtype)
 

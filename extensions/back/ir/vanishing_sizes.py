@@ -25,6 +25,7 @@ from extensions.common.tensors import sliced
 from extensions.ops.creation import Range
 from extensions.ops.elementwise import COMPARISONS, Clip, Min, Mod, Sign
 from extensions.ops.movement import Broadcast, Concat, Slice, Tile
+from extensions.ops.reduce import TopK
 from extensions.ops.resize import Resize
 from extensions.ops.shapes import Reshape, Shape
 from extensions.ops.split import VariadicSplit
@@ -44,7 +45,7 @@ from mo.passes import Pass, placed
 # The inputs from which each layer takes the sizes of its result. A Resize multiplies those of its data.
 _SIZING_PORTS: dict[type[Op] | None, tuple[int, ...]] = {
     **dict.fromkeys((Slice, Pad, GrowingPad), (1, 2)),
-    **dict.fromkeys((Broadcast, Reshape, Tile), (1,)),
+    **dict.fromkeys((Broadcast, Reshape, Tile, TopK), (1,)),
     **dict.fromkeys((Range, OrderedRange), (0, 1)),
     **dict.fromkeys((Resize, RoomyResize), ()),
     VariadicSplit: (2,),

@@ -302,12 +302,13 @@ def test_a_second_quantizer_keeps_its_ties_behind_a_change_of_sign(between):
 
 
 def test_a_second_quantizer_keeps_its_ties_behind_an_exact_grid():
+    """47 / 32 / 0.0235 lies just above 62.5, and the product with the reciprocal on it."""
     body = """w = DequantizeLinear(k, exact)  c = Conv(x, w)  q = QuantizeLinear(c, exact, zero)
         a = DequantizeLinear(q, exact, zero)  r = QuantizeLinear(a, odd, zero)  d = DequantizeLinear(r, odd, zero)
         y = Conv(d, w)"""
-    feed = {"x": np.float32(np.arange(100)).reshape(1, 1, 100, 1)}  # 47 / 32 / 0.0235 lies just above 62.5.
-    weights = {"k": np.ones((1, 1, 1, 1), np.int8), "zero": np.uint8(0)}
-    check_ir(*case("float[n,1,?,1] x", body, feed, exact=1 / 32, odd=0.0235, **weights))
+    feed = {"x": np.float32(np.arange(200) // 2).reshape(1, 100, 1, 2).transpose(0, 3, 1, 2) / 2}
+    weights = {"k": np.ones((2, 2, 1, 1), np.int8), "zero": np.uint8(0)}
+    check_ir(*case("float[n,2,?,1] x", body, feed, exact=1 / 32, odd=0.0235, **weights))
 
 
 def test_scales_stay_apart_across_a_move():

@@ -86,6 +86,12 @@ def test_computed_sizes_are_the_source_s(rule):
     check(model, *shapes)
 
 
+def test_a_hidden_size_is_still_known_to_be_small():
+    body = """t = Slice(x, zero, three)  s = Shape(t)  n = Gather(s, zero)  c = Concat<axis=0>(n, one)  m = ReduceSum(c)
+        d = Concat<axis=0>(m, two)  k = ReduceSum(d)  repeats = Concat<axis=0>(one, k)  y = Tile(t, repeats)"""
+    check(sized(body), (5, 2), (1, 3))
+
+
 @pytest.mark.parametrize(
     "body",
     [

@@ -21,6 +21,7 @@ from mo.graph.names import node_named
 from mo.graph.node import Node
 from mo.graph.notes import Classic, GraphNotes, NodeNotes
 from mo.graph.old_ops import note_if_never_made
+from mo.graph.order import topological_order
 from mo.graph.port import Tensor
 from mo.graph.views import DataNode
 from mo.utils.error import Fault
@@ -317,7 +318,7 @@ class BaseGraph:
     def ordered(self) -> list[Node]:
         """Every node, each after its producers and otherwise in the order of creation. Do not change the list."""
         if self._order[0] != self.version:
-            self._order = self.version, _topological_order(self.handles.values())
+            self._order = self.version, topological_order(self.handles.values())
         return self._order[1]
 
     def with_bodies(self) -> Iterator[Self]:
@@ -376,33 +377,3 @@ def _equal(value: Any, wanted: Any) -> bool:
     if isinstance(value, np.ndarray) or isinstance(wanted, np.ndarray):
         return np.array_equal(value, wanted)
     return bool(value == wanted)
-
-
-def _topological_order(nodes: Iterable[Node]) -> list[Node]:
-    done: dict[Node, None] = {}
-    for start in nodes:
-        if start in done:
-            continue
-        for source in start.inputs:
-            if source is not None and source.node not in done:
-                _add_with_producers(start, done)
-                break
-        else:
-            done[start] = None
-    return list(done)
-
-
-def _add_with_producers(start: Node, done: dict[Node, None]) -> None:
-    path, on_path = [(start, iter(start.inputs))], {start}
-    while path:
-        node, sources = path[-1]
-        for source in sources:
-            if source is not None and source.node not in done:
-                if source.node in on_path:
-                    raise Fault(f"the graph has a cycle through {source.node.describe()} and {node.describe()}")
-                path.append((source.node, iter(source.node.inputs)))
-                on_path.add(source.node)
-                break
-        else:
-            path.pop()
-            done[node] = None

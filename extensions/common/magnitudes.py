@@ -22,6 +22,9 @@ from mo.graph.dtypes import is_float
 from mo.graph.facts import Unknown
 from mo.graph.port import Tensor
 
+# A larger shift takes digits from what it is added to, so moving it would change the result.
+MAX_MOVED_SHIFT = 256
+EPSILON_RATIO = 2.0**-8  # A shift that is this much smaller than an earlier one would lose its digits to it.
 _REACH = 32  # How many producers in a row are looked at.
 _LARGEST_STANDARD_SCORE = 2.0**24  # The root of more elements than a memory holds.
 _SATURATING = activations.Sigmoid, activations.HardSigmoid, ops.Tanh, ops.Erf

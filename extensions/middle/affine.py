@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from extensions.common.magnitudes import EPSILON_RATIO, MAX_MOVED_SHIFT
 from extensions.common.queries import has_one_consumer
 from extensions.common.sensitivity import tolerate_rounding
 from extensions.ops.batch_normalization import BatchNormalization
@@ -24,9 +25,6 @@ from mo.ops.pattern import OpPattern
 
 AFFINE_OPS = Add, Sub, Mul, Div, BatchNormalization
 _LONGEST_CHAIN = 8
-# A larger shift takes digits from what it is added to, so moving it would change the result.
-_MAX_MOVED_SHIFT = 256
-_EPSILON_RATIO = 2.0**-8
 # Runtimes fuse a spelled-out Gelu only while it has its last factor, so that does not count as a scale.
 _GELU = Mul.of(Mul.of("x", Add.of(either(Erf.of(), Tanh.of()), 1)), 0.5)
 
@@ -62,13 +60,14 @@ class Affine(NamedTuple):
     @property
     def is_movable(self) -> bool:
         """Whether what follows it can be done before the shift, at the cost of rounding alone."""
-        return self.x.dtype != FLOAT16 and bool((np.abs(self.shift) <= _MAX_MOVED_SHIFT).all())
+        return self.x.dtype != FLOAT16 and bool((np.abs(self.shift) <= MAX_MOVED_SHIFT).all())
 
     def after(self, inner: Affine) -> Affine:
         """Raises `Unknown` if this shift is an epsilon, which the earlier one would swallow."""
         moved = inner.shift * self.scale
-        swallowed = (self.shift != 0) & (np.abs(self.shift) < np.abs(moved) * _EPSILON_RATIO)
-        if swallowed.any() if self.shift.size == 1 else swallowed.all():
+        swallowed = (self.shift != 0) & (np.abs(self.shift) < np.abs(moved) * EPSILON_RATIO)
+        is_lost = swallowed & (np.abs(moved) > MAX_MOVED_SHIFT)
+        if is_lost.any() or (swallowed.any() and (swallowed | (self.shift == 0)).all()):
             raise Unknown
         return Affine(inner.x, inner.scale * self.scale, moved + self.shift)
 

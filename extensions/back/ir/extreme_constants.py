@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from extensions.back.ir.fences import Fence, behind_fence, is_affine, upstream
+from extensions.back.ir.fences import Fence, behind_fence, is_affine, is_from_constants, lets_elementwise_pass, upstream
+from extensions.back.ir.fused_scales import is_exact_so_far
 from extensions.common.casts import cast
-from extensions.common.magnitudes import largest_magnitude
+from extensions.common.magnitudes import EPSILON_RATIO, MAX_MOVED_SHIFT, largest_magnitude
 from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv, ConvTranspose
 from extensions.ops.elementwise import Add, Div, Mul, Sub
@@ -54,6 +55,32 @@ def fence_factor_from_overflow(build: Build, node: Node, x: Tensor) -> list[Tens
 def fence_factor_from_weights(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
     """It merges a scale into the filters behind it, though not into a matrix."""
     return behind_fence(build, node, x) if x.dtype.kind == "f" and is_affine(x.node) and _leaves_type(node) else None
+
+
+def _earlier_shift(x: Tensor) -> float:
+    """How large the shifts before it are, once the scales behind them have been applied."""
+    scale, shift = 1.0, 0.0
+    for step in (y.node for y in upstream(x, lambda node: is_affine(node) or lets_elementwise_pass(node))):
+        for operand in (y for y in step.inputs if is_affine(step) and y and y.is_constant and y.size):
+            if step.definition in (Add, Sub):
+                shift += scale * largest_magnitude(operand)
+            elif step.definition is Mul:
+                scale *= largest_magnitude(operand)
+            else:
+                scale /= float(abs(operand.value).min()) or 1
+    return shift
+
+
+@rule(Add, Sub, Mul, Div, group="tune")
+def fence_large_shift(build: Build, node: Node, a: Tensor, b: Tensor) -> list[Tensor] | None:
+    """It moves a shift behind a scale and adds it to the next, so that `(1 - mask) * -1e9 + bias` loses the bias."""
+    x, operand = (b, a) if is_from_constants(a) else (a, b)
+    if x.dtype.kind != "f" or not is_affine(node):
+        return None
+    if not (shift := _earlier_shift(x)) or not is_exact_so_far(x, is_affine):
+        return None
+    own = largest_magnitude(operand) if operand.is_constant and node.definition in (Add, Sub) else 0
+    return behind_fence(build, node, x) if shift > MAX_MOVED_SHIFT or 0 < own < shift * EPSILON_RATIO else None
 
 
 @rule(Div.of("x", weights("divisor")), group="tune")

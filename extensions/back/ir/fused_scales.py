@@ -138,7 +138,7 @@ def fence_scale_from_integer_sums(build: Build, node: Node, sums: Tensor) -> lis
     return None if sums.node.definition is Fence else behind_fence(build, node, sums)
 
 
-def _is_exact_so_far(x: Tensor, passes: Callable[[Node], bool]) -> bool:
+def is_exact_so_far(x: Tensor, passes: Callable[[Node], bool]) -> bool:
     """Weighted sums and codes promise no last digit."""
     origins = (y.node.definition for y in upstream(x, passes))
     return not any(op is not None and (op.blends or op is CastCodes) for op in origins)
@@ -152,7 +152,7 @@ def _is_moved_delicate_scale(node: Node, x: Tensor) -> bool:
     """In a quantized model OpenVINO brings scales together across the moves between them."""
     if not any(is_affine(y.node) and y.dtype == x.dtype for y in upstream(x, _is_move)):
         return False
-    return _is_exact_so_far(x, lambda step: is_affine(step) or _is_move(step)) and is_delicate(node.outputs[0])
+    return is_exact_so_far(x, lambda step: is_affine(step) or _is_move(step)) and is_delicate(node.outputs[0])
 
 
 @rule(Add, Sub, Mul, Div, group="tune")
@@ -165,7 +165,7 @@ def fence_delicate_arithmetic(build: Build, node: Node, a: Tensor, b: Tensor) ->
         return behind_fence(build, node, x) if is_quantized(build) and _is_moved_delicate_scale(node, x) else None
     # In a quantized model it copies a shared scale to merge it. A quantizer's own steps bear that.
     is_copied = is_quantized(build) and x.node.origin_or_self is not node.origin_or_self
-    if not (has_one_consumer(x) or is_copied) or not _is_exact_so_far(x, is_affine):
+    if not (has_one_consumer(x) or is_copied) or not is_exact_so_far(x, is_affine):
         return None
     return behind_fence(build, node, x) if is_delicate(node.outputs[0]) else None
 

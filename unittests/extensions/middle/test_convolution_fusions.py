@@ -137,6 +137,7 @@ def _gate(b, x, shift=3):
         (lambda b, x: b.Sub(b.Div(b.Add(b.Mul(x, PER_CHANNEL), 2), 5), PER_CHANNEL), {"Mul": 1, "Add": 1}),
         (lambda b, x: b.Add(AFFINE["batch norm"](b, b.Mul(x, 2)), PER_CHANNEL), {"BatchNormalization": 1}),
         (lambda b, x: b.Sub(b.Add(x, 12582912), 12582912), {"Add": 1, "Sub": 1}),  # This rounds.
+        (lambda b, x: b.Add(b.Mul(b.Sub(1, x), -1e9), PER_CHANNEL * (PER_CHANNEL > 3)), {"Sub": 1, "Mul": 1, "Add": 1}),
         (lambda b, x: b.Floor(b.Div(b.Mul(x, 7), 3)), {"Mul": 1, "Div": 1, "Floor": 1}),
         (lambda b, x: b.Div(_gate(b, x), 6), {"HardSigmoid": 1}),
         (lambda b, x: b.Div(b.Mul(x, _gate(b, x)), 6), {"HardSigmoid": 1, "Mul": 1}),

@@ -401,6 +401,22 @@ MERGES = {
             less=-2,
         )
     ],
+    "fence_large_shift": [
+        *(
+            case(
+                "float[n,2] x",
+                f"c = Sub(one, x)  m = Mul(c, low)  {tail}",
+                {"x": np.ones((2, 2), np.float32)},
+                one=1.0,
+                low=low,
+                bias=[0, 0.0123],
+                slight=0.0123,
+            )
+            for low in (-1e9, -100.0)
+            for tail in ("y = Add(m, bias)", "t = Transpose(m)  y = Add(t, slight)")
+        ),
+        case("float[2] x", "c = Sub(x, far)  y = Mul(c, k)", {"x": np.float32([1e6 + 1, 1e6 + 2])}, far=1e6, k=0.3),
+    ],
     "fence_part_from_compressed_table": [
         case(
             "int32[8] x",

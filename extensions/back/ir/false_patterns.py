@@ -8,6 +8,7 @@ from extensions.back.ir.fences import (
     behind_fence,
     downstream,
     is_elementwise,
+    is_float_cast,
     is_from_constants,
     only_reshapes,
     upstream,
@@ -152,7 +153,7 @@ def fence_shared_image_from_output(build: Build, node: Node, data: Tensor) -> li
 
 
 def _may_share_memory(node: Node) -> bool:
-    return only_reshapes(node) or node.definition is Concat
+    return is_float_cast(node) or only_reshapes(node) or node.definition is Concat
 
 
 @rule(Transpose, group="tune")

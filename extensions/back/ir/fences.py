@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from extensions.ops.blocks import DepthToSpace, ReverseSequence
+from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Add, Div, Mul, Neg, Sub
 from extensions.ops.indexing import Gather
 from extensions.ops.movement import Broadcast, Transpose
@@ -74,6 +75,10 @@ def is_elementwise(node: Node) -> bool:
 
 def only_reshapes(node: Node) -> bool:
     return node.definition is not None and node.definition.only_reshapes
+
+
+def is_float_cast(node: Node) -> bool:
+    return node.definition is Cast and all(x and is_float(x.dtype) for x in (*node.inputs, *node.outputs))
 
 
 def only_rearranges(node: Node) -> bool:

@@ -401,6 +401,14 @@ MERGES = {
             less=-2,
         )
     ],
+    "fence_float_cast": [
+        case(
+            "float16[1,2,4,4] x",
+            "c = Conv(x, u)  p = MaxPool<kernel_shape=[2,2]>(c)  d = Cast<to=1>(p)  y = Abs(d)",
+            {"x": np.float16(np.round(normal(1, 2, 4, 4) * 4))},
+            u=np.float16([1, -2, 3, -1]).reshape(2, 2, 1, 1),
+        )
+    ],
     "fence_large_shift": [
         *(
             case(
@@ -622,3 +630,16 @@ def test_a_convolved_part_is_joined_with_an_input_or_a_constant(other):
 def test_a_scale_is_not_handed_back_to_a_row_s_product():
     body = "p = MatMul(v, x)  q = MatMul(k, p)  y = Mul(q, s)"
     check_ir(*case("float[4] v, float[4,4,4,4] x", body, k=normal(4, 4), s=normal(4, 1, 1)))
+
+
+@pytest.mark.parametrize(
+    ("first", "to", "second"),
+    [(np.float16, 1, np.float32), (np.float32, 10, np.float16), (np.float64, 11, np.float64)],
+)
+def test_a_second_bias_behind_a_cast_leaves_the_first(first, to, second):
+    weights = {"u": np.ones((2, 2), first), "b": np.array([1, -0.75], first), "c": np.array([0.75, -0.5], second)}
+    given, made = ({np.float16: "float16", np.float32: "float", np.float64: "double"}[x] for x in (first, second))
+    model = parsed(f"""({given}[n,m,2] x) => ({made}[n,m,2] y) {{
+        p = MatMul(x, u)  q = Sub(p, b)  r = Cast<to={to}>(q)  y = Add(r, c) }}""")
+    model.graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in weights.items())
+    check_ir(model, {"x": np.ones((2, 3, 2), first)}, allow_32_bits=True)

@@ -42,7 +42,8 @@ def fence_float_cast(build: Build, node: Node, x: Tensor) -> Tensor | None:
     """A Fence takes over from a Cast of the source in keeping two layers apart."""
     if not is_float_cast(node) or node.origin_or_self.definition not in (Cast, CastLike) or is_from_constants(x):
         return None
-    if x.node.definition in _PLAIN_NEIGHBOURS or all(y.definition in _PLAIN_NEIGHBOURS for y in node.consumers()):
+    is_first = x.node.definition in _PLAIN_NEIGHBOURS and len(x.consumers) == 1
+    if is_first or all(y.definition in _PLAIN_NEIGHBOURS for y in node.consumers()):
         return None
     return fenced_result(build, node)
 

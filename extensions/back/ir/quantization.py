@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from extensions.back.ir.codes import is_integer_product, keeps_codes
-from extensions.back.ir.fences import Wall, computed, downstream, is_elementwise, is_from_constants, upstream
+from extensions.back.ir.fences import (
+    Wall,
+    computed,
+    downstream,
+    is_elementwise,
+    is_float_cast,
+    is_from_constants,
+    upstream,
+)
 from extensions.back.quantization import has_exact_ties, meet_ties, quantizer_steps
 from extensions.common.casts import cast
 from extensions.common.sensitivity import follows_blend, has_pole_at
@@ -61,7 +69,7 @@ def _ties(step: Tensor | None, other: Tensor | None) -> bool:
 
 
 def _keeps_grid(node: Node) -> bool:
-    return keeps_codes(node) or node.definition in (Abs, Max, Min, Select)
+    return keeps_codes(node) or is_float_cast(node) or node.definition in (Abs, Max, Min, Select)
 
 
 def _is_noisy(x: Tensor, scale: Tensor) -> bool:

@@ -262,6 +262,12 @@ def test_a_dynamic_quantizer_gets_exact_zeros():
     check_ir(source, {"x": np.zeros((2, 3), np.float32)})
 
 
+def test_a_dynamic_quantizer_gets_exact_zeros_through_casts():
+    body = f"""{quantized("d", "x")}  h = Cast<to=11>(d)  a = Abs(h)  f = Cast<to=1>(a)
+        q, s, shift = DynamicQuantizeLinear(f)  y = MatMulInteger(q, k, shift)"""
+    check_ir(model("float[2,3] x", body, "int32 y", k=CODES.reshape(3, 3)), {"x": np.zeros((2, 3), np.float32)})
+
+
 def test_a_matrix_may_be_one_number():
     check_ir(model("float[4,3] x", "p = MatMul(x, column)  y = MatMul(p, k)", k=normal(1, 1)))
 

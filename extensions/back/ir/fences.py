@@ -78,7 +78,9 @@ def only_reshapes(node: Node) -> bool:
 
 
 def is_float_cast(node: Node) -> bool:
-    return node.definition is Cast and all(x and is_float(x.dtype) for x in (*node.inputs, *node.outputs))
+    return node.definition is Cast and all(
+        x and is_float(x.dtype) and x.dtype.itemsize > 1 for x in (*node.inputs, *node.outputs)
+    )
 
 
 def only_rearranges(node: Node) -> bool:

@@ -80,6 +80,8 @@ def _unfollowed_sizes(node: Node) -> Iterator[Tensor]:
         for x in upstream(operand, lambda step: only_reshapes(step) or step.definition is Concat):
             if x.facts.shape not in ((), (1,)) or x.is_constant or only_reshapes(x.node) or not is_integer(x.dtype):
                 continue
+            if x.node.origin_or_self is node.origin_or_self:  # A lowering's own formula.
+                continue
             if any(atom.kind == "element" for atom in dims.atoms_in(x.elements())) and _is_capped_size(x):
                 yield x
 

@@ -104,6 +104,8 @@ def _unbound(build: Build, node: Node, data: Tensor, axes: Iterable[int]) -> Non
 
 
 def _hide_sizes(build: Build, node: Node, open_sizes: Tensor) -> None:
+    if node.definition is Reshape and (target := node.input(1)) and (target.is_constant or -1 in target.elements()):
+        return  # The data decides, and the rules for empty tensors must see a -1.
     for port in _SIZING_PORTS[node.definition]:
         if (sizes := node.input(port)) and is_integer(sizes.dtype):
             node.set_input(port, _hidden(build, sizes, open_sizes))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -19,7 +20,7 @@ from extensions.ops.quantization import UINT8, DequantizeLinear
 from extensions.ops.shapes import Unsqueeze
 from mo.graph import dims, dtypes
 from mo.graph.arrays import CastArray, ComputedArray, reinterpreted
-from mo.graph.dtypes import INT32, is_integer
+from mo.graph.dtypes import INT32, Array, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -52,14 +53,12 @@ def zero_points_for(build: Build, codes: Tensor, scales: Tensor, packed: Tensor 
         padded = int(dims.ceil_divide(scales.shape[-1], 8 // bits)) * (8 // bits)
         return sliced(build, unpacked(build, packed, bits, *rows, padded), -1, 0, blocks)
     shape = [int(size) for size in scales.shape]
-    return build.constant(
-        ComputedArray(
-            codes.dtype,
-            shape,
-            lambda array: split_bytes(array.reshape(*shape[:-1], -1), bits)[..., : shape[-1]],
-            [value],
-        )
-    )
+    in_bytes = *shape[:-1], math.ceil(shape[-1] * bits / 8)
+
+    def unpack(array: Array) -> Array:
+        return split_bytes(array.reshape(in_bytes), bits)[..., : shape[-1]]
+
+    return build.constant(ComputedArray(codes.dtype, shape, unpack, [value]))
 
 
 def dequantized(

@@ -86,6 +86,12 @@ def test_computed_sizes_are_the_source_s(rule):
     check(model, *shapes)
 
 
+def test_a_reshape_of_a_hidden_size_still_finds_the_rest():
+    body = """b = Slice(x, less, back, one, less2)  e = Slice(b, one, one)  s = Shape(e)  n = Gather(s, one)
+        to = Concat<axis=0>(zero, one, n)  y = Reshape(e, to)"""
+    check(sized(body), (2, 5), (3, 1))
+
+
 def test_a_hidden_size_is_still_known_to_be_small():
     body = """t = Slice(x, zero, three)  s = Shape(t)  n = Gather(s, zero)  c = Concat<axis=0>(n, one)  m = ReduceSum(c)
         d = Concat<axis=0>(m, two)  k = ReduceSum(d)  repeats = Concat<axis=0>(one, k)  y = Tile(t, repeats)"""

@@ -55,7 +55,7 @@ def test_packed_zero_points_with_g_idx_only_pass_through():
     assert [node.op_type for node in mo.to_onnx(mo.convert_model(model)).graph.node] == ["MatMulNBits"]
 
 
-def table(codes=np.uint8, bits=4, zero_points=False, dtype=np.float32, width=48, **attributes):
+def table(codes=np.uint8, bits=4, zero_points=False, dtype=np.float32, width=48, ids=None, **attributes):
     rng, b = np.random.default_rng(0), Builder(23)
     per_byte, scales = 8 // bits if codes == np.uint8 else 1, [32, -(-width // 16)]
     if attributes.get("quantize_axis") == 0:
@@ -70,7 +70,7 @@ def table(codes=np.uint8, bits=4, zero_points=False, dtype=np.float32, width=48,
         b,
         "GatherBlockQuantized",
         draw(32, width),
-        b.input("ids", np.int64, ["n", 3]),
+        b.input("ids", np.int64, ["n", 3]) if ids is None else ids,
         rng.normal(size=scales).astype(dtype),
         draw(*scales) if zero_points else None,
         **{"bits": bits, "block_size": 16, **attributes},
@@ -128,3 +128,7 @@ def test_standard_onnx_keeps_four_bits():
 def test_refusals(tmp_path, options, said):
     with pytest.raises(mo.Error, match=said):
         mo.save_model(convert(product(**options)), tmp_path / "model.xml")
+
+
+def test_a_table_may_be_read_at_no_ids():
+    check_every_way(table(zero_points=True, ids=np.zeros((0, 3), np.int64)))

@@ -65,3 +65,13 @@ def test_an_empty_batch_is_still_filled_once():
     source = parsed(f"(float[b,3,n] x) => (float[?,?,?] y) {{ p = {pool}(x)  y = {pool}(p) }}")
     layers = check_ir(source, *(feed_for(source, b=b, n=n) for b, n in ((2, 9), (0, 9), (1, 1))))
     assert (layers["Pad"], layers["Slice"]) == (1, 3)
+
+
+def without_a_window(op="MaxPool"):
+    pool = f"{op}<kernel_shape=[3,3], strides=[2,2], ceil_mode=1>"
+    return parsed(f"(float[1,2,1,n] x) => (float[?,?,?,?] y) {{ p = {pool}(x)  y = Neg(p) }}", 22)
+
+
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool"])
+def test_a_pool_that_rounds_up_may_have_no_window(op):
+    check_onnx(without_a_window(op), feed_for(without_a_window(op), n=5))

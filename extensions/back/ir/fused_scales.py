@@ -22,12 +22,14 @@ from extensions.common.queries import has_one_consumer
 from extensions.common.sensitivity import follows_blend, is_delicate, reaches_step
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.cast import Cast
+from extensions.ops.convolution import Conv
 from extensions.ops.elementwise import Add, Ceil, Clip, Div, Floor, Mul, Round, Sub
 from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast
 from extensions.ops.quantization import CastCodes, ConvInteger, MatMulInteger
 from extensions.ops.reduce import REDUCTIONS
 from extensions.ops.shapes import Squeeze, Unsqueeze
+from mo.graph import dims
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -109,6 +111,24 @@ def multiply_by_column(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor
 def fence_scale_from_product_of_row(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor | None:
     """It would fold one into a stack of matrices as if the vector before them had left an axis."""
     return fenced_result(build, node) if a.rank == 1 and b.rank > 2 and _may_get_scale(node) else None
+
+
+@rule(MatMul, group="tune")
+def fence_scale_from_fed_matrix(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor | None:
+    """The plugin misplaces a scale for each column behind a stack of one matrix times a small one that is fed."""
+    is_stack = a.rank > b.rank == 2 and not any(dims.differ(size, 1) for size in a.shape[:-2])
+    if not is_stack or is_from_constants(b):
+        return None
+    return fenced_result(build, node) if _vectors_behind(node.outputs[0]) else None
+
+
+@rule(Conv, group="tune")
+def fence_widening_scale_from_convolution(build: Build, node: Node, x: Tensor) -> list[Tensor] | None:
+    """OpenVINO merges scales in a row and then into the filters, even if one has made several channels of one."""
+    if not is_affine(x.node) or x.shape[1] == 1:
+        return None
+    sources = (y for y in upstream(x, is_affine) if y.rank == x.rank and not is_from_constants(y))
+    return behind_fence(build, node, x) if any(y.shape[1] == 1 for y in sources) else None
 
 
 @rule(Add.of(MatMul.of("rows", weights("matrix")).named("product"), "bias"), group="tune")

@@ -409,6 +409,19 @@ MERGES = {
             u=np.float16([1, -2, 3, -1]).reshape(2, 2, 1, 1),
         )
     ],
+    "fence_scale_from_fed_matrix": [
+        case("float[1,2,2] x, float[2,2] m", "p = MatMul(x, m)  y = Mul(p, k)", k=[-0.75, 2])
+    ],
+    "fence_widening_scale_from_convolution": [
+        case(
+            "float[8,1,3,6] x",
+            "c = Conv(x, u)  s = Mul(k, c)  n = Sub(zeros, s)  y = Conv(n, v)",
+            u=normal(1, 1, 1, 1),
+            k=normal(3, 1, 1),
+            zeros=np.zeros((3, 1)),
+            v=normal(2, 3, 1, 1),
+        )
+    ],
     "fence_large_shift": [
         *(
             case(

@@ -37,7 +37,8 @@ class PlainShape(Shape):
     """A Shape that `hide_bounds_of_shape` has dealt with."""
 
 
-layer(PlainShape, "opset3", "ShapeOf", output_type="output_type")
+# A row with a function is not read backwards, so a ShapeOf is still read as a Shape.
+layer(PlainShape, "opset3", "ShapeOf", output_type=lambda output_type: output_type)
 
 
 def _is_cut_off(size: Dim) -> bool:

@@ -2,7 +2,7 @@
 
 `empty_tensors.py` works around the sizes that mo knows to be 0. OpenVINO's bounds prove that of some more. But it
 cannot prove what an example disproves, so each new size is tried on examples, and one that is 0 in all is hidden.
-So is one that mo has no formula for.
+So is one that mo has no formula for, if a comparison, a Min or their kin caps it.
 """
 
 from __future__ import annotations

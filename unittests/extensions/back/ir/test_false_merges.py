@@ -404,7 +404,7 @@ MERGES = {
     "fence_float_cast": [
         case(
             "float16[1,2,4,4] x",
-            "c = Conv(x, u)  p = MaxPool<kernel_shape=[2,2]>(c)  d = Cast<to=1>(p)  y = Abs(d)",
+            "c = Conv(x, u)  d = Cast<to=1>(c)  p = MaxPool<kernel_shape=[2,2]>(d)  y = Abs(p)",
             {"x": np.float16(np.round(normal(1, 2, 4, 4) * 4))},
             u=np.float16([1, -2, 3, -1]).reshape(2, 2, 1, 1),
         )

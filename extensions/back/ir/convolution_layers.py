@@ -126,8 +126,8 @@ layer(
     LRN,
     "opset1",
     inputs=["x", lambda: [1]],
-    # It loses open channels, and the fraction of the bias.
-    when=lambda x, size, bias: x.rank == 4 and size % 2 and isinstance(x.shape[1], int) and bias == int(bias) < 2**31,
+    # It loses open channels, and the fraction of the bias. `float_mends` keeps its power in range for these biases.
+    when=lambda x, size, bias: x.rank == 4 and size % 2 and isinstance(x.shape[1], int) and 0 < bias == int(bias) < 1e4,
     alpha="alpha",
     beta="beta",
     bias="bias",

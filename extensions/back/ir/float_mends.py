@@ -17,8 +17,10 @@ from extensions.ops.cast import Cast, holds_exactly
 from extensions.ops.creation import Range
 from extensions.ops.elementwise import Abs, Less, Select
 from extensions.ops.microsoft.composite import Composite
+from extensions.ops.pooling import LRN
 from extensions.ops.quantization import DequantizeLinear
 from extensions.ops.reduce import ReduceMax, ReduceMin
+from extensions.ops.shapes import Squeeze, Unsqueeze
 from extensions.ops.softmax import Softmax
 from mo.graph import dims
 from mo.graph.dtypes import FLOAT32, INT64, is_float
@@ -29,6 +31,7 @@ from mo.ops.op import Op
 
 _FINITE = activations.Sigmoid, activations.HardSigmoid, ops.Tanh, DequantizeLinear
 _NOT_NEGATIVE = activations.ReLU, Abs, ops.Exp
+_RANK_WITHOUT_KERNELS = 13  # From here on the plugin computes elementwise layers in plain code.
 
 
 def _singles(build: Build, node: Node) -> list[Tensor]:
@@ -123,9 +126,26 @@ def _bypass_gelu(build: Build, node: Node) -> Tensor | None:
     (x,) = filter(None, node.inputs)
     if node.attributes["approximate"] == "tanh" or stays_below(x, 1e38):
         return None
-    if all(reader.definition is Softmax for reader in node.consumers()) and not reaches_step(node.outputs[0]):
-        return None  # Users' rows for IR count on finding these two layers as they are.
+    if x.facts.shape is not None and all(reader.definition is Softmax for reader in node.consumers()):
+        # Users' rows for IR count on reading these two ops back with no other. The new axes cancel then.
+        axes = list(range(max(_RANK_WITHOUT_KERNELS - x.rank, 1)))
+        return build(Squeeze, build.like(node, build(Fence, build(Unsqueeze, x, axes)))[0], axes)
     return build(Select, build(Less, 16, x), x, build.like(node, x)[0])
+
+
+def _normalize_twice(build: Build, node: Node) -> Tensor | None:
+    """For the power 0.75 its LRN goes through the power 1.5, and is 0 where that overflows.
+
+    There the bias is negligible, so a smaller copy of the input gives the answer, but for a known factor.
+    """
+    (x,), alpha = filter(None, node.inputs), abs(node.attributes["alpha"])
+    if node.attributes["beta"] != 0.75 or not alpha or not build.target.supports(node):
+        return None
+    if stays_below(x, 1e12 / math.sqrt(alpha)):
+        return None
+    single = cast(build, x, FLOAT32)
+    plain, rescaled = build.like(node, single)[0], build.like(node, single * 2.0**-24)[0] * 2.0**-12
+    return cast(build, build(Select, build(ops.Equal, plain, 0), rescaled, plain), x.dtype)
 
 
 def _erf_by_series(build: Build, node: Node) -> Tensor | None:
@@ -166,6 +186,7 @@ MENDS: dict[type[Op], Callable[[Build, Node], Tensor | None]] = {
     activations.Softplus: _spell_out_softplus,
     activations.Mish: _spell_out_mish,
     activations.Gelu: _bypass_gelu,
+    LRN: _normalize_twice,
     ops.Erf: _erf_by_series,
     ops.Pow: _root_of_infinity,
     ReduceMax: _reduce_halves,

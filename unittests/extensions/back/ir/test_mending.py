@@ -62,6 +62,25 @@ def test_the_gelu_of_infinity_is_great():
     assert "Select" in check_ir(of_floats("g = Gelu(x)  y = MatMul(g, x)", "float"))
 
 
+@pytest.mark.parametrize("shape", ["1,3", "n,3"])
+def test_a_softmax_tells_the_largest_gelus_apart(shape):
+    model = of_floats("g = Gelu(x)  y = Softmax(g)", f"float[{shape}]", f"float[{shape}] x")
+    assert "Squeeze" in check_ir(model, {"x": floats([2e38, 3e38, 1])}, {"x": floats([-1, 0.5, 2])})
+
+
+@pytest.mark.parametrize("bias", [0.0, 1.0, 9999.0, 1e9])
+@pytest.mark.parametrize("size", [1e-15, 1, 1e12, 1e13, 1e18])
+def test_an_lrn_is_right_at_any_size(bias, size, in_ir):
+    model = of_floats(f"y = LRN<size=3, alpha=1.0, bias={bias:e}>(x)", "float[1,4,1,2]", "float[1,4,1,2] x")
+    x = floats(1, -2, 0, 3, 2, 1, -3, 2).reshape(1, 4, 1, 2) * np.float32(size)
+    np.testing.assert_allclose(in_ir(model, x=x), run_onnxruntime(model, {"x": x})["y"], rtol=1e-5)
+
+
+def test_an_lrn_of_bounded_numbers_stays_one_layer():
+    model = of_floats("t = Tanh(x)  y = LRN<size=3>(t)", "float[1,4,1,2]", "float[1,4,1,2] x")
+    assert check_ir(model) == {"Tanh": 1, "LRN": 1}
+
+
 @pytest.mark.parametrize(
     ("before", "weight", "is_bounded"),
     [

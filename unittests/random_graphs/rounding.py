@@ -126,7 +126,10 @@ class Noisy:
         for idx, given in enumerate(map(self._values.get, node.output)):
             if given and given.is_float and not given.unit:
                 node.output[idx], scaled = f"{given.name}/plain", f"{given.name}/scaled"
-                after.append(self._disturbed("Mul", given, node.output[idx], scaled))
+                if given.dtype == F16:  # ONNX Runtime drops a Cast to float16 that arithmetic reads, and its rounding.
+                    after.append(helper.make_node("Identity", [f"{given.name}/made"], [node.output[idx]]))
+                    node.output[idx] = f"{given.name}/made"
+                after.append(self._disturbed("Mul", given, f"{given.name}/plain", scaled))
                 if node.op_type in _DETERMINED:
                     after.append(helper.make_node("Identity", [scaled], [given.name]))
                 else:  # Approximations err by as much near 0 as near 1.

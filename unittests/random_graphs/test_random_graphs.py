@@ -17,7 +17,7 @@ from mo.graph import dims
 from mo.graph.facts import Facts
 from unittests.random_graphs import __main__ as long_run
 from unittests.random_graphs.checks import Checker, check_validity, old_operators
-from unittests.random_graphs.draft import F32, Value
+from unittests.random_graphs.draft import F16, F32, Value
 from unittests.random_graphs.facts import holds
 from unittests.random_graphs.generation import Case, generate
 
@@ -113,6 +113,16 @@ def test_only_a_zero_that_hangs_on_a_last_digit_is_excused(rest, is_right):
     checker = Checker(Case(model, [{"x": np.array([rest], F32)}], 17, {name: Value(name, F32, (1,)) for name in "xt"}))
     with nullcontext() if is_right else pytest.raises(AssertionError, match="is off by"):
         checker.compare(lambda feed: {"y": np.zeros(1, bool)}, "here")
+
+
+@pytest.mark.parametrize(("result", "is_right"), [(0, True), (1e-6, False)])
+def test_the_second_look_keeps_a_rounding_to_float16(result, is_right):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 17]> g (float[1] x) => (float[1] y)
+        { t = Tanh(x)  h = Cast<to=10>(t)  u = Cast<to=1>(h)  y = Sub(t, u) }""")
+    values = {name: Value(name, F16 if name == "h" else F32, (1,)) for name in "xthuy"}
+    checker = Checker(Case(model, [{"x": np.array([2.8e-8], F32)}], 17, values))
+    with nullcontext() if is_right else pytest.raises(AssertionError, match="is off by"):
+        checker.compare(lambda feed: {"y": np.array([result], F32)}, "here")
 
 
 def test_a_false_equality_of_dimensions_is_noticed():

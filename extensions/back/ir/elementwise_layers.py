@@ -128,13 +128,13 @@ layer(
 )
 
 _FOR_FLOAT8 = "saturate", "round_mode"
-layer(  # Convert makes NaN false, and integers of the largest magnitudes too.
+layer(  # Convert makes NaN and the largest integers false, and fails behind a layer with several results.
     Cast,
     "opset1",
     "NotEqual",
     inputs=["x", lambda x: np.zeros((), x.dtype)],
     auto_broadcast=_NUMPY,
-    when=lambda x, dst_type: dst_type == BOOL and (x.dtype.kind == "f" or not survives_float(x)),
+    when=lambda x, dst_type: dst_type == BOOL and (x.dtype.kind == "f" or is_integer(x.dtype)),
     ignore=_FOR_FLOAT8,
 )
 layer(Cast, "opset1", destination_type="dst_type", when=_converts_alike, ignore=_FOR_FLOAT8)

@@ -474,6 +474,11 @@ def test_the_results_are_the_source_s(model, feed):
     check_ir(model, feed)
 
 
+@pytest.mark.parametrize("step", ["i = ArgMax(x)", "c = Cast<to=2>(x)  z, i = Split<num_outputs=2>(c)"])
+def test_one_of_several_results_is_cast_to_bool(step):
+    check_ir(*case("float[2,2] x", f"{step}  y = Cast<to=9>(i)", {"x": np.float32([[1, 2], [3, 0]])}))
+
+
 def test_a_later_part_of_a_split_is_convolved_in_groups():
     check_ir(*grouped(before="z, x = Split<num_outputs=2>(image)", shape="2,4,2,2"))
 

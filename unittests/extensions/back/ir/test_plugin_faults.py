@@ -234,6 +234,12 @@ def test_a_target_of_open_length_is_refused(step):
         check_ir(source, {"x": np.ones(4, "f4"), "to": np.array([1, 4])})
 
 
+@pytest.mark.parametrize("op", ["Conv<group=2, strides=[1,2]>", "ConvTranspose"])
+def test_filters_of_an_open_shape_are_refused(op):
+    with pytest.raises(mo.Refusal, match=r"has filters of an open shape.*--input_shape"):
+        check_ir(model("float[1,2,3,3] x, float[2,1,2,n] fed", f"y = {op}(x, fed)"))
+
+
 def test_an_input_of_open_rank_may_settle_a_target_later(tmp_path):
     source = model("float[4] x, float[] like", "to = Shape(like)  y = Reshape(x, to)")
     loaded = openvino_core().read_model(mo.save_model(mo.convert_model(source), tmp_path / "m.xml")[0])

@@ -15,6 +15,8 @@ from unittests.random_graphs.checks import Checker, first_context
 from unittests.random_graphs.generation import STEPS, beside_integer_product, generate
 
 PATIENCE_SECONDS = 15
+# ONNX's own inference errs on a few models, and ONNX Runtime drops a pair of Casts whose result a body reads.
+_FAULTS_ON_VALID_SOURCES = "ShapeInferenceError", "Trying to get a TensorSeq, but got: (null)"
 _STEPS = {step.__name__: step for step in STEPS}
 
 
@@ -31,8 +33,8 @@ def _work(options, seeds, pipe):
             checker = Checker(_case(options, seed))
             getattr(checker, f"check_{options.format}")()
         except Exception as error:
-            if not checker and "ShapeInferenceError" in str(error):  # ONNX's own inference errs on a few valid models.
-                pipe.send((None, {}, {"sources that ONNX Runtime does not load": 1}))
+            if not checker and any(sign in str(error) for sign in _FAULTS_ON_VALID_SOURCES):
+                pipe.send((None, {}, {"sources that ONNX Runtime does not run": 1}))
                 continue
             stage = "" if checker else "the source does not run: "
             failure = f"{stage}{' '.join(str(error).split())[:300]}\n{traceback.format_exc()}"

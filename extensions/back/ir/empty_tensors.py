@@ -222,6 +222,15 @@ def create_empty_product(build: Build, node: Node, inputs: list[Tensor]) -> Tens
     return zeros(build, y.dtype, *(0 if y.shape[axis] == 0 else size for axis, size in enumerate(sizes)))
 
 
+@rule(*(op.of(keepdims=False) for op in REDUCTIONS), group="tune")
+def keep_axes_of_empty_batch(build: Build, node: Node, data: Tensor, axes: Tensor | None) -> Tensor | None:
+    """Over an empty batch whose channels lie in blocks, a reduction that drops axes writes past its result."""
+    if data.rank not in (4, 5) or dims.at_most(1, data.shape[0]) or not data.node.inputs:
+        return None
+    reduced = reduced_axes(data, axes, node.attributes["noop_with_empty_axes"])
+    return build(Squeeze, build.like(node, *node.inputs, keepdims=True)[0], reduced) if 0 in reduced else None
+
+
 @rule(MatMul.of(Softmax.of().shared(), "b"), group="tune")
 def fence_empty_attention(build: Build, node: Node, a: Tensor) -> list[Tensor] | None:
     """The plugin's kernel for attention keeps its last shape if a size is fixed at 0."""

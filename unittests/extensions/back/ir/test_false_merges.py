@@ -98,6 +98,16 @@ SHUFFLE = "r = Reshape(x, parts)  t = Transpose<perm={}>(r)  y = Reshape(t, whol
 
 # By the rule that each needs.
 MERGES = {
+    "keep_axes_of_empty_batch": [
+        case(
+            "float[n,2,5,m] x",
+            "c = ConvTranspose<group=2>(x, w)  y = ReduceSum<keepdims=0>(c, axes)",
+            {"x": normal(0, 2, 5, 5)},
+            w=normal(2, 1, 3, 3),
+            axes=axes,
+        )
+        for axes in ([0], [0, 1], [0, 1, 2, 3])
+    ],
     "fence_cast_from_search": [
         case("float[4] x", "c = Cast<to=6>(x)  y = NonZero(c)", {"x": np.float32([0.5, 1, 0, -0.25])})
     ],

@@ -33,6 +33,7 @@ from mo.middle.rules import Priority, lowering, rule
 from mo.ops.pad import Pad
 
 _CONVOLUTIONS = Conv, GroupConvolution, ConvTranspose, GroupConvolutionBackpropData
+_FEW_CHANNELS = 8  # With a margin: sums were lost with 1 and 2, and not with 3 or more.
 _PAD = Pad.of(mode="constant").shared()
 
 
@@ -105,14 +106,38 @@ def _may_be_misbroadcast(x: Tensor, term: Tensor) -> bool:
     return own != other and not (dims.at_most(1, own) and dims.at_most(1, other))
 
 
+def _convolutions_into(x: Tensor, term: Tensor) -> list[Node]:
+    """Those before `x` that the plugin may let add their results to the other term of a sum."""
+    if x.rank < 3 or is_from_constants(term):
+        return []
+    sources = upstream(x, lambda step: has_one_variable(step) or step.definition is FakeQuantize)
+    return [y.node for y in sources if y.node.definition in _CONVOLUTIONS]
+
+
 @rule(Add, Sub, group="tune")
 def fence_convolution_from_broadcast_term(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """The plugin convolves into the other term of a sum, and gives garbage or nothing if that has another shape."""
     for x, term in inputs, inputs[::-1]:
-        if x.rank >= 3 and _may_be_misbroadcast(x, term) and not is_from_constants(term):
-            sources = upstream(x, lambda step: has_one_variable(step) or step.definition is FakeQuantize)
-            if any(y.node.definition in _CONVOLUTIONS for y in sources):
-                return behind_fence(build, node, x)
+        if _may_be_misbroadcast(x, term) and _convolutions_into(x, term):
+            return behind_fence(build, node, x)
+    return None
+
+
+def _reads_few_channels(convolution: Node) -> bool:
+    """Whether each filter does, of an image of open shape. A depthwise convolution has a kernel of its own."""
+    x, w, *_ = filter(None, convolution.inputs)
+    if dims.is_static(x.shape) or convolution.definition not in (Conv, GroupConvolution):
+        return False
+    is_depthwise = convolution.definition is GroupConvolution and w.shape[1:3] == (1, 1)
+    return int(w.shape[1 - x.rank]) < _FEW_CHANNELS and not is_depthwise
+
+
+@rule(Add, Sub, group="tune")
+def fence_few_channels_from_sum(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
+    """With AVX-512, a convolution of few channels adds nothing to a sum's other term if its input is small."""
+    for x, term in inputs, inputs[::-1]:
+        if not dims.is_static(x.shape) and any(map(_reads_few_channels, _convolutions_into(x, term))):
+            return behind_fence(build, node, x)
     return None
 
 

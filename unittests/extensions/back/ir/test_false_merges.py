@@ -108,6 +108,16 @@ MERGES = {
         )
         for axes in ([0], [0, 1], [0, 1, 2, 3])
     ],
+    "fence_few_channels_from_sum": [
+        case("float[n,2,2,1] x", "c = Conv<pads=[1,0,1,0]>(x, w)  y = Sub(c, x)", w=normal(2, 2, 3, 1)),
+        case("float[n,1,3] x", "c = Conv<pads=[1,1]>(x, w)  y = Sub(c, x)", w=normal(1, 1, 3)),
+        case(
+            "float[n,1,2,2] x",
+            "c = Conv<pads=[1,1,1,1]>(x, w)  d = Conv(x, u)  y = Add(c, d)",
+            w=normal(4, 1, 3, 3),
+            u=normal(4, 1, 1, 1),
+        ),
+    ],
     "fence_cast_from_search": [
         case("float[4] x", "c = Cast<to=6>(x)  y = NonZero(c)", {"x": np.float32([0.5, 1, 0, -0.25])})
     ],

@@ -120,6 +120,7 @@ class Draft:
         self.careless_names = self.chance(25)
         self.takes_later_parts = self.chance(8)  # A runtime's rewrite may mistake a node's second result for its first.
         self.bounds_inputs = self.chance(8)  # Behind a Slice, a runtime knows a greatest value of each open size.
+        self.convolves_inputs = self.chance(8)  # Behind a convolution, a runtime has the channels last or in blocks.
         self.nodes, self.values, self.inputs, self.initializers, self.weights = [], [], [], [], []
         self.finals, self.grids, self.known = [], [], {}
         self.depth, self._count, self._dim_names = 0, 0, {}
@@ -179,7 +180,17 @@ class Draft:
             self.values.remove(x)
             ends = [most(shape[axis]) + self.pick(0, 1, 60, 2**16) for axis in axes]
             return self.op("Slice", x, starts=[0] * len(axes), ends=ends, axes=axes)
+        if self.convolves_inputs and dtype == F32 and 3 <= x.rank <= 5 and not specials and not self.depth:
+            return self.attempt(Draft._convolved, x) or x
         return x
+
+    def _convolved(self, x):
+        """Each channel keeps its values, or their opposites."""
+        need(is_static(channels := x.shape[1]) and all(map(least, x.shape[1:])))
+        signs = self.constant(self.numbers.choice([-1, 1], (channels, *[1] * (x.rank - 1))), F32)
+        y = self.op(self.pick("ConvTranspose", "ConvTranspose", "Conv"), x, signs, group=channels)
+        self.values.remove(x)
+        return y
 
     def _input(self, shape, dtype, specials):
         need(most(math.prod(shape)) <= self.max_elements)

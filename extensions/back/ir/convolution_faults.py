@@ -118,7 +118,7 @@ def _convolutions_into(x: Tensor, term: Tensor) -> list[Node]:
 def fence_convolution_from_broadcast_term(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """The plugin convolves into the other term of a sum, and gives garbage or nothing if that has another shape."""
     for x, term in inputs, inputs[::-1]:
-        if _may_be_misbroadcast(x, term) and _convolutions_into(x, term):
+        if x.rank >= 3 and _may_be_misbroadcast(x, term) and _convolutions_into(x, term):
             return behind_fence(build, node, x)
     return None
 

@@ -19,6 +19,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 
 _STEPS, _POLES, _POLES_BEHIND_SUMS = range(3)  # What counts. Each includes those before it.
+_STEPS_AND_QUANTIZERS = -1  # The others count no quantizer that follows a weighted sum.
 _Question = tuple[Tensor, int]
 _RANKING = ArgMax, ArgMin, TopK, Hardmax, FlatHardmax  # A last digit decides their ties.
 _REACH = 64  # How many nodes upstream are looked at.
@@ -62,6 +63,13 @@ def tolerate_rounding(node: Node) -> None:
         raise Unknown
 
 
+def tolerate_merged_constants(node: Node) -> None:
+    """The same for a rule that merges constants. Round weights and scales often put a value on a quantizer's tie."""
+    tolerate_rounding(node)
+    if _answer((node.outputs[0], _STEPS_AND_QUANTIZERS)):
+        raise Unknown
+
+
 def _answer(question: _Question) -> bool:
     # An answer holds while the tensor has the same readers, since rewrites further down keep what is computed.
     known: dict[_Question, tuple[object, bool]] = question[0].node.graph.context.memo.setdefault(_answer, {})
@@ -91,7 +99,7 @@ def _is_read_sensitively(tensor: Tensor, concern: int) -> bool:
             role = op.input_names[min(port, len(op.input_names) - 1)]
             if role in op.jumps_at or op in _RANKING or (op.elementwise and not _float_results(reader)):
                 return True
-            if op is QuantizeLinear and not follows_blend(tensor):
+            if op is QuantizeLinear and (concern == _STEPS_AND_QUANTIZERS or not follows_blend(tensor)):
                 return True
             if concern >= _POLES and has_pole_at(reader, port):
                 return True

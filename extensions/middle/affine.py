@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from extensions.common.magnitudes import EPSILON_RATIO, MAX_MOVED_SHIFT
 from extensions.common.queries import has_one_consumer
-from extensions.common.sensitivity import tolerate_rounding
+from extensions.common.sensitivity import tolerate_merged_constants
 from extensions.ops.batch_normalization import BatchNormalization
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Add, Div, Erf, Mul, Sub, Tanh
-from extensions.ops.quantization import DequantizeLinear, QuantizeLinear
 from mo.graph.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import either, rule, weights
-from mo.ops.op import Op
 from mo.ops.pattern import OpPattern
 
 AFFINE_OPS = Add, Sub, Mul, Div, BatchNormalization
-_LONGEST_CHAIN = 8
 # Runtimes fuse a spelled-out Gelu only while it has its last factor, so that does not count as a scale.
 _GELU = Mul.of(Mul.of("x", Add.of(either(Erf.of(), Tanh.of()), 1)), 0.5)
 
@@ -128,29 +124,13 @@ def _inner(affine: Affine) -> Affine | None:
     return inner if has_one_consumer(affine.x) and inner.is_movable and inner.x.node.definition is not Cast else None
 
 
-def _leads_to(node: Node, op: type[Op], neighbours: Callable[[Node], Iterable[Node]]) -> bool:
-    """Through a few scales and shifts."""
-    nodes = {node}
-    for _ in range(_LONGEST_CHAIN):
-        nodes = {other for each in nodes if each.definition in AFFINE_OPS for other in neighbours(each)}
-        if any(each.definition is op for each in nodes):
-            return True
-    return False
-
-
-def _lies_between_quantizers(node: Node) -> bool:
-    """Codes are exact whatever came before them, and their multiples often fall on the next quantizer's ties."""
-    is_decoded = _leads_to(node, DequantizeLinear, lambda each: (x.node for x in each.inputs if x))
-    return is_decoded and _leads_to(node, QuantizeLinear, Node.consumers)
-
-
 @rule(*with_constant(*(op.of() for op in AFFINE_OPS)), group="shrink", fusing=True)
 def merge_scales_and_shifts(build: Build, node: Node) -> Tensor | None:
     """A chain of constant scales, shifts and BatchNormalizations is one Mul and one Add, or one BatchNormalization."""
     result = node.outputs[0]
-    if result.rank < 2 or _lies_between_quantizers(node):
+    if result.rank < 2:
         return None
-    tolerate_rounding(node)
+    tolerate_merged_constants(node)
     merged, chain = Affine.of(node), [node.definition]
     while len(chain) < 3 and (inner := _inner(merged)):
         chain.append(merged.x.node.definition)

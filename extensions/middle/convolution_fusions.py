@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.common.queries import is_own_constant
-from extensions.common.sensitivity import tolerate_rounding
+from extensions.common.sensitivity import tolerate_merged_constants
 from extensions.middle.affine import AFFINE_OPS, Affine, narrowed, with_constant
 from extensions.ops.activations import Gelu, ReLU, Sigmoid
 from extensions.ops.convolution import Conv, ConvTranspose
@@ -66,7 +66,7 @@ def fuse_affine_after_convolution(
 ) -> Tensor | None:
     """A BatchNormalization, scale or shift goes into the Conv or ConvTranspose before it."""
     affine = Affine.of(node)
-    tolerate_rounding(node)
+    tolerate_merged_constants(node)
     bias = affine.shift if b is None else b.value.astype(FLOAT64) * affine.scale + affine.shift
     bias = narrowed(np.broadcast_to(bias, int(affine.x.shape[1])), w.dtype)
     filters = _scaled(build, conv, w, affine.scale, at_output=True) if affine.scales else w
@@ -86,7 +86,7 @@ def fuse_affine_before_convolution(build: Build, conv: Node, x: Tensor, w: Tenso
     affine = Affine.of(x.node)
     if not affine.is_movable or (affine.shifts and _is_padded(conv, x, w)):
         return None
-    tolerate_rounding(conv)
+    tolerate_merged_constants(conv)
     filters = _scaled(build, conv, w, affine.scale, at_output=False) if affine.scales else w
     if not affine.shifts:
         return build.like(conv, affine.x, filters, b)[0]
@@ -104,7 +104,7 @@ def fuse_scale_past_shift(build: Build, conv: Node, x: Tensor, w: Tensor, b: Ten
     affine = shift.after(Affine.of(shift.x.node))
     if not affine.is_movable or not affine.scale.all():
         return None
-    tolerate_rounding(conv)
+    tolerate_merged_constants(conv)
     source = affine.x + affine.operand(affine.shift / affine.scale)
     return build.like(conv, source, _scaled(build, conv, w, affine.scale, at_output=False), b)[0]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from extensions.common.products import scaled_product
 from extensions.common.queries import is_per_column
-from extensions.common.sensitivity import tolerate_rounding
+from extensions.common.sensitivity import tolerate_merged_constants
 from extensions.ops.batch_normalization import BatchNormalization
 from extensions.ops.elementwise import Add, Div, Mul, Sqrt, Sub
 from extensions.ops.linear import Gemm, MatMul
@@ -32,7 +32,7 @@ def fuse_scale_into_linear(
     """A constant factor on the columns of a MatMul or Gemm goes into its weights and its bias."""
     if factor.dtype.kind != "f" or (bias and not is_per_column(bias, product.outputs[0])):
         return None
-    tolerate_rounding(node)
+    tolerate_merged_constants(node)
     factor = 1 / factor if node.definition is Div else factor
     y = scaled_product(build, product, factor)
     return y + bias * factor if bias else y
@@ -46,7 +46,7 @@ def fuse_bias_into_gemm(build: Build, node: Node, gemm: Node, shift: Tensor) -> 
     y, c = gemm.outputs[0], gemm.input(2)
     if y.dtype.kind != "f" or not is_per_column(shift, y) or (c and not (c.is_constant and is_per_column(c, y))):
         return None
-    tolerate_rounding(node)
+    tolerate_merged_constants(node)
     return _shifted(build, y, -shift if node.definition is Sub else shift)
 
 
@@ -71,7 +71,7 @@ def fuse_batch_normalization_into_linear(
         return None
     if any((entry.dtype, entry.rank) != (y.dtype, 1) for entry in (scale, b, input_mean, input_var)):
         return None
-    tolerate_rounding(node)
+    tolerate_merged_constants(node)
     factor = scale / build(Sqrt, input_var + epsilon)
     shift = b + (bias - input_mean if bias else -input_mean) * factor
     return _shifted(build, scaled_product(build, product, factor), shift)

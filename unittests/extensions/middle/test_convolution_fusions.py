@@ -74,6 +74,7 @@ def _shared_weights(b, x):
         lambda b, x: b.Mul(b.Conv(x, W), np.full((1, 1, 1, 1, 1), 2, np.float32)),  # raises the rank
         lambda b, x: b.Mul(b.Conv(x, W), np.inf),
         lambda b, x: b.Mul(b.Conv(x, b.DequantizeLinear((W * 9).astype(np.int8), np.float32(0.1))), 2),
+        lambda b, x: b.QuantizeLinear(b.Mul(b.Conv(x, W), 0.4), np.float32(0.1)),
     ],
 )
 def test_a_scale_that_stays(compute):

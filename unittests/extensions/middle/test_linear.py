@@ -47,10 +47,11 @@ def test_scale_goes_into_weights(before, after):
         lambda b, x: b.Div(b.MatMul(x, W), 0),
         lambda b, x: b.Mul(b.MatMul(x, W), 1e-30),
         lambda b, x: b.Mul(b.MatMul(x, b.DequantizeLinear(W.astype(np.int8), np.float32(2))), S),
+        lambda b, x: b.QuantizeLinear(b.Relu(b.Div(b.MatMul(x, W), 2.5)), np.float32(0.1)),
     ],
     ids=[
         *("also an output", "shared weights", "per row", "higher rank", "widens", "vector weights"),
-        *("divides the constant", "by zero", "tiny", "dequantized"),
+        *("divides the constant", "by zero", "tiny", "dequantized", "quantized next"),
     ],
 )
 def test_scale_stays(function):

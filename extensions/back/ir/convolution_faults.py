@@ -23,7 +23,7 @@ from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, Gr
 from extensions.ops.elementwise import Add, Div, Mul, Neg, Sub
 from extensions.ops.movement import Slice
 from extensions.ops.pooling import AveragePool, MaxPool
-from extensions.ops.quantization import FakeQuantize
+from extensions.ops.quantization import CastCodes, FakeQuantize
 from extensions.ops.window import Window
 from mo.graph import dims
 from mo.graph.node import Node
@@ -67,15 +67,18 @@ def with_second_channel(build: Build, node: Node, x: Tensor, w: Tensor) -> list[
     return build.like(node, build(Fence, x), w, *node.inputs[2:])
 
 
+def may_read_rows_askew(node: Node, x: Tensor, w: Tensor) -> bool:
+    """With AVX-512, OpenVINO does so with one channel's if it strides along them alone and gives one column."""
+    if x.rank < 4 or w.shape[1 - x.rank] != 1 or dims.at_most(2, node.outputs[0].shape[-1]):
+        return False
+    *_, down, across = Window.of(node, w.shape[2 - x.rank :]).strides
+    return down == 1 and across > 1
+
+
 @rule(Conv, group="tune")
 def add_channel_before_narrow_convolution(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
-    """With AVX-512, OpenVINO reads one channel's rows askew if it strides along them alone and gives one column."""
-    if x.rank < 4 or w.shape[1] != 1 or dims.at_most(2, node.outputs[0].shape[-1]):
-        return None
-    *_, down, across = Window.of(node, w.shape[2:]).strides
-    if down != 1 or across == 1:
-        return None
-    return with_second_channel(build, node, x, w)
+    """OpenVINO may read the rows of a single channel askew."""
+    return with_second_channel(build, node, x, w) if may_read_rows_askew(node, x, w) else None
 
 
 def _is_scale(node: Node) -> bool:
@@ -110,7 +113,7 @@ def _convolutions_into(x: Tensor, term: Tensor) -> list[Node]:
     """Those before `x` that the plugin may let add their results to the other term of a sum."""
     if x.rank < 3 or is_from_constants(term):
         return []
-    sources = upstream(x, lambda step: has_one_variable(step) or step.definition is FakeQuantize)
+    sources = upstream(x, lambda step: has_one_variable(step) or step.definition in (FakeQuantize, CastCodes))
     return [y.node for y in sources if y.node.definition in _CONVOLUTIONS]
 
 

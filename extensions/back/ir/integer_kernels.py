@@ -13,6 +13,7 @@ from extensions.back.ir.codes import (
     may_be_codes,
     scales_of,
 )
+from extensions.back.ir.convolution_faults import may_read_rows_askew
 from extensions.back.ir.fences import (
     Fence,
     behind_fence,
@@ -29,7 +30,7 @@ from extensions.back.ir.fences import (
 )
 from extensions.back.ir.linear import inner_axes
 from extensions.ops.cast import type_range
-from extensions.ops.convolution import Conv, GroupConvolution
+from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
 from extensions.ops.elementwise import Add, Mul, Sub
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
@@ -38,7 +39,9 @@ from extensions.ops.quantization import CastCodes, FakeQuantize
 from extensions.ops.reduce import ReduceMax, ReduceMin
 from extensions.ops.resize import Resize
 from extensions.ops.shapes import Reshape, Shape, Unsqueeze
+from extensions.ops.window import Axis, Window
 from mo.graph import dims
+from mo.graph.dims import Dim
 from mo.graph.dtypes import describe, is_float, is_integer
 from mo.graph.node import Node
 from mo.graph.port import Tensor
@@ -82,10 +85,41 @@ def fence_columns_from_layer(build: Build, node: Node, inputs: list[Tensor]) -> 
     return behind_fence(build, node, x) if is_moved else None
 
 
-@rule(GroupConvolution, group="tune")
+@rule(Conv, GroupConvolution, group="tune")
 def fence_codes_from_volume(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
-    """In three dimensions, the plugin's kernel for groups gets the padding of codes with a zero point wrong."""
-    return _on_floats(build, node, x, w) if x.rank == 5 and _runs_on_codes(build, node) else None
+    """In three dimensions, the plugin's kernels get the padding wrong for groups, and for a single channel."""
+    is_faulty = x.rank == 5 and (node.definition is GroupConvolution or w.shape[1] == 1)
+    return _on_floats(build, node, x, w) if is_faulty and _runs_on_codes(build, node) else None
+
+
+@rule(GroupConvolution, group="tune")
+def fence_codes_from_narrow_groups(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
+    """On integers, the plugin may also read the rows askew of a group that makes several channels of one."""
+    is_faulty = w.shape[1] != 1 and may_read_rows_askew(node, x, w)
+    return _on_floats(build, node, x, w) if is_faulty and _runs_on_codes(build, node) else None
+
+
+def _may_straddle(axis: Axis, size: Dim) -> bool:
+    is_centred = axis.kernel % 2 and axis.before == axis.after == axis.span // 2 and axis.auto_pad == "NOTSET"
+    is_padded = axis.before or axis.after or axis.is_same
+    return bool(axis.dilation > 1 and is_padded and not is_centred and not dims.at_most(axis.dilation, size))
+
+
+@rule(Conv, GroupConvolution, group="tune")
+def fence_codes_from_straddling_window(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
+    """With VNNI, the plugin's sums are wrong where a dilated window has all of an axis between two of its taps."""
+    if not _runs_on_codes(build, node):
+        return None
+    axes = Window.of(node, w.shape[2 - x.rank :]).spatial(x.shape)
+    return _on_floats(build, node, x, w) if any(_may_straddle(*each) for each in axes) else None
+
+
+@rule(ConvTranspose, GroupConvolutionBackpropData, group="tune")
+def fence_signed_codes_from_strides(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
+    """With VNNI, the plugin makes the codes unsigned, and a strided transposed convolution undoes that wrongly."""
+    if not _runs_on_codes(build, node) or max(Window.of(node, w.shape[2 - x.rank :]).strides) == 1:
+        return None
+    return _on_floats(build, node, x, w) if any(y.dtype == np.int8 for y in upstream(x, keeps_codes)) else None
 
 
 @rule(GroupConvolution, group="tune")

@@ -20,7 +20,8 @@ def quantized(name, source):
 def product(shape, op, k, tail="y = Identity(p)", zero=0, k_zero=0, **constants):
     """Of the quantized input and the weights `k`. All scales are powers of two, so that no tie is in doubt."""
     body = f"{quantized('d', 'x')}  w = DequantizeLinear(k, fine, k_zero)  p = {op}(d, w)  {tail}"
-    constants |= {"k": k, "k_zero": k.dtype.type(k_zero), "zero": np.uint8(zero), "step": 0.125, "fine": 2.0**-8}
+    zero = np.uint8(zero) if isinstance(zero, int) else zero
+    constants |= {"k": k, "k_zero": k.dtype.type(k_zero), "zero": zero, "step": 0.125, "fine": 2.0**-8}
     return case(f"float[{shape}] x", body, **constants)
 
 
@@ -142,7 +143,31 @@ KERNELS = {
         ),
     ],
     "fence_codes_from_volume": [
-        product("1,32,3,3,3", "Conv<group=2, pads=[1,1,1,1,1,1]>", codes((2, 16, 2, 2, 2)), zero=131)
+        product("1,32,3,3,3", "Conv<group=2, pads=[1,1,1,1,1,1]>", codes((2, 16, 2, 2, 2)), zero=131),
+        product("1,1,1,4,7", "Conv<pads=[1,1,1,1,1,1]>", codes((16, 1, 3, 3, 3))),
+    ],
+    "fence_codes_from_straddling_window": [
+        product("n,4,7,3,1", "Conv<pads=[0,0,1,1,1,1], dilations=[2,2,2]>", codes((1, 4, 2, 2, 2)), zero=np.int8(0)),
+        product("2,4,7,1", "Conv<group=4, pads=[1,1,1,1], dilations=[2,2]>", codes((32, 1, 2, 2)), zero=np.int8(0)),
+    ],
+    "fence_codes_from_narrow_groups": [product("1,2,12,3", "Conv<group=2, strides=[1,2]>", codes((16, 1, 3, 3)))],
+    "fence_signed_codes_from_strides": [
+        product("1,4,4,2", "ConvTranspose<strides=[2,2]>", codes((4, 4, 5, 5)), zero=np.int8(0)),
+        product("2,4,1", "ConvTranspose<strides=[2]>", codes((4, 1, 3)), zero=np.int8(0)),
+    ],
+    "fence_convolution_from_broadcast_term": [
+        case(
+            "float[n,3,m] x, float[1,4,2] term",
+            f"""{quantized("d", "x")}  w = DequantizeLinear(k, fine)  c = Conv<strides=[2]>(d, w)  {quantized("a", "c")}
+            s = Add(term, a)  p = Relu(s)  {CONVOLVED}""",
+            {"x": normal(1, 3, 2)},
+            shift=np.int8(0),
+            k=codes((4, 3, 1)),
+            filters=codes((4, 4, 1)),
+            zero=np.uint8(128),
+            step=0.125,
+            fine=2.0**-8,
+        )
     ],
     "fence_returned_codes_from_groups": [with_returned_codes()],
     "fence_scale_from_4_bit_product": [

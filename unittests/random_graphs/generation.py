@@ -14,6 +14,7 @@ from unittests.random_graphs import (
     extremes,
     idioms,
     indices,
+    kernels,
     language,
     layers,
     merged_layers,
@@ -29,7 +30,7 @@ from unittests.random_graphs.sizes import RUNS
 NEWEST_OPSET = 28  # That ONNX Runtime runs.
 STEPS = [*arithmetic.STEPS, *movement.STEPS * 2, *indices.STEPS * 2, *layers.STEPS * 2, *control.STEPS]
 STEPS += [*idioms.STEPS, *extremes.STEPS, *quantized.STEPS, *microsoft.STEPS, *language.STEPS]
-STEPS += [*merged_moves.STEPS, *merged_layers.STEPS, *networks.STEPS, *computed_sizes.STEPS]
+STEPS += [*merged_moves.STEPS, *merged_layers.STEPS, *networks.STEPS, *computed_sizes.STEPS, *kernels.STEPS]
 _TAKE_FED_WEIGHTS = "MatMul", "Gemm", "Conv", "Add", "Sub", "Mul", "Div"
 
 

@@ -109,7 +109,7 @@ def _may_be_misbroadcast(x: Tensor, term: Tensor) -> bool:
     return own != other and not (dims.at_most(1, own) and dims.at_most(1, other))
 
 
-def _convolutions_into(x: Tensor, term: Tensor) -> list[Node]:
+def convolutions_into(x: Tensor, term: Tensor) -> list[Node]:
     """Those before `x` that the plugin may let add their results to the other term of a sum."""
     if x.rank < 3 or is_from_constants(term):
         return []
@@ -121,7 +121,7 @@ def _convolutions_into(x: Tensor, term: Tensor) -> list[Node]:
 def fence_convolution_from_broadcast_term(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """The plugin convolves into the other term of a sum, and gives garbage or nothing if that has another shape."""
     for x, term in inputs, inputs[::-1]:
-        if x.rank >= 3 and _may_be_misbroadcast(x, term) and _convolutions_into(x, term):
+        if x.rank >= 3 and _may_be_misbroadcast(x, term) and convolutions_into(x, term):
             return behind_fence(build, node, x)
     return None
 
@@ -139,7 +139,7 @@ def _reads_few_channels(convolution: Node) -> bool:
 def fence_few_channels_from_sum(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
     """With AVX-512, a convolution of few channels adds nothing to a sum's other term if its input is small."""
     for x, term in inputs, inputs[::-1]:
-        if not dims.is_static(x.shape) and any(map(_reads_few_channels, _convolutions_into(x, term))):
+        if not dims.is_static(x.shape) and any(map(_reads_few_channels, convolutions_into(x, term))):
             return behind_fence(build, node, x)
     return None
 

@@ -42,7 +42,7 @@ def _may_be_fused(node: Node) -> bool:
     return has_one_variable(node) or only_reshapes(node) or node.definition is Broadcast
 
 
-def _vectors_behind(result: Tensor) -> list[Tensor]:
+def vectors_behind(result: Tensor) -> list[Tensor]:
     """The constants of several elements to which a chain of layers that the plugin may fuse leads from here."""
     chain = (x.node for x in downstream(result, _may_be_fused) if x is not result and is_elementwise(x.node))
     return [x for node in chain for x in node.inputs if x and x.size != 1 and is_from_constants(x)]
@@ -51,7 +51,7 @@ def _vectors_behind(result: Tensor) -> list[Tensor]:
 @rule(*REDUCTIONS, group="tune")
 def fence_scale_from_reduction(build: Build, node: Node, data: Tensor) -> Tensor | None:
     """Behind a reduction of rank 3 or less, the plugin takes a channel's scale from the wrong place."""
-    if data.rank > 3 or node.outputs[0].size == 1 or not _vectors_behind(node.outputs[0]):
+    if data.rank > 3 or node.outputs[0].size == 1 or not vectors_behind(node.outputs[0]):
         return None
     return fenced_result(build, node)
 
@@ -71,7 +71,7 @@ def fence_open_product_from_broadcast(build: Build, node: Node, data: Tensor) ->
 @rule(MatMul, group="tune")
 def fence_scale_from_open_product(build: Build, node: Node) -> Tensor | None:
     """The plugin cannot fuse a scale for each column into a product whose columns it cannot count."""
-    return fenced_result(build, node) if _has_open_columns(node) and _vectors_behind(node.outputs[0]) else None
+    return fenced_result(build, node) if _has_open_columns(node) and vectors_behind(node.outputs[0]) else None
 
 
 @rule(MatMul, ScaledDotProductAttention, group="tune")
@@ -83,7 +83,7 @@ def fence_channels_from_product(build: Build, node: Node) -> Tensor | None:
     (result,) = node.outputs
     if result.rank < 4:
         return None
-    is_misread = (result.rank > 4 or x.shape[-1] == 1 for x in _vectors_behind(result))
+    is_misread = (result.rank > 4 or x.shape[-1] == 1 for x in vectors_behind(result))
     return fenced_result(build, node) if any(is_misread) else None
 
 
@@ -119,7 +119,7 @@ def fence_scale_from_fed_matrix(build: Build, node: Node, a: Tensor, b: Tensor) 
     is_stack = a.rank > b.rank == 2 and not any(dims.differ(size, 1) for size in a.shape[:-2])
     if not is_stack or is_from_constants(b):
         return None
-    return fenced_result(build, node) if _vectors_behind(node.outputs[0]) else None
+    return fenced_result(build, node) if vectors_behind(node.outputs[0]) else None
 
 
 @rule(Conv, group="tune")
@@ -135,7 +135,7 @@ def fence_widening_scale_from_convolution(build: Build, node: Node, x: Tensor) -
 def fence_fed_bias_from_product(build: Build, node: Node, product: Node, bias: Tensor) -> list[Tensor] | None:
     """OpenVINO crashes on a scale behind a product whose bias is not a constant."""
     y = product.outputs[0]
-    if is_from_constants(bias) or bias.rank >= y.rank or not _vectors_behind(node.outputs[0]):
+    if is_from_constants(bias) or bias.rank >= y.rank or not vectors_behind(node.outputs[0]):
         return None
     return behind_fence(build, node, y)
 

@@ -7,12 +7,13 @@ from collections.abc import Callable
 import numpy as np
 
 from extensions.back.ir.codes import follows_quantizer, keeps_codes
-from extensions.back.ir.convolution_faults import with_second_channel
+from extensions.back.ir.convolution_faults import convolutions_into, with_second_channel
 from extensions.back.ir.fences import (
     Fence,
     Wall,
     behind_fence,
     downstream,
+    fenced_result,
     has_one_variable,
     is_affine,
     is_elementwise,
@@ -23,6 +24,7 @@ from extensions.back.ir.fences import (
     only_reshapes,
     upstream,
 )
+from extensions.back.ir.fused_scales import vectors_behind
 from extensions.back.ir.integer_kernels import has_4_bits
 from extensions.back.ir.tensor_layers import TrimmedGatherElements
 from extensions.back.quantization import stored_in_bytes
@@ -214,6 +216,18 @@ def add_channel_before_dilated_volume(build: Build, node: Node, x: Tensor, w: Te
         return None
     depth, height, _ = Window.of(node, w.shape[2:]).dilations
     return None if depth == height else with_second_channel(build, node, x, w)
+
+
+@rule(Add, Sub, group="tune")
+def fence_sum_of_single_pixels(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor | None:
+    """If a convolution with a sum inside it turns out to give one pixel, 2025.3 misreads the constants behind it."""
+    (y,) = node.outputs
+    if y.rank < 3 or len(y.consumers) > 1 or dims.is_static(y.shape) or is_from_constants(a) or is_from_constants(b):
+        return None
+    if any(dims.differ(size, 1) for size in (y.shape[0], *y.shape[2:])):
+        return None
+    is_fused = (convolutions_into(a, b) or convolutions_into(b, a)) and vectors_behind(y)
+    return fenced_result(build, node) if is_fused else None
 
 
 @rule(*(op.of(keepdims=False) for op in REDUCTIONS), group="tune")

@@ -118,6 +118,16 @@ MERGES = {
             u=normal(4, 1, 1, 1),
         ),
     ],
+    "fence_sum_of_single_pixels": [
+        case(
+            "float[n,8,1,1] x",
+            f"c = Conv(x, w)  t = Tanh(x)  s = Add(c, t)  y = {op}(s, v)",
+            {"x": normal(1, 8, 1, 1)},
+            w=normal(8, 8, 1, 1),
+            v=normal(8, 1, 1),
+        )
+        for op in ("Add", "Mul", "PRelu")
+    ],
     "fence_cast_from_search": [
         case("float[4] x", "c = Cast<to=6>(x)  y = NonZero(c)", {"x": np.float32([0.5, 1, 0, -0.25])})
     ],

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.back.pad import one_for_each_axis
+from extensions.common.casts import cast
 from extensions.common.queries import is_all
-from extensions.ops.elementwise import Less, Max, Select
+from extensions.ops.elementwise import BitwiseXor, Less, Max, Select
 from extensions.ops.movement import Broadcast, Slice
 from extensions.ops.shapes import Shape, is_list
 from mo.back.ir.layers import layer
@@ -90,5 +91,7 @@ def pad_then_crop(
     if not all(is_all(added, 0) for added in (before, after)):
         data = build(GrowingPad, data, before, after, fill)
     # An end counts back from the far side if it is negative, and stands for all of the axis if not.
-    ends = build(Select, build(Less, pads_end, 0), pads_end, dims.LARGEST)
+    # A Select of that number overflows on 2024.6, and this rule may run after such Selects have been mended.
+    crops = cast(build, build(Less, pads_end, 0), pads_end.dtype)
+    ends = pads_end * crops + build(BitwiseXor, crops, 1) * dims.LARGEST
     return build(Slice, data, before - pads_begin, ends)

@@ -314,3 +314,11 @@ def test_large_unsigned_bounds_keep_their_digits():
         "(uint64[2] x) => (uint64[2] y) <uint64 a = {1000000001}, uint64 b = {1999999997}> { y = Clip(x, a, b) }"
     )
     check_ir(model, {"x": np.uint64([5, 1999999999])})
+
+
+def test_an_always_empty_tensor_is_padded_by_a_size():
+    model = parsed("""(float[n,m,k] x) => (float[?,?,?] y)
+        <int64[1] zero = {0}, int64[1] one = {1}, int64[1] last = {-1}, int64[1] two = {-2}, int64[1] far = {99}> {
+        a = Slice(x, two, far, zero)  b = Slice(a, last, two, one)  c = Slice(b, one, last, zero)
+        count = Shape<end=1>(x)  pads = Concat<axis=0>(zero, zero, zero, zero, count, zero)  y = Pad(c, pads) }""")
+    check_ir(model, feed_for(model, n=1))

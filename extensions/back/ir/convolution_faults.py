@@ -33,7 +33,6 @@ from mo.middle.rules import Priority, lowering, rule
 from mo.ops.pad import Pad
 
 _CONVOLUTIONS = Conv, GroupConvolution, ConvTranspose, GroupConvolutionBackpropData
-_FEW_CHANNELS = 8  # With a margin: sums were lost with 1 and 2, and not with 3 or more.
 _PAD = Pad.of(mode="constant").shared()
 
 
@@ -127,12 +126,12 @@ def fence_convolution_from_broadcast_term(build: Build, node: Node, inputs: list
 
 
 def _reads_few_channels(convolution: Node) -> bool:
-    """Whether each filter does, of an image of open shape. A depthwise convolution has a kernel of its own."""
+    """Whether each filter reads 1 or 2, of an open shape. Depthwise and 1x1 convolutions have kernels of their own."""
     x, w, *_ = filter(None, convolution.inputs)
     if dims.is_static(x.shape) or convolution.definition not in (Conv, GroupConvolution):
         return False
     is_depthwise = convolution.definition is GroupConvolution and w.shape[1:3] == (1, 1)
-    return int(w.shape[1 - x.rank]) < _FEW_CHANNELS and not is_depthwise
+    return w.shape[1 - x.rank] in (1, 2) and not is_depthwise and set(w.shape[2 - x.rank :]) != {1}
 
 
 @rule(Add, Sub, group="tune")

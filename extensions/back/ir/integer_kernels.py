@@ -116,7 +116,7 @@ def fence_codes_from_straddling_window(build: Build, node: Node, x: Tensor, w: T
 
 @rule(ConvTranspose, GroupConvolutionBackpropData, group="tune")
 def fence_signed_codes_from_strides(build: Build, node: Node, x: Tensor, w: Tensor) -> list[Tensor] | None:
-    """With VNNI, the plugin makes the codes unsigned, and a strided transposed convolution undoes that wrongly."""
+    """With VNNI, the plugin's sums are wrong for a strided transposed convolution of signed codes."""
     if not _runs_on_codes(build, node) or max(Window.of(node, w.shape[2 - x.rank :]).strides) == 1:
         return None
     return _on_floats(build, node, x, w) if any(y.dtype == np.int8 for y in upstream(x, keeps_codes)) else None

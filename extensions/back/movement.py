@@ -6,7 +6,7 @@ import numpy as np
 
 from extensions.common.sizes import as_list, dimensions, vector
 from extensions.ops.indexing import Gather, ScatterElements
-from extensions.ops.movement import Broadcast, Concat, Slice, Tile, Transpose
+from extensions.ops.movement import Broadcast, Slice, Tile, Transpose
 from extensions.ops.shapes import Unsqueeze
 from extensions.ops.split import ChunkSplit, Split, VariadicSplit
 from extensions.ops.strided_slice import Cut, StridedSlice, plan_of
@@ -24,13 +24,6 @@ def state_reversed_order(build: Build, data: Tensor, order: Tensor | None) -> Te
     if order is not None and order.size != 0:
         return None
     return data if data.rank < 2 else build(Transpose, data, list(reversed(range(data.rank))))
-
-
-@lowering(Concat)
-def concat_filled_parts(build: Build, parts: list[Tensor], axis: int) -> Tensor | None:
-    """A part of length 0 is left out, as its other dimensions need not match."""
-    filled = [part for part in parts if part.shape[axis] != 0]
-    return build(Concat, *filled, axis=axis) if 0 < len(filled) < len(parts) else None
 
 
 @lowering(Broadcast)

@@ -116,10 +116,17 @@ def drop_empty_pad(data: Tensor, pads_begin: Tensor, pads_end: Tensor) -> Tensor
     return data if _is_small_and_all(pads_begin, 0) and _is_small_and_all(pads_end, 0) else None
 
 
+def _has_other_sizes(parts: list[Tensor], joined: Tensor, axis: int) -> bool:
+    shape = Concat.shape(parts, axis)
+    return all(size == joined.shape[idx] for idx, size in enumerate(shape) if idx != axis % len(shape))
+
+
 @rule(Concat, group="clean", priority=Priority.DROP)
-def drop_empty_parts(build: Build, parts: list[Tensor], axis: int) -> Tensor | None:
+def drop_empty_parts(build: Build, node: Node, parts: list[Tensor], axis: int) -> Tensor | None:
     """A Concat needs no parts of length 0, and a Concat of one part is that part."""
     filled = [part for part in parts if not part.facts.shape or part.facts.shape[axis] != 0] or parts[:1]
+    if filled[0] is not parts[0] and not _has_other_sizes(filled, node.outputs[0], axis):
+        filled.insert(0, parts[0])  # It gives the other sizes if all parts are empty.
     if len(filled) == 1:
         return filled[0]
     return build(Concat, *filled, axis=axis) if len(filled) < len(parts) else None

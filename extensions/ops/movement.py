@@ -72,11 +72,10 @@ class Concat(OnnxOp):
         if any(len(shape) != len(shapes[0]) for shape in shapes):
             raise ModelError("the parts differ in rank")
         axis = dims.normalize_axis(axis, len(shapes[0]))
-        # ONNX Runtime lets a part without elements have any other dimensions.
-        filled = [shape for shape in shapes if 0 not in shape] or shapes
         length = dims.total(shape[axis] for shape in shapes) if len(shapes) == len(parts) else None
-        certain = [shape for shape in filled if all(dims.differ(dim, 0) for dim in shape)]
-        return [length if idx == axis else _common_size(filled, certain, idx) for idx in range(len(shapes[0]))]
+        filled = [shape for shape in shapes if 0 not in shape] or shapes[:1]
+        deciding = _deciding_shapes(shapes, axis)
+        return [length if idx == axis else _common_size(filled, deciding, idx) for idx in range(len(shapes[0]))]
 
     @staticmethod
     def lanes(parts: list[Tensor], axis: int) -> list[Lane]:
@@ -91,11 +90,21 @@ class Concat(OnnxOp):
         return np.concatenate([part.symbolic() for part in parts], axis)
 
 
-def _common_size(filled: list[Shape], certainly_filled: list[Shape], axis: int) -> Dim | None:
+def _deciding_shapes(shapes: list[Shape], axis: int) -> list[Shape]:
+    """Those that may give a Concat its other sizes: in ONNX Runtime the first with elements, or else the first."""
+    if filled := next((shape for shape in shapes if all(dims.differ(size, 0) for size in shape)), None):
+        return [filled]
+    # An empty part that is not of length 0 leaves a gap in the result, unless all parts are empty.
+    if long := next((shape for shape in shapes if dims.differ(shape[axis], 0)), None):
+        return [shapes[0], long]
+    return [shapes[0], *(shape for shape in shapes if 0 not in shape)]
+
+
+def _common_size(filled: list[Shape], deciding: list[Shape], axis: int) -> Dim | None:
     size = reduce(dims.unify, (shape[axis] for shape in filled))
-    if isinstance(size, int) or all(shape[axis] == size for shape in filled):
+    if isinstance(size, int):  # ONNX's own inference makes it a part of the result's type.
         return size
-    return certainly_filled[0][axis] if certainly_filled else None
+    return deciding[0][axis] if len({shape[axis] for shape in deciding}) == 1 else None
 
 
 class Slice(Op):

@@ -9,7 +9,19 @@ from onnx import numpy_helper
 from unittests.random_graphs import arithmetic
 from unittests.random_graphs.arithmetic import cast_to, combine, narrower, operand
 from unittests.random_graphs.draft import BOOL, F32, I32, I64
-from unittests.random_graphs.sizes import always, broadcast, each, is_static, least, most, need, replaced
+from unittests.random_graphs.sizes import (
+    RUNS,
+    Open,
+    always,
+    at,
+    broadcast,
+    each,
+    is_static,
+    least,
+    most,
+    need,
+    replaced,
+)
 
 END = 2**63 - 1
 
@@ -195,6 +207,21 @@ def concat(g, x):
     return x
 
 
+def placeholder(g, x):
+    """A fed part with other sizes in one run, in which its length is 0."""
+    axis, run = g.axis(x.rank), g.among(range(RUNS))
+    need(all(at(dim, run) for dim in x.shape))
+    is_empty = Open(other == run for other in range(RUNS))
+    usual = replaced(x.shape, axis, g.pick(1, 2, g.dim()))
+    odd = replaced([g.pick(dim, 0, 1, 5) for dim in x.shape], axis, 0)
+    shape = [each(lambda a, b, flag: b if flag else a, *pair, is_empty) for pair in zip(usual, odd, strict=True)]
+    need(all(dim == own or not is_static(dim) for dim, own in zip(shape, usual, strict=True)))
+    part = g.input(shape, x.dtype)
+    parts = g.pick((part, x), (x, part))
+    facts = {"bound": max(x.bound, part.bound), "unit": min(x.unit, part.unit)}
+    return g.op("Concat", *parts, axis=axis, shape=replaced(x.shape, axis, x.shape[axis] + shape[axis]), **facts)
+
+
 def _parts(g, x, axis, lengths):
     need(sum(lengths) == x.shape[axis])
     if g.chance(50):
@@ -318,3 +345,4 @@ def blocks(g, x):
 
 STEPS = [reshape, reshape, unsqueeze, squeeze, transpose, slices, slices, gather, elements, concat, split, pad, expand]
 STEPS += [tile, with_expanded, between_transposes, between_transposes, between_reshapes, transpose_of_merged, blocks]
+STEPS += [placeholder]

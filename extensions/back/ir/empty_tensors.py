@@ -29,6 +29,7 @@ from extensions.ops.shapes import Reshape, Shape, Squeeze
 from extensions.ops.softmax import Softmax
 from mo.graph import dims
 from mo.graph.base import BaseGraph
+from mo.graph.dims import Dim
 from mo.graph.dtypes import INT64, Array, is_float
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
@@ -86,6 +87,22 @@ def reshape_to_move_single_axes(build: Build, node: Node, data: Tensor) -> Tenso
     if wide != sorted(wide) or (0 not in moved and sum(not isinstance(size, int) for size in moved) < 2):
         return None
     return build(Reshape, data, dimensions(build, data, order), special_zero=False)
+
+
+def _stated_sizes(target: Tensor) -> list[Dim]:
+    while target.node.definition is Fence and (source := target.node.input(0)):
+        target = source
+    return target.elements()
+
+
+@rule(Reshape, group="tune", priority=Priority.EARLY)
+def add_axis_to_reshaped_constant(build: Build, node: Node, data: Tensor, target: Tensor) -> Tensor | None:
+    """The plugin finds no shape for a constant's Reshape while the target is all zeros. So that gets a 1 as well."""
+    if target.is_constant or not is_from_constants(data) or any(dims.differ(size, 0) for size in _stated_sizes(target)):
+        return None
+    if not node.attributes["special_zero"] and dims.at_most(1, data.size):
+        return None
+    return build(Squeeze, build.like(node, data, vector(build, target, 1))[0], [int(target.size)])
 
 
 @rule(Reshape.of(special_zero=True), group="tune")

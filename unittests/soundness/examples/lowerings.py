@@ -39,7 +39,6 @@ EXAMPLES |= {
     "read_part_of_shape": simple(lambda b, x: b.Neg(x), ["n", 1, "m"], opset=13, target_opset=18),
     "dequantize_only_gathered_rows": simple(packed_rows, (np.int64, ["n", 3]), **PACKED_ROWS, **STANDARD),
     "tile_scalar": simple(lambda b, x, y: b.Expand(x, b.Shape(y)), [], ["n", 3], target_opset=17),
-    "concat_filled_parts": simple(lambda b, x, y: b.Concat(x, y, x, axis=1), [2, 3], [2, 0]),
     "keep_pad_axes": simple(lambda b, x: b.Pad(x, b.Shape(x), None, [1]), ["n", "m"], opset=18, target_opset=18),
     "fake_quantize_to_pair": by_node(FakeQuantize, [2, 3], *np.float32([0, 63.75, 0, 63.75]), levels=256),
     "expand_function_body": simple(lambda b, x: b.Mish(x), [2, 3], opset=18),

@@ -76,6 +76,7 @@ BOUNDED = {
     "hide_bounds_of_shape": (repeated("Sub(n, one)"), [(5, 2), (2, 2), (1, 3)]),
     "drop_sign_of_divisor": (repeated("Mod<fmod=1>(n, less2)"), [(5, 2), (2, 2), (1, 3)]),
     "cut_to_none_after_ranking": (sized(f"{ROWS}  k = Div(n, three)  y, z = TopK<axis=0>(x, k)"), [(7, 2), (2, 2)]),
+    "add_axis_to_reshaped_constant": (sized("s = Shape(x)  y = Reshape(table, s)", table=[1.5, 2.5]), [(0, 0), (2, 1)]),
     "fence_moved_size_beside_the_rest": (sized(MOVED, "1,b"), [(1, 3), (1, 0)]),
 }
 

@@ -7,7 +7,7 @@ as no runtime promises the last digits of a weighted sum.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from extensions.ops.elementwise import Add, Pow, Sub, Sum
 from extensions.ops.quantization import QuantizeLinear
@@ -20,6 +20,7 @@ from mo.graph.port import Tensor
 
 _STEPS, _POLES, _POLES_BEHIND_SUMS = range(3)  # What counts. Each includes those before it.
 _STEPS_AND_QUANTIZERS = -1  # The others count no quantizer that follows a weighted sum.
+_POLES_BEFORE_QUANTIZERS = -2  # Steps and poles, up to the next quantizer, even if that is spelled out.
 _Question = tuple[Tensor, int]
 _RANKING = ArgMax, ArgMin, TopK, Hardmax, FlatHardmax  # A last digit decides their ties.
 _REACH = 64  # How many nodes upstream are looked at.
@@ -33,6 +34,11 @@ def reaches_step(tensor: Tensor) -> bool:
 def is_delicate(tensor: Tensor) -> bool:
     """Whether it reaches a step or a pole, and so must be computed as the source does."""
     return _answer((tensor, _POLES))
+
+
+def is_delicate_before_quantizers(tensor: Tensor) -> bool:
+    """The same, where a quantizer's ties do not count."""
+    return _answer((tensor, _POLES_BEFORE_QUANTIZERS))
 
 
 def shows_sign_of_zero(tensor: Tensor) -> bool:
@@ -91,8 +97,14 @@ def _answer(question: _Question) -> bool:
     return False
 
 
+def _readers(tensor: Tensor, concern: int) -> Iterable[tuple[Node, int]]:
+    if concern != _POLES_BEFORE_QUANTIZERS:
+        return tensor.consumers
+    return (edge for edge in tensor.consumers if edge[0].origin_or_self.definition is not QuantizeLinear)
+
+
 def _is_read_sensitively(tensor: Tensor, concern: int) -> bool:
-    for reader, port in tensor.consumers:
+    for reader, port in _readers(tensor, concern):
         if reader.bodies() or (not reader.outputs and reader.graph.notes.is_body):
             return True
         if (op := reader.definition) is not None and op.input_names:
@@ -101,13 +113,13 @@ def _is_read_sensitively(tensor: Tensor, concern: int) -> bool:
                 return True
             if op is QuantizeLinear and (concern == _STEPS_AND_QUANTIZERS or not follows_blend(tensor)):
                 return True
-            if concern >= _POLES and has_pole_at(reader, port):
+            if concern not in (_STEPS, _STEPS_AND_QUANTIZERS) and has_pole_at(reader, port):
                 return True
     return False
 
 
 def _onward(tensor: Tensor, concern: int) -> Iterator[_Question]:
-    for reader, _ in tensor.consumers:
+    for reader, _ in _readers(tensor, concern):
         if reader.definition is None or not reader.definition.blends:
             left = _STEPS if concern == _POLES and _adds_data(reader) else concern
             yield from ((result, left) for result in _float_results(reader))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from extensions.back.ir.codes import is_quantized
+from extensions.back.ir.codes import follows_quantizer, is_quantized, keeps_codes
 from extensions.back.ir.fences import (
     Fence,
     behind_fence,
@@ -14,12 +14,16 @@ from extensions.back.ir.fences import (
     is_affine,
     is_elementwise,
     is_from_constants,
+    is_scale,
+    lets_elementwise_pass,
     only_reshapes,
     upstream,
 )
+from extensions.common.exact_floats import is_power_of_two
 from extensions.common.flow import moved_ports
 from extensions.common.queries import has_one_consumer
-from extensions.common.sensitivity import follows_blend, is_delicate, reaches_step
+from extensions.common.sensitivity import follows_blend, is_delicate, is_delicate_before_quantizers, reaches_step
+from extensions.ops.activations import LeakyReLU, PRelu
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv
@@ -35,6 +39,7 @@ from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import rule, weights
 
+_WHOLE = Round, Floor, Ceil, CastCodes
 _PRODUCT = Mul.of().shared().named("product")
 
 
@@ -158,21 +163,26 @@ def fence_scale_from_integer_sums(build: Build, node: Node, sums: Tensor) -> lis
     return None if sums.node.definition is Fence else behind_fence(build, node, sums)
 
 
+def _is_on_integers(x: Tensor) -> bool:
+    """Whether these are a FakeQuantize's codes. A quantizer becomes one only if no step shows their last digits."""
+    return x.node.definition is CastCodes and follows_quantizer(x)
+
+
 def is_exact_so_far(x: Tensor, passes: Callable[[Node], bool]) -> bool:
-    """Weighted sums and codes promise no last digit."""
-    origins = (y.node.definition for y in upstream(x, passes))
-    return not any(op is not None and (op.blends or op is CastCodes) for op in origins)
+    """Weighted sums promise no last digit."""
+    return not any(_is_on_integers(y) or (y.node.definition and y.node.definition.blends) for y in upstream(x, passes))
+
+
+def _meets_delicate_scale(build: Build, node: Node, x: Tensor) -> bool:
+    """OpenVINO brings scales and shifts together across moves, and in a quantized model across any move."""
+    passes = _is_move if is_quantized(build) else lets_elementwise_pass
+    if not any(is_affine(y.node) and y.dtype == x.dtype for y in upstream(x, passes)):
+        return False
+    return is_exact_so_far(x, lambda step: is_affine(step) or passes(step)) and is_delicate(node.outputs[0])
 
 
 def _is_move(node: Node) -> bool:
     return moved_ports(node) is not None
-
-
-def _is_moved_delicate_scale(node: Node, x: Tensor) -> bool:
-    """In a quantized model OpenVINO brings scales together across the moves between them."""
-    if not any(is_affine(y.node) and y.dtype == x.dtype for y in upstream(x, _is_move)):
-        return False
-    return is_exact_so_far(x, lambda step: is_affine(step) or _is_move(step)) and is_delicate(node.outputs[0])
 
 
 @rule(Add, Sub, Mul, Div, group="tune")
@@ -182,12 +192,27 @@ def fence_delicate_arithmetic(build: Build, node: Node, a: Tensor, b: Tensor) ->
     if x.dtype.kind != "f" or not is_affine(node):
         return None
     if not is_affine(x.node):
-        return behind_fence(build, node, x) if is_quantized(build) and _is_moved_delicate_scale(node, x) else None
+        return behind_fence(build, node, x) if _meets_delicate_scale(build, node, x) else None
     # In a quantized model it copies a shared scale to merge it. A quantizer's own steps bear that.
     is_copied = is_quantized(build) and x.node.origin_or_self is not node.origin_or_self
     if not (has_one_consumer(x) or is_copied) or not is_exact_so_far(x, is_affine):
         return None
     return behind_fence(build, node, x) if is_delicate(node.outputs[0]) else None
+
+
+@rule(Mul, Div, group="tune")
+def fence_delicate_scale(build: Build, node: Node, a: Tensor, b: Tensor) -> Tensor | None:
+    """In a quantized model OpenVINO moves any scale down, behind the slope of a LeakyRelu or into a sum."""
+    (y,), (x, scale) = node.outputs, (b, a) if is_from_constants(a) else (a, b)
+    if y.dtype.kind != "f" or not is_quantized(build) or not is_scale(node) or is_power_of_two(scale):
+        return None
+    others = (reader for reader in node.consumers() if reader.origin_or_self is not node.origin_or_self)
+    if not any(keeps_codes(reader) or reader.definition in (LeakyReLU, PRelu) for reader in others):
+        return None
+    if follows_quantizer(x) or _is_noisy(x, y):
+        return None
+    is_shown = is_delicate_before_quantizers(y) if follows_blend(x) else is_delicate(y)
+    return fenced_result(build, node) if is_shown else None
 
 
 @rule(
@@ -203,11 +228,19 @@ def fence_product_from_sum(build: Build, node: Node, product: Node) -> list[Tens
         return None
     if not (has_one_consumer(x) or is_quantized(build)):  # In a quantized model it copies a shared one.
         return None
-    is_decoded = any(y.node.definition is CastCodes for y in upstream(x, is_affine))
-    return None if is_decoded or any(_is_noisy(y) for y in node.inputs if y) else behind_fence(build, node, x)
+    is_decoded = any(map(_is_on_integers, upstream(x, is_affine)))
+    return (
+        None
+        if is_decoded or any(_is_noisy(y, node.outputs[0]) for y in node.inputs if y)
+        else behind_fence(build, node, x)
+    )
 
 
-def _is_noisy(x: Tensor) -> bool:
-    """Whole numbers are exact whatever made them, and so is what scales and bounds make of those."""
-    origins = upstream(x, lambda node: is_affine(node) or node.definition is Clip)
-    return follows_blend(x) and not any(y.node.definition in (Round, Floor, Ceil) for y in origins)
+def _is_noisy(x: Tensor, result: Tensor) -> bool:
+    """Whole numbers are exact whatever made them. Past their scales and bounds, a quantizer's ties do not count."""
+    if not follows_blend(x):
+        return False
+    if any(y.node.definition in _WHOLE for y in upstream(x, lambda node: is_affine(node) or node.definition is Clip)):
+        return False
+    sources = (y.node.definition for y in upstream(x, lambda node: node.definition not in _WHOLE))
+    return any(op and op.blends for op in sources) or not is_delicate_before_quantizers(result)

@@ -19,6 +19,7 @@ from extensions.back.ir.fences import (
 from extensions.back.quantization import has_exact_ties, meet_ties, quantizer_steps
 from extensions.common.casts import cast
 from extensions.common.sensitivity import follows_blend, has_pole_at
+from extensions.ops.activations import LeakyReLU, PRelu
 from extensions.ops.cast import type_range
 from extensions.ops.elementwise import Abs, Max, Min, Mul, Round, Select
 from extensions.ops.normalization import LpNormalization
@@ -81,10 +82,12 @@ def _is_noisy(x: Tensor, scale: Tensor) -> bool:
 
 def _pays_as_codes(codes: Tensor, scale: Tensor) -> bool:
     """Only products gain by it, and the plugin then dequantizes with other last digits, which a step would show."""
+    on_grid = set(downstream(codes, _keeps_grid))
     return _reaches_integer_product(codes) and not any(
         _shows_last_digit(reader, port, x, scale)
-        for x in downstream(codes, _keeps_grid)
+        for x in downstream(codes, lambda node: _keeps_grid(node) or node.definition in (LeakyReLU, PRelu))
         for reader, port in x.consumers
+        if x in on_grid or reader.origin_or_self.definition is not QuantizeLinear  # Behind a slope, ties are rare.
     )
 
 

@@ -342,6 +342,8 @@ def _(b, scores, values, other):
 
 example("fence_moved_signed_codes")(partial(beside_products.signed_codes_before, "Transpose<perm=[0,1,3,2]>(d)"))
 
+example("fence_scale_from_delicate_bounds")(beside_products.bounded_sums)
+
 example("fence_noise_from_number")(partial(noise_with, "Mul", -2.0))
 
 for name, (model, shapes) in BOUNDED.items():

@@ -16,7 +16,7 @@ from unittests.extensions.back.ir.test_plugin_faults import (
 
 MOVED_SCALES = {
     "fence_shift_from_average": "y = AveragePool<kernel_shape=[3,1], pads=[2,0,0,0], count_include_pad=1>(a)",
-    "fence_scale_from_delicate_bounds": "b = Clip(a, zero, most)  y = Floor(b)",
+    "fence_delicate_scale": "b = Clip(a, zero, most)  y = Floor(b)",
     "fence_scales_from_gather": "y = Gather<axis=2>(a, places)",
     "fence_scales_from_pad": "p = Pad(a, next_channel)  y = Add(p, column)",
 }
@@ -101,6 +101,15 @@ def test_signed_codes_meet_one_channel_of_wide_weights():
 
 def test_signed_codes_that_are_not_moved_stay_codes():
     assert "Maximum" not in check_ir(signed_codes_before("Identity(d)"))
+
+
+def bounded_sums():
+    body = "s = MatMul(x, x)  a = Mul(s, seven)  b = Clip(a, zero, most)  y = Floor(b)"
+    return beside_integer_product("float[2,3,3,3] x", body, **CONSTANTS)
+
+
+def test_a_bound_behind_a_scaled_sum_is_met_exactly():
+    check_ir(bounded_sums(), {"image": normal(1, 3, 2, 2), "x": normal(2, 3, 3, 3).round() * 5})
 
 
 def test_a_body_is_quantized_with_its_model():

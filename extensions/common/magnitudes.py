@@ -1,4 +1,4 @@
-"""How large the producers of a float tensor let its elements be. NaN counts as no size."""
+"""How large the producers of a float tensor let its elements be, and of which sign. NaN counts as no size."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from extensions.ops import quantization as codes
 from extensions.ops.cast import Cast, holds_exactly
 from extensions.ops.convolution import Conv
 from extensions.ops.linear import Gemm, MatMul
-from extensions.ops.reduce import ReduceMean
+from extensions.ops.reduce import ReduceMean, ReduceSum, ReduceSumSquare
 from mo.graph import arrays
 from mo.graph.dtypes import is_float
 from mo.graph.facts import Unknown
@@ -32,6 +32,8 @@ _NOT_GROWING = (
     *(activations.ReLU, activations.Gelu, activations.Swish, activations.HardSwish, ops.Abs, ops.Neg),
     *(pooling.AveragePool, pooling.GlobalAveragePool, ReduceMean, codes.CastCodes),
 )
+_NOT_NEGATIVE = activations.ReLU, activations.Sigmoid, ops.Abs, ops.Exp, ReduceSumSquare
+_KEEP_SIGN = ReduceMean, ReduceSum, pooling.AveragePool, pooling.GlobalAveragePool, Cast
 _NORMALIZING = (
     *(normalization.LayerNormalization, normalization.RMSNormalization),
     *(normalization.InstanceNormalization, normalization.GroupNormalization),
@@ -42,6 +44,24 @@ def largest_magnitude(constant: Tensor) -> float:
     assert constant.facts.value is not None
     blocks = (block for block in arrays.blocks(constant.facts.value) if block.size)
     return max((float(np.fmax.reduce(abs(block), initial=0)) for block in blocks), default=0)
+
+
+def is_not_negative(tensor: Tensor) -> bool:
+    @cache
+    def holds(x: Tensor, reach: int) -> bool:
+        if x.is_constant:
+            return not any((block < 0).any() for block in arrays.blocks(x.value))
+        if not is_float(x.dtype):
+            return False
+        node, op, given = x.node, x.node.definition, list(filter(None, x.node.inputs))
+        if op in _NOT_NEGATIVE or (op is ops.Mul and given[0] is given[1]):
+            return True
+        if op is ops.Pow and given[1].is_constant and not (given[1].value % 2).any():
+            return True
+        sources = given if op in (ops.Add, ops.Mul) else given[:1] if op in _KEEP_SIGN else moved_inputs(node)
+        return bool(reach and sources) and all(holds(source, reach - 1) for source in sources)
+
+    return holds(tensor, _REACH)
 
 
 def stays_below(tensor: Tensor, limit: float) -> bool:

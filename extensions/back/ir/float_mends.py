@@ -9,7 +9,7 @@ from extensions.back.ir.fences import Fence, Wall
 from extensions.common.casts import cast
 from extensions.common.exact_floats import exact_quotient, is_power_of_two, less_product, rounded_to_half
 from extensions.common.flow import moved_ports
-from extensions.common.magnitudes import stays_below
+from extensions.common.magnitudes import is_not_negative, stays_below
 from extensions.common.sensitivity import is_delicate, reaches_step
 from extensions.ops import activations
 from extensions.ops import elementwise as ops
@@ -30,7 +30,6 @@ from mo.middle.build import Build
 from mo.ops.op import Op
 
 _FINITE = activations.Sigmoid, activations.HardSigmoid, ops.Tanh, DequantizeLinear
-_NOT_NEGATIVE = activations.ReLU, Abs, ops.Exp
 _RANK_WITHOUT_KERNELS = 13  # From here on the plugin computes elementwise layers in plain code.
 
 
@@ -159,11 +158,11 @@ def _erf_by_series(build: Build, node: Node) -> Tensor | None:
 
 
 def _root_of_infinity(build: Build, node: Node) -> Tensor | None:
-    """It takes a square root for the power 0.5, which is NaN for -inf."""
+    """It takes a square root for the power 0.5, which is NaN for -inf, and keeps the sign of -0."""
     x, exponent = filter(None, node.inputs)
-    if not is_float(x.dtype) or exponent.size != 1 or abs(exponent.item()) != 0.5 or not reaches_step(node.outputs[0]):
+    if not is_float(x.dtype) or exponent.size != 1 or abs(exponent.item()) != 0.5 or is_not_negative(x):
         return None
-    return build.like(node, build(Select, build(ops.IsInf, x), math.inf, x), exponent)[0]
+    return build.like(node, build(Select, build(ops.Equal, x, x + x), build(Abs, x), x), exponent)[0]
 
 
 def _reduce_halves(build: Build, node: Node) -> Tensor | None:
@@ -173,7 +172,7 @@ def _reduce_halves(build: Build, node: Node) -> Tensor | None:
     source = data.node.definition
     if not is_float(data.dtype) or source in _FINITE or data.size == 0:
         return None
-    if node.definition is ReduceMax and source in _NOT_NEGATIVE:
+    if node.definition is ReduceMax and is_not_negative(data):
         return None
     return cast(build, build.like(node, cast(build, data, FLOAT32) * 0.5, *axes)[0] * 2, data.dtype)
 

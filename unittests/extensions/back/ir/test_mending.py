@@ -213,6 +213,19 @@ def test_the_root_of_minus_infinity():
     check_ir(model, {"x": floats(-INF, -1, 4, INF)})
 
 
+@pytest.mark.parametrize("power", [0.5, -0.5])
+def test_a_root_that_is_an_output(power):
+    model = parsed(f"(float[n] x) => (float[n] y) <float h = {{{power}}}> {{ y = Pow(x, h) }}")
+    check_ir(model, {"x": floats(-INF, -1, -0.0, 0, 4, INF)})
+
+
+@pytest.mark.parametrize(("square", "is_plain"), [("Mul(x, x)", True), ("Pow(x, two)", True), ("Mul(x, h)", False)])
+def test_the_root_of_a_mean_square_stays_plain(square, is_plain):
+    model = parsed(f"""(float[n] x) => (float[1] y) <float h = {{0.5}}, float two = {{2}}> {{
+        s = {square}  m = ReduceMean(s)  e = Add(m, two)  y = Pow(e, h) }}""")
+    assert ("Select" not in check_ir(model, {"x": floats(-INF, 1)}, {"x": floats(3, 1)})) == is_plain
+
+
 @pytest.mark.parametrize("rounding", ["floor", "round_prefer_floor", "round_prefer_ceil"])
 @pytest.mark.parametrize("inputs", ["x, , , sizes", "x, , scales"])
 def test_nearest_resize_on_open_sizes(rounding, inputs, tmp_path):

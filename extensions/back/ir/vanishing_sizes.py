@@ -23,7 +23,7 @@ from extensions.common.casts import cast
 from extensions.common.sizes import vector
 from extensions.common.tensors import sliced
 from extensions.ops.creation import Range
-from extensions.ops.elementwise import COMPARISONS, Clip, Min, Mod, Sign
+from extensions.ops.elementwise import COMPARISONS, Add, Clip, Min, Mod, Mul, Neg, Sign, Sub
 from extensions.ops.movement import Broadcast, Concat, Slice, Tile
 from extensions.ops.reduce import TopK
 from extensions.ops.resize import Resize
@@ -82,8 +82,29 @@ def _unfollowed_sizes(node: Node) -> Iterator[Tensor]:
                 continue
             if x.node.origin_or_self is node.origin_or_self:  # A lowering's own formula.
                 continue
-            if any(atom.kind == "element" for atom in dims.atoms_in(x.elements())) and _is_capped_size(x):
+            if (any(atom.kind == "element" for atom in dims.atoms_in(x.elements())) and _is_capped_size(x)) or (
+                node.definition in (Broadcast, Tile) and _may_seem_negative(x)
+            ):
                 yield x
+
+
+def _may_seem_negative(x: Tensor) -> bool:
+    """OpenVINO refuses a size whose lower bound is below 0. It has bounds only where those of all terms are finite."""
+    (size,) = x.elements()
+    sources = [y.node for y in upstream(x, lambda step: step.definition is not Shape)]
+    if all(atom.kind != "element" for atom in dims.atoms_in([size])):
+        is_bounded = max(map(abs, dims.bounds(size))) < dims.LARGEST
+    else:
+        measured = (y for node in sources if node.definition is Shape for y in node.outputs[0].elements())
+        is_bounded = any(not isinstance(y, int) and dims.bounds(y)[1] < dims.LARGEST for y in measured)
+    return is_bounded and any(map(_subtracts, sources))
+
+
+def _subtracts(node: Node) -> bool:
+    has_negative = node.definition in (Add, Mul) and any(
+        y and y.is_constant and (y.value < 0).any() for y in node.inputs
+    )
+    return has_negative or node.definition in (Sub, Neg)
 
 
 def _is_capped_size(x: Tensor) -> bool:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from unittests.random_graphs.draft import I64
-from unittests.random_graphs.movement import END, joined, size, sliced_length
-from unittests.random_graphs.sizes import always, each, is_static, least, most, need, replaced
+from unittests.random_graphs.draft import F32, I64
+from unittests.random_graphs.movement import END, joined, shape_of, size, sliced_length
+from unittests.random_graphs.sizes import RUNS, Open, always, each, is_static, least, most, need, replaced
 
 _FORMULAS = {
     "Add": np.add,
@@ -64,4 +64,20 @@ def ranked_by_size(g, x):
     return values
 
 
-STEPS = [cut_down, tiled_by_size, ranked_by_size]
+def expanded_by_size(g, x):
+    """An open size that is 1 in some runs is stretched to a computed one."""
+    count, held = _computed(g, x)
+    need(least(count) >= 0)
+    own = each(lambda length, is_one: 1 if is_one else length, count, Open(g.chance(60) for _ in range(RUNS)))
+    rest = x.shape[: g.pick(0, 1, 2)]
+    target = joined(g, [held, *[g.constant([1])] * len(rest)], 0)
+    y = g.op("Expand", g.input((own, *rest), x.dtype), target, shape=(count, *rest))
+    return g.attempt(measured, y) or y
+
+
+def measured(g, x):
+    """An output takes its shape, which a runtime may read from a tensor that it takes to have the same."""
+    return g.final(g.op("ConstantOfShape", shape_of(g, x), like=x, dtype=F32, bound=0, unit=1), x)
+
+
+STEPS = [cut_down, tiled_by_size, ranked_by_size, expanded_by_size, measured]

@@ -75,28 +75,30 @@ def _is_misjudged(node: Node) -> bool:
 
 
 def _unfollowed_sizes(node: Node) -> Iterator[Tensor]:
-    """The single numbers for its result's size that come from other sizes in a way that mo does not follow."""
+    """The single numbers for its result's size that mo does not follow from other sizes, or that may seem negative."""
     for operand in filter(None, map(node.input, _SIZING_PORTS[node.definition])):
         for x in upstream(operand, lambda step: only_reshapes(step) or step.definition is Concat):
             if x.facts.shape not in ((), (1,)) or x.is_constant or only_reshapes(x.node) or not is_integer(x.dtype):
                 continue
-            if x.node.origin_or_self is node.origin_or_self:  # A lowering's own formula.
-                continue
-            if (any(atom.kind == "element" for atom in dims.atoms_in(x.elements())) and _is_capped_size(x)) or (
+            is_own = x.node.origin_or_self is node.origin_or_self  # A lowering's own formula.
+            if (not is_own and _has_no_formula(x) and _is_capped_size(x)) or (
                 node.definition in (Broadcast, Tile) and _may_seem_negative(x)
             ):
                 yield x
 
 
+def _has_no_formula(x: Tensor) -> bool:
+    return any(atom.kind == "element" for atom in dims.atoms_in(x.elements()))
+
+
 def _may_seem_negative(x: Tensor) -> bool:
     """OpenVINO refuses a size whose lower bound is below 0. It has bounds only where those of all terms are finite."""
-    (size,) = x.elements()
     sources = [y.node for y in upstream(x, lambda step: step.definition is not Shape)]
-    if all(atom.kind != "element" for atom in dims.atoms_in([size])):
-        is_bounded = max(map(abs, dims.bounds(size))) < dims.LARGEST
-    else:
+    if _has_no_formula(x):
         measured = (y for node in sources if node.definition is Shape for y in node.outputs[0].elements())
         is_bounded = any(not isinstance(y, int) and dims.bounds(y)[1] < dims.LARGEST for y in measured)
+    else:
+        is_bounded = max(map(abs, dims.bounds(x.elements()[0]))) < dims.LARGEST
     return is_bounded and any(map(_subtracts, sources))
 
 

@@ -70,13 +70,21 @@ def filled(cut):
 
 
 MOVED = "s = Shape(x)  n = Gather(s, one)  to = Concat<axis=0>(n, less)  y = Reshape(x, to)"
+
+
 # A model for each rule, and the shapes to run it on.
+def stretched(count):
+    expanded = f"{ROWS}  k = {count}  to = Concat<axis=0>(k, one)  e = Expand(x, to)"
+    return sized(f"{expanded}  q = Shape(e)  y = ConstantOfShape(q)  z = Neg(e)")
+
+
 BOUNDED = {
     "hide_bounds_from_arithmetic": (filled("Slice(x, origin, corner)"), [(2, 3)]),
     "hide_bounds_of_shape": (repeated("Sub(n, one)"), [(5, 2), (2, 2), (1, 3)]),
     "drop_sign_of_divisor": (repeated("Mod<fmod=1>(n, less2)"), [(5, 2), (2, 2), (1, 3)]),
     "cut_to_none_after_ranking": (sized(f"{ROWS}  k = Div(n, three)  y, z = TopK<axis=0>(x, k)"), [(7, 2), (2, 2)]),
     "add_axis_to_reshaped_constant": (sized("s = Shape(x)  y = Reshape(table, s)", table=[1.5, 2.5]), [(0, 0), (2, 1)]),
+    "state_stretched_sizes": (stretched("Add(n, two)"), [(1, 4), (1, 1)]),
     "fence_moved_size_beside_the_rest": (sized(MOVED, "1,b"), [(1, 3), (1, 0)]),
 }
 
@@ -85,6 +93,26 @@ BOUNDED = {
 def test_computed_sizes_are_the_source_s(rule):
     model, shapes = BOUNDED[rule]
     check(model, *shapes)
+
+
+@pytest.mark.parametrize("count", ["Max(n, three)", "Mul(n, n)", "Min(n, one)"])
+def test_an_open_size_is_stretched_or_kept(count):
+    check(stretched(count), (1, 2), (3, 2) if count != "Mul(n, n)" else (0, 2))
+
+
+def test_an_expand_to_another_shape_needs_no_select():
+    model, _ = case("float[a,b] x, float[n,m] o", "s = Shape(o)  y = Expand(x, s)")
+    assert "Select" not in check_ir(model, {"x": normal(1, 3), "o": normal(2, 3)})
+
+
+@pytest.mark.parametrize("reader", ["ConstantOfShape(to)", "Tile(x, to)"])
+@pytest.mark.parametrize(
+    ("count", "shape"),
+    [("k = Sub(n, three)", "[1..8,2]"), ("l = Max(n, one)  m = Min(l, five)  k = Sub(three, m)", None)],
+)
+def test_a_bounded_size_may_seem_negative(count, shape, reader):
+    model = sized(f"{ROWS}  {count}  to = Concat<axis=0>(k, one)  y = {reader}", "a,2", five=5)
+    check_ir(model, {"x": normal(3, 2)}, {"x": normal(5 if shape else 1, 2)}, input_shape=shape)
 
 
 def test_a_reshape_of_a_hidden_size_still_finds_the_rest():

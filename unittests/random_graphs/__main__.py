@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 
 from unittests.random_graphs.checks import Checker, first_context
-from unittests.random_graphs.generation import STEPS, beside_integer_product, generate
+from unittests.random_graphs.generation import STEPS, beside_integer_product, generate, with_ranges
 
 PATIENCE_SECONDS = 15
 # ONNX's own inference errs on a few models, and ONNX Runtime drops a pair of Casts whose result a body reads.
@@ -22,7 +22,8 @@ _STEPS = {step.__name__: step for step in STEPS}
 
 def _case(options, seed):
     case = generate(random.Random(seed), [_STEPS[name] for name in options.favour], options.large)
-    return beside_integer_product(case) if options.quantized else case
+    case = beside_integer_product(case) if options.quantized else case
+    return with_ranges(case, random.Random(seed)) if options.ranges else case
 
 
 def _work(options, seeds, pipe):
@@ -82,6 +83,7 @@ def main(arguments=None):
     parser.add_argument("--quantized", action="store_true", help="put an 8-bit product beside each graph")
     parser.add_argument("--favour", nargs="+", default=[], choices=_STEPS, metavar="STEP", help="take these more often")
     parser.add_argument("--large", action="store_true", help="draw sizes of up to 300, for the kernels that those get")
+    parser.add_argument("--ranges", action="store_true", help="give the open sizes ranges, by --input_shape")
     parser.add_argument("--failures", type=Path, default=Path("out/random_graphs"), help="where they are saved")
     options = parser.parse_args(arguments)
     seeds, fired, totals = range(options.first, options.first + options.count), Counter(), Counter(failed=0)

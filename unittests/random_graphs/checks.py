@@ -97,7 +97,7 @@ class Checker(Observer):
         return self._spreads[idx]
 
     def optimized(self, **options):
-        context = new_context(make_options(**options), first_context())
+        context = new_context(make_options(input_shape=self.case.input_shape, **options), first_context())
         context.observers.append(self)
         graph = pipeline.read(self.case.model, context)
         pipeline.optimize(graph)

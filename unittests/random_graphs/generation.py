@@ -39,9 +39,11 @@ class Case(NamedTuple):
     feeds: list
     target_opset: int
     values: dict | None = None  # What the draft knew of each tensor, by name.
+    input_shape: str | None = None
 
     def __repr__(self):
-        return f"to opset {self.target_opset}:\n{onnx.printer.to_text(self.model)}"
+        flags = f" with --input_shape {self.input_shape}" if self.input_shape else ""
+        return f"to opset {self.target_opset}{flags}:\n{onnx.printer.to_text(self.model)}"
 
 
 def generate(random, favoured=(), large=False):
@@ -103,6 +105,22 @@ _INTEGER_PRODUCT = """(float[2,2] beside) => (float[4,2] product)
     codes = QuantizeLinear(beside, step, middle)  rows = DequantizeLinear(codes, step, middle)
     columns = DequantizeLinear(weight_codes, step)  sums = MatMul(rows, columns)
     product = Concat<axis=0>(sums, beside) }"""
+
+
+def with_ranges(case, random):
+    """Open sizes get ranges that hold all the runs, from which mo and the runtime then work out bounds."""
+
+    def spelled(dim, sizes):
+        if dim.HasField("dim_value"):
+            return str(dim.dim_value)
+        highest = max(*sizes, 1) + random.choice([0, 0, 1, 60, 2**16])
+        return f"{random.choice([0, min(sizes), min(sizes)])}..{random.choice([highest] * 4 + [''])}"
+
+    shapes = (
+        map(spelled, info.type.tensor_type.shape.dim, zip(*(feed[info.name].shape for feed in case.feeds), strict=True))
+        for info in case.model.graph.input
+    )
+    return case._replace(input_shape=",".join(f"[{','.join(shape)}]" for shape in shapes) or None)
 
 
 def beside_integer_product(case):

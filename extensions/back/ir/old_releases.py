@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -44,6 +45,7 @@ from extensions.ops.quantization import CastCodes
 from extensions.ops.random_numbers import UniformNoise
 from extensions.ops.reduce import REDUCTIONS, ReduceMax, ReduceMin, reduced_axes
 from extensions.ops.shapes import Reshape, Squeeze
+from extensions.ops.split import Split, VariadicSplit
 from extensions.ops.window import Window
 from mo.graph import dims
 from mo.graph.base import BaseGraph
@@ -321,3 +323,12 @@ class HideEmptyConstants(Pass):
                     hidden = cast(build, build(UniformNoise, list(x.shape)), INT64)
                 x.move_names(hidden)
                 result.set_input(0, hidden)
+
+
+@rule(Split, VariadicSplit, group="tune")
+def pick_sizes_one_by_one(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
+    """Up to 2025.3, the simplification of sizes may fail on a layer of several results."""
+    if data.facts.symbolic is None or data.rank != 1:
+        return None
+    seams = pairwise(accumulate((int(y.size) for y in node.outputs), initial=0))
+    return [build(Gather, data, np.arange(start, end), 0) for start, end in seams]

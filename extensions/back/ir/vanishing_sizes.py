@@ -82,7 +82,7 @@ def _unfollowed_sizes(node: Node) -> Iterator[Tensor]:
                 continue
             is_own = x.node.origin_or_self is node.origin_or_self  # A lowering's own formula.
             if (not is_own and _has_no_formula(x) and _is_capped_size(x)) or (
-                node.definition in (Broadcast, Tile) and _may_seem_negative(x)
+                node.definition in (Broadcast, Reshape, Tile) and _may_seem_negative(x)
             ):
                 yield x
 

@@ -78,6 +78,15 @@ def stretched(count):
     return sized(f"{expanded}  q = Shape(e)  y = ConstantOfShape(q)  z = Neg(e)")
 
 
+def tiled_by_chosen_sizes():
+    body = """b = Shape<start=1, end=2>(x)  c = Shape<start=2, end=3>(x)  d = Shape<start=3>(x)  n = Neg(c)
+        f = Cast<to=9>(d)  w = Where(f, one, c)  l = LessOrEqual(n, w)  k = Cast<to=7>(l)  e = Max(k, b)
+        amounts = Concat<axis=0>(e, zero, zero, zero, zero, zero, zero, zero)  p = Pad(x, amounts)  s = Shape(p)
+        cell = Slice(x, corner, ones)  y = Tile(cell, s)"""
+    numbers = {"zero": [0], "one": [1], "corner": [0] * 4, "ones": [1] * 4}
+    return case("float[a,b,c,d] x", body, {"x": normal(1, 1, 1, 1)}, **numbers)[0]
+
+
 BOUNDED = {
     "hide_bounds_from_arithmetic": (filled("Slice(x, origin, corner)"), [(2, 3)]),
     "hide_bounds_of_shape": (repeated("Sub(n, one)"), [(5, 2), (2, 2), (1, 3)]),
@@ -85,6 +94,7 @@ BOUNDED = {
     "cut_to_none_after_ranking": (sized(f"{ROWS}  k = Div(n, three)  y, z = TopK<axis=0>(x, k)"), [(7, 2), (2, 2)]),
     "add_axis_to_reshaped_constant": (sized("s = Shape(x)  y = Reshape(table, s)", table=[1.5, 2.5]), [(0, 0), (2, 1)]),
     "state_stretched_sizes": (stretched("Add(n, two)"), [(1, 4), (1, 1)]),
+    "pick_sizes_one_by_one": (tiled_by_chosen_sizes(), [(4, 1, 3, 1)]),
     "fence_moved_size_beside_the_rest": (sized(MOVED, "1,b"), [(1, 3), (1, 0)]),
 }
 
@@ -98,6 +108,13 @@ def test_computed_sizes_are_the_source_s(rule):
 @pytest.mark.parametrize("count", ["Max(n, three)", "Mul(n, n)", "Min(n, one)"])
 def test_an_open_size_is_stretched_or_kept(count):
     check(stretched(count), (1, 2), (3, 2) if count != "Mul(n, n)" else (0, 2))
+
+
+def test_a_bounded_difference_may_be_a_zero_that_copies():
+    body = (
+        f"{ROWS}  l = Max(n, one)  m = Min(l, three)  k = Sub(m, two)  to = Concat<axis=0>(k, less)  y = Reshape(x, to)"
+    )
+    check(sized(body), (2, 3), (5, 3))
 
 
 def test_an_expand_to_another_shape_needs_no_select():

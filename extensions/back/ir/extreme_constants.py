@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.back.ir.fences import Fence, behind_fence, is_affine, is_from_constants, lets_elementwise_pass, upstream
-from extensions.back.ir.fused_scales import is_exact_so_far
+from extensions.back.ir.last_digits import is_exact_so_far
 from extensions.common.casts import cast
 from extensions.common.magnitudes import EPSILON_RATIO, MAX_MOVED_SHIFT, largest_magnitude
 from extensions.ops.cast import Cast

@@ -2,7 +2,8 @@
 
 `empty_tensors.py` works around the sizes that mo knows to be 0. OpenVINO's bounds prove that of some more. But it
 cannot prove what an example disproves, so each new size is tried on examples, and one that is 0 in all is hidden.
-So is one that mo has no formula for, if a comparison, a Min or their kin caps it.
+So is one that mo has no formula for, if a comparison, a Min or their kin caps it, and one whose bounds
+reach below 0.
 """
 
 from __future__ import annotations
@@ -81,9 +82,8 @@ def _unfollowed_sizes(node: Node) -> Iterator[Tensor]:
             if x.facts.shape not in ((), (1,)) or x.is_constant or only_reshapes(x.node) or not is_integer(x.dtype):
                 continue
             is_own = x.node.origin_or_self is node.origin_or_self  # A lowering's own formula.
-            if (not is_own and _has_no_formula(x) and _is_capped_size(x)) or (
-                node.definition in (Broadcast, Reshape, Tile) and _may_seem_negative(x)
-            ):
+            is_capped = not is_own and _has_no_formula(x) and _is_capped_size(x)
+            if is_capped or (node.definition in (Broadcast, Reshape, Tile) and _may_seem_negative(x)):
                 yield x
 
 
@@ -103,10 +103,9 @@ def _may_seem_negative(x: Tensor) -> bool:
 
 
 def _subtracts(node: Node) -> bool:
-    has_negative = node.definition in (Add, Mul) and any(
-        y and y.is_constant and (y.value < 0).any() for y in node.inputs
-    )
-    return has_negative or node.definition in (Sub, Neg)
+    if node.definition in (Add, Mul):
+        return any(y and y.is_constant and (y.value < 0).any() for y in node.inputs)
+    return node.definition in (Sub, Neg)
 
 
 def _is_capped_size(x: Tensor) -> bool:

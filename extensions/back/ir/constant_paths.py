@@ -11,6 +11,7 @@ from extensions.back.stages import Tune
 from extensions.ops.attention import ScaledDotProductAttention
 from extensions.ops.cast import Cast
 from extensions.ops.elementwise import Add, Div, Mul, Sub
+from extensions.ops.linear import MatMul
 from extensions.ops.movement import Broadcast, Concat, Slice, Transpose
 from extensions.ops.pooling import AveragePool, MaxPool
 from extensions.ops.quantization import CastCodes
@@ -52,7 +53,8 @@ class StoreConstantPaths(Pass):
     """Stores what the plugin would compute only once, if a layer may overwrite it or it is an output.
 
     Older releases let elementwise layers and attention work in its memory, which spoils the later inferences. In a
-    quantized model the plugin may leave such an output unwritten, and merges the scale of a term wrongly.
+    quantized model the plugin may leave such an output unwritten, and merges the scale of a term wrongly. Products
+    of such paths may come out wrong, so they are stored whatever reads them.
     """
 
     stage = "back"
@@ -62,7 +64,8 @@ class StoreConstantPaths(Pass):
         stored: list[Tensor] = []
         for node in (node for node, ops in paths.items() if _is_left_unfolded(ops, graph.notes.is_quantized)):
             for y in node.outputs:
-                if any(_may_spoil(reader) and (reader not in paths or not reader.outputs) for reader, _ in y.consumers):
+                leaving = (reader for reader, _ in y.consumers if reader not in paths or not reader.outputs)
+                if any(_may_spoil(reader) or MatMul in paths[node] for reader in leaving):
                     stored.append(y)
         for y in stored:
             with suppress(Unknown), Build(graph, prefix=f"{y.node.name}/") as build:

@@ -105,6 +105,20 @@ def add_axis_to_reshaped_constant(build: Build, node: Node, data: Tensor, target
     return build(Squeeze, build.like(node, data, vector(build, target, 1))[0], [int(target.size)])
 
 
+def _with_copied_sizes(build: Build, data: Tensor, target: Tensor) -> Tensor:
+    own = dimensions(build, data, [min(axis, data.rank - 1) for axis in range(int(target.size))])
+    stated = cast(build, target, INT64)
+    return stated + own * cast(build, build(Equal, stated, 0), INT64)
+
+
+@rule(Reshape, group="tune", priority=Priority.EARLY)
+def create_reshaped_emptiness(build: Build, data: Tensor, target: Tensor, special_zero: bool) -> Tensor | None:
+    """OpenVINO drops a Reshape between shapes that differ in one open size, though a fixed 0 leaves that free."""
+    if 0 not in data.shape or target.is_constant or not all(dims.at_most(0, size) for size in target.elements()):
+        return None
+    return zeros(build, data.dtype, _with_copied_sizes(build, data, target) if special_zero else target)
+
+
 @rule(Reshape.of(special_zero=True), group="tune")
 def spell_out_size_that_may_copy(build: Build, node: Node, data: Tensor, target: Tensor) -> Tensor | None:
     """OpenVINO takes a computed size of the target for that of the result, though it copies the input's if it is 0."""
@@ -117,9 +131,7 @@ def spell_out_size_that_may_copy(build: Build, node: Node, data: Tensor, target:
         return None
     if tuple(sizes) == node.outputs[0].shape:  # Copying changes nothing, but 2024.6 then miscounts the other sizes.
         return build(Reshape, data, target, special_zero=False)
-    own = dimensions(build, data, [min(axis, data.rank - 1) for axis in range(len(sizes))])
-    stated = cast(build, target, INT64)
-    return build(Reshape, data, stated + own * cast(build, build(Equal, stated, 0), INT64), special_zero=False)
+    return build(Reshape, data, _with_copied_sizes(build, data, target), special_zero=False)
 
 
 @rule(Reshape, group="tune")

@@ -267,9 +267,12 @@ _DROPS_AXES = either(*(op.of(keepdims=False).shared() for op in REDUCTIONS))
 
 @rule(Reshape.of(_DROPS_AXES, "target"), Transpose.of(_DROPS_AXES, "order"), group="tune")
 def fence_reduction_from_reshape(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
-    """They drop a Reshape that has a 1 at a reduced axis, as if the reduction had kept that axis."""
+    """They drop a Reshape that has a 1 at a reduced axis, or fixes an open size, as if it only restored that axis."""
     shape = node.outputs[0].shape
-    return behind_fence(build, node, data) if len(shape) == data.rank and 1 in shape and shape != data.shape else None
+    if len(shape) != data.rank or shape == data.shape:
+        return None
+    may_be_empty = node.definition is Reshape and not all(dims.at_most(1, size) for size in data.shape)
+    return behind_fence(build, node, data) if 1 in shape or may_be_empty else None
 
 
 @rule(MatMul, group="tune")

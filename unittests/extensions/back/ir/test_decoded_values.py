@@ -65,3 +65,10 @@ def test_codes_of_a_product_that_are_only_quantized_again_get_no_fence():
         e = QuantizeLinear(r, tenth, origin)  y = DequantizeLinear(e, tenth, origin)"""
     source = beside_integer_product("float[16,16] v", body, **NUMBERS)
     assert "Maximum" not in check_ir(source, {"image": normal(1, 3, 2, 2), "v": VALUES * 5})
+
+
+def test_products_of_quantized_constants_are_stored():
+    body = """u = DequantizeLinear(rows, step, origin)  p = MatMul(u, u)  t = Transpose(p)  q = MatMul(t, p)
+        y = MatMul(q, x)"""
+    source = model("float[16,2] x", body, rows=ALL_CODES, **NUMBERS)
+    assert check_ir(source) == {"MatMul": 1}

@@ -98,6 +98,10 @@ SHUFFLE = "r = Reshape(x, parts)  t = Transpose<perm={}>(r)  y = Reshape(t, whol
 
 # By the rule that each needs.
 MERGES = {
+    "fence_pooled_pixel_from_repeats": [
+        case("float[2,16,2,2] x", f"p = MaxPool<kernel_shape=[2,2]>(x)  z = Tanh(p)  y = {spread}", to=[1, 1, 3, 3])
+        for spread in ("Expand(p, to)", "Tile(p, to)", "Concat<axis=2>(p, p, p)")
+    ],
     "keep_axes_of_empty_batch": [
         case(
             "float[n,2,5,m] x",

@@ -87,6 +87,7 @@ def tiled_by_chosen_sizes():
     return case("float[a,b,c,d] x", body, {"x": normal(1, 1, 1, 1)}, **numbers)[0]
 
 
+DOUBLED = "j = Concat<axis=0>(x, x)  to = Concat<axis=0>(n, zero)  y = Reshape(j, to)"
 BOUNDED = {
     "hide_bounds_from_arithmetic": (filled("Slice(x, origin, corner)"), [(2, 3)]),
     "hide_bounds_of_shape": (repeated("Sub(n, one)"), [(5, 2), (2, 2), (1, 3)]),
@@ -95,6 +96,7 @@ BOUNDED = {
     "add_axis_to_reshaped_constant": (sized("s = Shape(x)  y = Reshape(table, s)", table=[1.5, 2.5]), [(0, 0), (2, 1)]),
     "state_stretched_sizes": (stretched("Add(n, two)"), [(1, 4), (1, 1)]),
     "pick_sizes_one_by_one": (tiled_by_chosen_sizes(), [(4, 1, 3, 1)]),
+    "create_reshaped_emptiness": (sized(f"{ROWS}  {DOUBLED}", "a,0"), [(2, 0), (0, 0)]),
     "fence_moved_size_beside_the_rest": (sized(MOVED, "1,b"), [(1, 3), (1, 0)]),
 }
 
@@ -115,6 +117,11 @@ def test_a_bounded_difference_may_be_a_zero_that_copies():
         f"{ROWS}  l = Max(n, one)  m = Min(l, three)  k = Sub(m, two)  to = Concat<axis=0>(k, less)  y = Reshape(x, to)"
     )
     check(sized(body), (2, 3), (5, 3))
+
+
+def test_a_reshape_behind_a_reduction_may_fix_an_empty_size():
+    body = "r = ReduceMean<keepdims=0>(x, one)  y = Reshape(r, to)"
+    check_ir(*case("float[a,b,c,d] x", body, {"x": normal(3, 4, 0, 0)}, one=[1], to=[0, 3, 0]))
 
 
 def test_an_expand_to_another_shape_needs_no_select():

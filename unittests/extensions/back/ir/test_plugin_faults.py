@@ -745,3 +745,8 @@ def test_scaled_sums_of_an_integer_product_keep_their_ties():
     rng = np.random.default_rng(0)
     x, k = (rng.integers(0, 256, shape, np.uint8) for shape in ((64, 16), (16, 16)))
     check_ir(model("uint8[64,16] x", body, k=k), {"x": x}, tolerance=0)
+
+
+def test_a_reshape_behind_a_reduction_may_fix_an_empty_size():
+    body = "r = ReduceMean<keepdims=0>(x, second)  y = Reshape(r, to)"
+    check_ir(model("float[a,b,c,d] x", body, **ints(to=[0, 3, 0])), {"x": np.zeros((3, 4, 0, 0), np.float32)})

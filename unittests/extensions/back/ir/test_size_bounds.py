@@ -119,11 +119,6 @@ def test_a_bounded_difference_may_be_a_zero_that_copies():
     check(sized(body), (2, 3), (5, 3))
 
 
-def test_a_reshape_behind_a_reduction_may_fix_an_empty_size():
-    body = "r = ReduceMean<keepdims=0>(x, one)  y = Reshape(r, to)"
-    check_ir(*case("float[a,b,c,d] x", body, {"x": normal(3, 4, 0, 0)}, one=[1], to=[0, 3, 0]))
-
-
 def test_an_expand_to_another_shape_needs_no_select():
     model, _ = case("float[a,b] x, float[n,m] o", "s = Shape(o)  y = Expand(x, s)")
     assert "Select" not in check_ir(model, {"x": normal(1, 3), "o": normal(2, 3)})

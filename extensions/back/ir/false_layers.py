@@ -19,13 +19,12 @@ from extensions.ops.convolution import Conv, GroupConvolution
 from extensions.ops.elementwise import Add, Div, Mul, Sub, Tanh
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
-from extensions.ops.movement import Broadcast, Concat, Slice, Tile, Transpose
-from extensions.ops.pooling import AveragePool, MaxPool
+from extensions.ops.movement import Concat, Slice, Transpose
+from extensions.ops.pooling import MaxPool
 from extensions.ops.quantization import CastCodes, FakeQuantize
 from extensions.ops.random_numbers import UniformNoise
 from extensions.ops.shapes import Shape
 from extensions.ops.split import SPLITS
-from mo.graph import dims
 from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
@@ -118,19 +117,3 @@ def fence_widening_swish(build: Build, node: Node, x: Tensor, beta: Tensor, gate
     """OpenVINO takes this for a Swish, whose beta cannot widen the data, nor have axes unless it is a constant."""
     is_plain = node.outputs[0].shape == x.shape and (is_from_constants(beta) or not beta.rank or beta.size != 1)
     return None if is_plain else behind_fence(build, node, gate.outputs[0])
-
-
-def _repeats(reader: Node, x: Tensor) -> bool:
-    return reader.definition in (Broadcast, Tile) or (reader.definition is Concat and reader.inputs.count(x) > 1)
-
-
-@rule(AveragePool, MaxPool, group="tune")
-def fence_pooled_pixel_from_repeats(build: Build, node: Node) -> list[Tensor] | None:
-    """If a pool leaves one pixel for several readers, the one that repeats it may mix up the channels."""
-    y = node.outputs[0]
-    if not dims.is_static(y.shape) or set(y.shape[2:]) != {1} or len(set(node.consumers())) < 2:
-        return None
-    if not any(_repeats(reader, y) for reader, _ in y.consumers):
-        return None
-    pooled, *others = build.like(node, *node.inputs)
-    return [build(Fence, pooled), *others]

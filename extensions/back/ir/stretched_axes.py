@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from extensions.back.ir.fences import only_reshapes, upstream
+from extensions.back.ir.fences import FAR, only_reshapes, upstream
 from extensions.common.sizes import Extent, as_list, dimensions, vector
 from extensions.ops.elementwise import Equal, Select
 from extensions.ops.indexing import Gather
@@ -23,8 +23,9 @@ def _only_picks(node: Node) -> bool:
 
 
 def _is_from_shapes(target: Tensor) -> bool:
-    sources = upstream(target, _only_picks)
-    return all(x.is_constant or issubclass(x.node.definition or object, Shape) or _only_picks(x.node) for x in sources)
+    sources = list(upstream(target, _only_picks, FAR))
+    ends = (x for x in sources if not x.is_constant and not _only_picks(x.node))
+    return len(sources) < FAR and all(issubclass(x.node.definition or object, Shape) for x in ends)
 
 
 @rule(Broadcast.of(mode="bidirectional"), group="tune")

@@ -6,6 +6,7 @@ from unittests.conversion import check_ir
 from unittests.extensions.back.ir.test_false_merges import LAST, case, normal
 
 NUMBERS = {"zero": 0, "one": 1, "two": 2, "three": 3, "less": -1, "less2": -2, "far": LAST, "back": -LAST}
+LISTS = {name: [number] for name, number in NUMBERS.items()}
 ROWS = "s = Shape(x)  n = Gather(s, zero)"
 
 
@@ -138,6 +139,11 @@ def test_a_reshape_of_a_hidden_size_still_finds_the_rest():
     body = """b = Slice(x, less, back, one, less2)  e = Slice(b, one, one)  s = Shape(e)  n = Gather(s, one)
         to = Concat<axis=0>(zero, one, n)  y = Reshape(e, to)"""
     check(sized(body), (2, 5), (3, 1))
+
+
+def test_a_size_that_only_openvino_finds_fixed_sizes_a_slice():
+    body = "p = Pad(x, amounts)  l = Slice(p, less2, far, one, three)  y = Slice(l, less2, five, one)"
+    check(case("float[2,b] x", body, {"x": normal(2, 1)}, amounts=[0, 1, 0, 0], five=[5], **LISTS)[0], (2, 6), (2, 0))
 
 
 def test_a_hidden_size_is_still_known_to_be_small():

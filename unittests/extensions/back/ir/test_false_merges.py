@@ -107,10 +107,10 @@ SHUFFLE = "r = Reshape(x, parts)  t = Transpose<perm={}>(r)  y = Reshape(t, whol
 # By the rule that each needs.
 MERGES = {
     "fence_shared_pixel_from_repeats": [
-        case(f"float[{shape}] x", f"{shared}  y = {spread}", to=to, w=normal(16, 1, 1))
-        for shape, to, shared in [
-            ("2,16,2,2", [1, 1, 3, 3], "p = MaxPool<kernel_shape=[2,2]>(x)  z = Tanh(p)"),
-            ("2,16,1", [1, 1, 3], "p = Conv<group=16>(x, w)  z = MaxPool<kernel_shape=[2], pads=[1,1]>(p)"),
+        case(f"float[{shape}] x", body.format(f"y = {spread}"), to=to, w=normal(16, 1, 1))
+        for shape, to, body in [
+            ("2,16,2,2", [1, 1, 3, 3], "p = MaxPool<kernel_shape=[2,2]>(x)  z = Tanh(p)  {}"),
+            ("2,16,1", [1, 1, 3], "p = Conv<group=16>(x, w)  {}  z = MaxPool<kernel_shape=[2], pads=[1,1]>(p)"),
         ]
         for spread in ("Expand(p, to)", "Tile(p, to)", "Concat<axis=2>(p, p, p)")
     ],

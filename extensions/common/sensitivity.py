@@ -37,7 +37,7 @@ def is_delicate(tensor: Tensor) -> bool:
 
 
 def is_delicate_before_quantizers(tensor: Tensor) -> bool:
-    """The same, where a quantizer's ties do not count."""
+    """The same, where a quantizer counts only if it often meets ties."""
     return _answer((tensor, _POLES_BEFORE_QUANTIZERS))
 
 
@@ -61,6 +61,17 @@ def follows_blend(tensor: Tensor) -> bool:
             return True
         nodes += [x.node for x in node.inputs[:_REACH] if x and len(nodes) < _REACH and x.node not in nodes]
     return False
+
+
+def promise_ties(quantizer: Node) -> None:
+    """Makes it count as a step though it follows a weighted sum, which outdates the answers so far."""
+    quantizer.origin_or_self.notes.meets_ties = True
+    quantizer.graph.context.memo.pop(_answer, None)
+
+
+def is_exact_quantizer(node: Node, x: Tensor) -> bool:
+    """Whether the last digits of its input are promised, and so are its codes at ties."""
+    return node.origin_or_self.notes.meets_ties or not follows_blend(x)
 
 
 def tolerate_rounding(node: Node) -> None:
@@ -100,7 +111,8 @@ def _answer(question: _Question) -> bool:
 def _readers(tensor: Tensor, concern: int) -> Iterable[tuple[Node, int]]:
     if concern != _POLES_BEFORE_QUANTIZERS:
         return tensor.consumers
-    return (edge for edge in tensor.consumers if edge[0].origin_or_self.definition is not QuantizeLinear)
+    origins = ((edge, edge[0].origin_or_self) for edge in tensor.consumers)
+    return (edge for edge, origin in origins if origin.definition is not QuantizeLinear or origin.notes.meets_ties)
 
 
 def _is_read_sensitively(tensor: Tensor, concern: int) -> bool:
@@ -111,7 +123,7 @@ def _is_read_sensitively(tensor: Tensor, concern: int) -> bool:
             role = op.input_names[min(port, len(op.input_names) - 1)]
             if role in op.jumps_at or op in _RANKING or (op.elementwise and not _float_results(reader)):
                 return True
-            if op is QuantizeLinear and (concern == _STEPS_AND_QUANTIZERS or not follows_blend(tensor)):
+            if op is QuantizeLinear and (concern == _STEPS_AND_QUANTIZERS or is_exact_quantizer(reader, tensor)):
                 return True
             if concern not in (_STEPS, _STEPS_AND_QUANTIZERS) and has_pole_at(reader, port):
                 return True

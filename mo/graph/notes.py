@@ -59,6 +59,7 @@ class NodeNotes:
     is_spare: bool = False  # Nothing in the source reads it. It counts as a sink until the graph is optimized.
     unconnected_by: str | None = None  # The front pass that left an input open, which a later one may yet connect.
     keeps_precision: bool = False  # --keep_precision names it, or a node that it took the place of.
+    meets_ties: bool = False  # A quantizer whose input often lies midway between two codes.
     loosely_typed: bool = False  # A Const that was made by hand takes the type of its fellow operands.
 
     # Of a node that owns bodies.

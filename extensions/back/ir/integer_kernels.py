@@ -7,6 +7,7 @@ import numpy as np
 from extensions.back.ir.codes import (
     CONVOLUTIONS,
     fenced_weights,
+    has_parameters_by_channel,
     is_integer_product,
     is_quantized,
     keeps_codes,
@@ -76,12 +77,12 @@ def fence_unsigned_filters(build: Build, node: Node, x: Tensor, w: Tensor) -> li
 
 @rule(Gather, Resize, MaxPool, AveragePool, Reshape, Unsqueeze, group="tune")
 def fence_columns_from_layer(build: Build, node: Node, inputs: list[Tensor]) -> list[Tensor] | None:
-    """OpenVINO moves the zero point of each column of a product behind these, as if it were a channel's."""
+    """OpenVINO moves the scale or shift of each column of a product behind these, as if it were a channel's."""
     x, y = inputs[0], node.outputs[0]
     if only_reshapes(node) and (y.rank <= x.rank or y.shape[-1] != 1):
         return None
     sources = (z.node for z in upstream(x, keeps_codes)) if is_quantized(build) else ()
-    is_moved = any(step.definition is MatMul and is_integer_product(step) for step in sources)
+    is_moved = any(step.definition is MatMul for step in sources) and has_parameters_by_channel(x)
     return behind_fence(build, node, x) if is_moved else None
 
 

@@ -49,7 +49,7 @@ from extensions.ops.quantization import (
 )
 from extensions.ops.reduce import REDUCTIONS, ReduceL2, ReduceMax, ReduceMean, ReduceMin, ReduceSum
 from extensions.ops.resize import Resize
-from extensions.ops.shapes import Reshape, Unsqueeze
+from extensions.ops.shapes import Reshape
 from mo.graph import dims
 from mo.graph.dtypes import BOOL, FLOAT32, FLOAT64
 from mo.graph.node import Node
@@ -188,17 +188,6 @@ def fence_scales_from_open_reshape(build: Build, node: Node, data: Tensor) -> li
     if not is_quantized(build) or dims.is_static(data.shape) or data.shape[:2] == node.outputs[0].shape[:2]:
         return None
     return behind_fence(build, node, data) if has_parameters_by_channel(data) else None
-
-
-@rule(Reshape, Unsqueeze, group="tune")
-def fence_columns_from_new_axes(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
-    """OpenVINO moves the scales of a product's columns behind new last axes, and then lays them along axis 1."""
-    shape = node.outputs[0].shape
-    if not is_quantized(build) or not 2 < data.rank < len(shape) or not has_parameters_by_channel(data):
-        return None
-    is_kept = all(old == new or not isinstance(old, int) for old, new in zip(data.shape, shape, strict=False))
-    is_columns = any(y.node.definition is MatMul for y in upstream(data, keeps_codes))
-    return behind_fence(build, node, data) if is_kept and is_columns else None
 
 
 @rule(Resize, group="tune")

@@ -11,6 +11,7 @@ from typing import TypeAlias
 from extensions.back.ir import float_mends, old_releases, signed_zeros, unsigned
 from extensions.back.ir.large_integers import LargeIntegers
 from extensions.back.ir.lost_nans import LostNaNs
+from extensions.back.ir.ties import NoteTies
 from extensions.back.ir.wide_types import FitInto32Bits
 from extensions.back.stages import Lower, Tune
 from mo.graph.base import BaseGraph
@@ -60,7 +61,7 @@ def _form(mend: Callable[[Build, Node], Tensor | list[Tensor] | None], node: Nod
     return [found] if isinstance(found, Tensor) else found or []
 
 
-@placed(after=[FitInto32Bits], before=[Lower])
+@placed(after=[FitInto32Bits, NoteTies], before=[Lower])
 class MendArithmetic(_Mending):
     """Keeps NaN, last digits, extreme floats and large uint32 where OpenVINO would lose them and the model shows it."""
 

@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from extensions.back.ir.codes import is_integer_product, keeps_codes
+from extensions.back.ir.codes import is_integer_product
 from extensions.back.ir.fences import (
     Wall,
     computed,
     downstream,
     is_elementwise,
-    is_float_cast,
     is_from_constants,
     upstream,
 )
+from extensions.back.ir.ties import keeps_grid
 from extensions.back.quantization import has_exact_ties, meet_ties, quantizer_steps
 from extensions.common.casts import cast
-from extensions.common.sensitivity import follows_blend, has_pole_at
+from extensions.common.sensitivity import has_pole_at, is_exact_quantizer
 from extensions.ops.activations import LeakyReLU, PRelu
 from extensions.ops.cast import type_range
-from extensions.ops.elementwise import Abs, Max, Min, Mul, Round, Select
+from extensions.ops.elementwise import Mul, Round
 from extensions.ops.normalization import LpNormalization
 from extensions.ops.quantization import (
     CastCodes,
@@ -69,23 +69,19 @@ def _ties(step: Tensor | None, other: Tensor | None) -> bool:
     return any(meet_ties(step.item() / size, rarest=2**7) for size in np.unique(other.value).tolist() if size)
 
 
-def _keeps_grid(node: Node) -> bool:
-    return keeps_codes(node) or is_float_cast(node) or node.definition in (Abs, Max, Min, Select)
-
-
-def _is_noisy(x: Tensor, scale: Tensor) -> bool:
+def _is_noisy(node: Node, x: Tensor, scale: Tensor) -> bool:
     """Whether the last digits of a quantizer's input are not promised. Those of dequantized codes are."""
-    steps = (y.node for y in upstream(x, _keeps_grid) if y.node.origin_or_self.definition is DequantizeLinear)
+    steps = (y.node for y in upstream(x, keeps_grid) if y.node.origin_or_self.definition is DequantizeLinear)
     scales = (step.input(1) for step in steps if step.definition in (DequantizeLinear, Mul))
-    return follows_blend(x) and not any(_ties(other, scale) for other in scales)
+    return not is_exact_quantizer(node, x) and not any(_ties(other, scale) for other in scales)
 
 
 def _pays_as_codes(codes: Tensor, scale: Tensor) -> bool:
     """Only products gain by it, and the plugin then dequantizes with other last digits, which a step would show."""
-    on_grid = set(downstream(codes, _keeps_grid))
+    on_grid = set(downstream(codes, keeps_grid))
     return _reaches_integer_product(codes) and not any(
         _shows_last_digit(reader, port, x, scale)
-        for x in downstream(codes, lambda node: _keeps_grid(node) or node.definition in (LeakyReLU, PRelu))
+        for x in downstream(codes, lambda node: keeps_grid(node) or node.definition in (LeakyReLU, PRelu))
         for reader, port in x.consumers
         if x in on_grid or reader.origin_or_self.definition is not QuantizeLinear  # Behind a slope, ties are rare.
     )
@@ -101,7 +97,7 @@ def _shows_last_digit(node: Node, port: int, x: Tensor, scale: Tensor) -> bool:
         return not has_exact_ties(scale.value).all()
     if origin.definition is QuantizeLinear:
         is_tied = op is QuantizeLinear and not has_exact_ties(scale.value).all() and _ties(scale, node.input(1))
-        return is_tied or not (_reaches_integer_product(node.outputs[0]) and follows_blend(x))
+        return is_tied or is_exact_quantizer(node, x) or not _reaches_integer_product(node.outputs[0])
     return op is DynamicQuantizeLinear or bool(op.jumps_at) or (op.elementwise and node.outputs[0].dtype.kind != "f")
 
 
@@ -124,7 +120,7 @@ def quantize_by_fake_quantize(
         return None
     shift = 0 if y_zero_point is None else y_zero_point.item()
     low, high = type_range(dtype)
-    whole = build(Round, cast(build, quantizer_steps(build, node, _is_noisy(x, y_scale)), FLOAT32))
+    whole = build(Round, cast(build, quantizer_steps(build, node, _is_noisy(node, x, y_scale)), FLOAT32))
     return build(
         CastCodes, build(FakeQuantize, whole, low - shift, high - shift, low, high, levels=256), dst_type=dtype
     )

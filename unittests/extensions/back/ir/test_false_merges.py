@@ -93,31 +93,24 @@ def normalized(epsilon, weight, centered="Identity(x)"):
     return case("float[3,1] x", body, axis=[0 if "Sub" in centered else -1], two=2.0, epsilon=epsilon, weight=weight)
 
 
-def columns_before(move, shape):
-    body = f"""q = QuantizeLinear(x, half, zero)  d = DequantizeLinear(q, half, zero)
-        w = DequantizeLinear<axis=0>(codes, rows)  p = MatMul(d, w)  m = Mul(p, columns)  y = {move}"""
-    weights = {"codes": np.int8(normal(3, 3) * 20), "rows": [0.1, 0.2, 0.3], "columns": [1.0, -2.0, 5.0]}
-    longer = [0] * shape.count(",") + [3, 1, 1]
-    return case(f"float[{shape}] x", body, half=0.5, zero=np.uint8(100), last=[-1], longer=longer, **weights)
-
-
 SWISH = "m = Mul(x, beta)  s = Sigmoid(m)  y = Mul(x, s)"
 SHUFFLE = "r = Reshape(x, parts)  t = Transpose<perm={}>(r)  y = Reshape(t, whole)"
 
 # By the rule that each needs.
 MERGES = {
-    "fence_shared_pixel_from_repeats": [
+    "copy_shared_image_before_repeats": [
         case(f"float[{shape}] x", body.format(f"y = {spread}"), to=to, w=normal(16, 1, 1))
         for shape, to, body in [
             ("2,16,2,2", [1, 1, 3, 3], "p = MaxPool<kernel_shape=[2,2]>(x)  z = Tanh(p)  {}"),
             ("2,16,1", [1, 1, 3], "p = Conv<group=16>(x, w)  {}  z = MaxPool<kernel_shape=[2], pads=[1,1]>(p)"),
+            ("2,16,2,2", [1, 1, 3, 3], "p = MaxPool<kernel_shape=[2,2]>(x)  z = Concat<axis=3>(p, p)  {}"),
         ]
         for spread in ("Expand(p, to)", "Tile(p, to)", "Concat<axis=2>(p, p, p)")
-    ],
-    "fence_columns_from_new_axes": [
-        columns_before(move, shape)
-        for shape in ("2,3,3", "2,4,5,3")
-        for move in ("Unsqueeze(m, last)", "Reshape(m, longer)")
+    ]
+    + [
+        case("float[1,1,3,5] x", f"p = MaxPool<kernel_shape=[2,2]>(x)  {readers}", to=[1, 3, 1, 1])
+        for spread in ("Expand(p, to)", "Concat<axis=1>(p, p)")
+        for readers in (f"y = {spread}  z = Tanh(p)", f"z = Tanh(p)  y = {spread}")
     ],
     "spell_out_copies_beside_free_sizes": [
         case("float[a,b,c] x", "y = Reshape(x, to)", {"x": normal(*shape)}, to=to)

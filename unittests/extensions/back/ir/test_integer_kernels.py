@@ -416,3 +416,12 @@ def test_a_dynamically_quantized_sum_of_0_is_not_negative():
 
 def test_a_channel_s_scale_passes_two_rectifiers():
     check_ir(*by_channel("r = Relu(p)  l = LeakyRelu(r)  y = Sub(shift, l)", shift=normal(4)))
+
+
+@pytest.mark.parametrize("shape", ["2,3,3", "2,4,5,3"])
+@pytest.mark.parametrize("move", ["Unsqueeze(m, last)", "Reshape(m, longer)", "Gather(m, order)"])
+def test_the_scaled_columns_of_a_product_on_floats_stay_columns(move, shape):
+    body = f"{quantized('d', 'x')}  w = DequantizeLinear<axis=0>(k, rows)  p = MatMul(d, w)  m = Mul(p, columns)"
+    sizes = {"last": [-1], "longer": [0] * shape.count(",") + [3, 1, 1], "order": [1, 0]}
+    weights = {"k": codes((3, 3)), "rows": [0.1, 0.2, 0.3], "columns": [1.0, -2.0, 5.0]}
+    check_ir(*case(f"float[{shape}] x", f"{body}  y = {move}", **sizes, **weights, step=0.125, zero=np.uint8(100)))

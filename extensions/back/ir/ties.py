@@ -1,7 +1,7 @@
 """Quantizers whose input often lies midway between two codes, as sums of codes on grids of 0.05 and 0.1 do.
 
 Behind a weighted sum, a quantizer's input has no promised last digit. But codes are whole numbers whatever made them,
-so arithmetic on them gives the same tie in every run. Calibrated scales hardly ever meet, and lose no speed by this.
+so arithmetic on them gives the same tie in every run. Calibrated scales do so in `erf(x) + 1` and in `x + x`.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.back.ir.codes import keeps_codes
-from extensions.back.ir.fences import is_float_cast
+from extensions.back.ir.fences import computed, is_float_cast
 from extensions.back.stages import Lower
 from extensions.common.sensitivity import promise_ties
 from extensions.ops.elementwise import Abs, Add, Div, Max, Min, Mul, Select, Sub
@@ -22,7 +22,9 @@ from mo.passes import BackFinish, Pass, placed
 
 _ARITHMETIC = {Add: np.add, Sub: np.subtract, Mul: np.multiply, Div: np.divide}
 _DRAWS, _DEPTH = 4096, 16
-_NEAR, _OFTEN = 1e-4, 1 / 256  # Any other number is that near to a tie in one draw of 5,000.
+_OFF_GRID = np.full(_DRAWS, np.nan)
+_NEAR = 1e-4  # Any other number is that near to a tie in one draw of 5,000.
+_OFTEN = 1 / 40  # More than a single code does it. The `x + 3` of each quantized HardSwish has one, at 0.
 
 
 def keeps_grid(node: Node) -> bool:
@@ -43,13 +45,13 @@ class _Draws:
 
     def _draw(self, x: Tensor, depth: int) -> Array:
         node, op = x.node, x.node.definition
-        if x.is_constant and x.size != 0:
-            return np.asarray(x.value.flat[self._numbers.integers(int(x.size), size=_DRAWS)], float)
+        if x.is_constant or (op is DequantizeLinear and all(y.is_constant for y in node.inputs if y)):
+            return self._numbers.choice(np.ravel(computed(x)), _DRAWS).astype(float) if x.size != 0 else _OFF_GRID
         if op is DequantizeLinear and (scale := node.input(1)):
             return self._numbers.integers(-32, 32, _DRAWS) * self.of(scale, 0)
         sources = [y for y in node.inputs if y and is_float(y.dtype)] if depth and keeps_grid(node) else []
         if not sources:
-            return np.full(_DRAWS, np.nan)
+            return _OFF_GRID
         values = np.array([self.of(y, depth - 1) for y in sources])
         if op in _ARITHMETIC:
             return np.asarray(_ARITHMETIC[op](*values))

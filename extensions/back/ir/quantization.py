@@ -91,6 +91,8 @@ def _shows_last_digit(node: Node, port: int, x: Tensor, scale: Tensor) -> bool:
     op, origin = node.definition, node.origin_or_self
     if op is None or op is CastCodes:
         return False
+    if op is Wall:  # An exact quotient begins there.
+        return True
     if op is Result:  # A 0 would come back as 1e-7, unless the scale has few digits.
         return x.node.origin_or_self.definition is DequantizeLinear and not has_exact_ties(scale.value).all()
     if has_pole_at(node, port) or op in (LpNormalization, ReduceL1, ReduceL2):  # A norm may be a divisor.

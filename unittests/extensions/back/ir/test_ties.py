@@ -18,7 +18,13 @@ def between_products(arithmetic, first, second, third):
         p = Conv(d, w)  o = Conv(d, v)  {quantized("a", "p", "first")}  {quantized("b", "o", "second")}
         {arithmetic}  {quantized("e", "t", "third")}  y = Conv(e, w)"""
     scales = {"first": first, "second": second, "third": third, "step": 2.0**-5, "fine": 2.0**-7}
-    numbers = {"shift": 0.375, "divisor": 3.0, "half": 0.5, "zero": np.uint8(120)}
+    numbers = {
+        "shift": 0.375,
+        "divisor": 3.0,
+        "divisors": [[[3.0]], [[3.0]], [[0.05]], [[1.0]]],
+        "half": 0.5,
+        "zero": np.uint8(120),
+    }
     weights = {"k": codes((4, 4, 1, 1)), "j": codes((4, 4, 1, 1))[::-1].copy()}
     return case("float[1,4,6,6] x", body, {"x": normal(1, 4, 6, 6)}, **scales, **numbers, **weights)
 
@@ -28,6 +34,7 @@ def between_products(arithmetic, first, second, third):
     [
         ("t = Sub(a, shift)", (0.05, 0.05, 0.05)),
         ("t = Div(a, divisor)", (0.3, 0.3, 0.2)),
+        ("t = Div(a, divisors)", (0.3, 0.3, 0.2)),
         ("m = Mul(a, half)  t = Relu(m)", (0.1, 0.1, 0.1)),
         ("t = Add(a, b)", (0.05, 0.1, 0.1)),
         ("s = Sub(a, b)  t = Mul(s, half)", (0.1, 0.1, 0.1)),

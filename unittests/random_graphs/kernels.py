@@ -42,4 +42,22 @@ def small_convolution(g, x):
     return combine(g, g.pick("Add", "Sub"), y, x if x.shape == shape else convolved()) if g.chance(50) else y
 
 
-STEPS = [small_convolution]
+def repeated_image(g, x):
+    """One pixel or one channel has the same bytes in several layouts, on which its readers may disagree."""
+    image = [g.pick(2, 3) for _ in range(g.pick(1, 2, 2, 3))]
+    shape = g.pick((g.pick(1, 2), 1, *image), (g.pick(1, 2), g.pick(3, 16), *[1] * len(image)))
+    x = g.input((*shape[:2], *(size + 1 for size in shape[2:])))
+    x = g.op("MaxPool", x, kernel_shape=[2] * len(image), shape=shape)
+    repeats = [1, *(3 if size == 1 else 1 for size in shape[1:])]
+    repeated = tuple(size * count for size, count in zip(shape, repeats, strict=True))
+    readers = [
+        lambda: g.op("Tile", x, g.constant(repeats), shape=repeated),
+        lambda: g.op("Expand", x, g.constant(repeats), shape=repeated),
+        lambda: g.op("MaxPool", x, kernel_shape=[3] * len(image), pads=[1] * 2 * len(image)),
+        lambda: g.op("Neg", x),
+    ]
+    need(g.opset >= 8)
+    return g.among([g.among(readers)() for _ in range(3)])
+
+
+STEPS = [small_convolution, repeated_image]

@@ -9,6 +9,7 @@ import numpy as np
 
 from extensions.common.casts import cast
 from extensions.common.exact_floats import exact_quotient, rounded_to_half
+from extensions.common.flow import readers_past_moves
 from extensions.common.sensitivity import follows_blend
 from extensions.common.sizes import Extent, extents, positions
 from extensions.common.tensors import reshaped
@@ -90,7 +91,7 @@ def meet_ties(*ratios: Array | float, rarest: int) -> bool:
 
 def _stays_inside(codes: Tensor) -> bool:
     """There the last bit of a quotient matters no more than the noise of the layer before, and is not paid for."""
-    return all(reader.op != "Result" for reader, _ in codes.consumers)
+    return all(reader.op != "Result" for reader in readers_past_moves(codes))
 
 
 def _rounded_to(build: Build, x: Tensor, dtype: DType) -> Tensor:

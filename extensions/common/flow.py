@@ -50,6 +50,17 @@ def moved_inputs(node: Node) -> list[Tensor]:
     return [source for port in moved_ports(node) or () if (source := node.input(port))]
 
 
+def readers_past_moves(tensor: Tensor) -> Iterator[Node]:
+    """The nodes that read its elements, wherever those have been moved."""
+    waiting, seen = [tensor], {tensor}
+    while waiting:
+        for reader, port in waiting.pop().consumers:
+            yield reader
+            if port in (moved_ports(reader) or ()):
+                waiting += (output for output in reader.outputs if output not in seen)
+                seen.update(reader.outputs)
+
+
 def crossings(owner: Node) -> Iterator[tuple[Tensor, Tensor]]:
     """Each tensor that enters one of the owner's bodies, is fed back or leaves, with the tensor that it becomes."""
     own, op = own_inputs(owner), owner.definition

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from extensions.common.queries import is_all
-from extensions.common.reshapes import added_axes
 from extensions.common.sensitivity import shows_sign_of_zero
 from extensions.ops.cast import Cast, CastLike
 from extensions.ops.elementwise import Add, And, Clip, Div, Max, Mean, Min, Mul, Or, Pow, Select, Sqrt, Sub, Sum, Xor
@@ -151,9 +150,9 @@ def drop_reduction_of_one(
     build: Build, node: Node, data: Tensor, axes: Tensor | None, noop_with_empty_axes: bool
 ) -> Tensor | None:
     """A reduction over axes of size 1, or over none, at most drops those axes."""
-    if any(data.shape[axis] != 1 for axis in reduced_axes(data, axes, noop_with_empty_axes)):
+    reduced = sorted(reduced_axes(data, axes, noop_with_empty_axes))
+    if any(data.shape[axis] != 1 for axis in reduced):
         return None
     if node.definition in (ReduceSum, ReduceMean) and shows_sign_of_zero(node.outputs[0]):
         return None
-    dropped = added_axes(node.outputs[0].shape, data.shape)
-    return build(Squeeze, data, dropped) if dropped else data
+    return data if node.outputs[0].rank == data.rank else build(Squeeze, data, reduced)

@@ -481,3 +481,27 @@ def test_attention_on_values_of_open_width_is_expanded():
         a = Attention<q_num_heads=2, kv_num_heads=2>(q, k, v)  to = Shape(q)  y = Expand(a, to) }""",
     )
     check_onnx(source, feed_for(source, n=2, m=3, w=8))
+
+
+def test_a_reduction_of_one_row_whose_width_a_concat_fixed():
+    source = model(
+        18,
+        """(int32[1,n] x, int32[1,6] other) => (int32[?] y, int32[?,?] z) <int64[1] zero = {0}, int64[1] one = {1}> {
+        c = Concat<axis=0>(x, other)  s = Slice(c, zero, one)  y = ReduceMin<keepdims=0>(s, zero)
+        z = Gather(c, one) }""",
+    )
+    check_onnx(source, feed_for(source, n=6))
+
+
+def test_a_constant_state_fixes_the_open_batch_of_an_lstm():
+    body = "y = LSTM<hidden_size=1>(x, w, w, , , state)"
+    constants = "float[1,4,1] w = {1,-1,0.5,2}, float[1,1,1] state = {0.5}"
+    source = model(14, f"(float[a,b,1] x) => (float[?,?,?,?] y) <{constants}> {{ {body} }}")
+    check_ir(source, feed_for(source, a=3, b=1))
+
+
+def test_dynamic_codes_that_are_returned_through_a_move_keep_their_zero_point():
+    """The range is symmetric, so the zero point lies on a tie."""
+    body = "p = Conv(x, w)  q, s, z = DynamicQuantizeLinear(p)  y = Transpose(q)"
+    source = parsed(f"(float[1,2,2] x) => (uint8[2,2,1] y) <float[2,2,1] w = {{0,1,1,0}}> {{ {body} }}")
+    check_ir(source, {"x": np.float32([[[-509, 3], [100, 509]]]) / np.float32(255)})

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from extensions.back.ir.fences import Fence, Wall
 from extensions.common.casts import cast
 from extensions.common.exact_floats import exact_quotient, is_power_of_two, less_product, rounded_to_half
-from extensions.common.flow import moved_ports
+from extensions.common.flow import readers_past_moves
 from extensions.common.magnitudes import is_not_negative, stays_below
 from extensions.common.sensitivity import is_delicate, reaches_step
 from extensions.ops import activations
@@ -73,15 +73,7 @@ def _count_steps(build: Build, node: Node) -> Tensor | None:
 
 
 def _is_widened_again(tensor: Tensor) -> bool:
-    waiting, seen = [tensor], {tensor}
-    while waiting:
-        for reader, port in waiting.pop().consumers:
-            if reader.definition is Cast:
-                return True
-            if port in (moved_ports(reader) or ()):
-                waiting += (output for output in reader.outputs if output not in seen)
-                seen.update(reader.outputs)
-    return False
+    return any(reader.definition is Cast for reader in readers_past_moves(tensor))
 
 
 def _round_to_half(build: Build, node: Node) -> Tensor | None:

@@ -7,6 +7,7 @@ import numpy as np
 from extensions.back.ir.codes import (
     CONVOLUTIONS,
     fenced_weights,
+    follows_integer_product,
     has_parameters_by_channel,
     is_integer_product,
     is_quantized,
@@ -30,6 +31,7 @@ from extensions.back.ir.fences import (
     upstream,
 )
 from extensions.back.ir.linear import inner_axes
+from extensions.back.ir.size_bounds import PlainShape
 from extensions.ops.cast import type_range
 from extensions.ops.convolution import Conv, ConvTranspose, GroupConvolution, GroupConvolutionBackpropData
 from extensions.ops.elementwise import Add, Mul, Sub
@@ -223,3 +225,11 @@ def fence_product_from_quantized_image(build: Build, node: Node) -> Tensor | Non
     codes = (z for x in _quantizers_behind(y) for z in downstream(x, keeps_codes))
     is_convolved = any(reader.definition in CONVOLUTIONS for z in codes for reader, _ in z.consumers)
     return fenced_result(build, node) if is_convolved else None
+
+
+@rule(Shape, PlainShape, group="tune")
+def fence_sums_that_are_only_measured(build: Build, node: Node, data: Tensor) -> list[Tensor] | None:
+    """OpenVINO drops the scale of a convolution's sums before a Shape, and crashes if nothing else reads them."""
+    if not is_quantized(build) or any(reader.definition not in (Shape, PlainShape) for reader, _ in data.consumers):
+        return None
+    return behind_fence(build, node, data) if follows_integer_product(data) else None

@@ -243,6 +243,10 @@ KERNELS = {
     "fence_scales_from_resize": [
         beside("float[1,2,3] x", "s = Mul(x, row)  y = Resize(s, , twice)", row=[1.5, 2, 3], twice=[1, 1, 2.0])
     ],
+    "fence_sums_that_are_only_measured": [
+        product("1,4,n", "Conv<strides=[2]>", codes((4, 4, 1)), tail, zero=100)
+        for tail in ("y = Shape(p)", "t = Transpose<perm=[0,2,1]>(p)  s = Shape(t)  y = ConstantOfShape(s)")
+    ],
     "fence_columns_from_layer": [
         product("n,4,4", "MatMul", codes((4, 4)), f"y = {step}", zero=100, twice=[1, 1, 2.0], last=[3], order=[1, 0])
         for step in ("Unsqueeze(p, last)", "Resize(p, , twice)", "Gather(p, order)", "MaxPool<kernel_shape=[2]>(p)")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from functools import cache, reduce
 from itertools import zip_longest
@@ -37,7 +36,7 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.inference import refresh
-from mo.middle.rules import Priority, constant, rule
+from mo.middle.rules import Priority, rule
 from mo.passes import Pass, placed
 
 _POOLS = AveragePool, MaxPool
@@ -133,18 +132,6 @@ def spell_out_size_that_may_copy(build: Build, node: Node, data: Tensor, target:
     if tuple(sizes) == node.outputs[0].shape:  # Copying changes nothing, but 2024.6 then miscounts the other sizes.
         return build(Reshape, data, target, special_zero=False)
     return build(Reshape, data, _with_copied_sizes(build, data, target), special_zero=False)
-
-
-@rule(Reshape.of("data", constant("sizes"), special_zero=True), group="tune")
-def spell_out_copies_beside_free_sizes(build: Build, data: Tensor, sizes: Array) -> Tensor | None:
-    """2024.6 wants the sizes that are not copied to keep their product, though a copied 0 leaves them free."""
-    copied = [axis for axis, size in enumerate(sizes.tolist()) if size == 0]
-    if -1 in sizes or all(dims.at_most(1, data.shape[axis]) for axis in copied):
-        return None
-    if math.prod(size for axis, size in enumerate(data.shape) if axis not in copied) == sizes[sizes != 0].prod().item():
-        return None
-    stated = (size or build(Fence, dimensions(build, data, [axis])) for axis, size in enumerate(sizes.tolist()))
-    return build(Reshape, data, vector(build, *stated), special_zero=False)
 
 
 @rule(Reshape, group="tune")

@@ -112,6 +112,10 @@ MERGES = {
         for spread in ("Expand(p, to)", "Concat<axis=1>(p, p)")
         for readers in (f"y = {spread}  z = Tanh(p)", f"z = Tanh(p)  y = {spread}")
     ],
+    "fence_kept_size_beside_free_sizes": [
+        case("float[a,b] x, float[4,3] rest", "y = Concat<axis=1>(x, rest)", {"x": normal(*shape)})
+        for shape in [(4, 2), (1, 0)]
+    ],
     "spell_out_copies_beside_free_sizes": [
         case("float[a,b,c] x", "y = Reshape(x, to)", {"x": normal(*shape)}, to=to)
         for shape, to in [((2, 3, 4), [0, 3, 0]), ((3, 0, 0), [0, 3, 0]), ((0, 5, 7), [0, 3, 2])]

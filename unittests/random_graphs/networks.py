@@ -39,7 +39,7 @@ def _convolution(g, x):
 
 
 def _pool(g, x):
-    need(x.rank > 2 and all(map(least, x.shape[1:])))
+    need(2 < x.rank < 6 and all(map(least, x.shape[1:])))  # ONNX Runtime pools over three axes at most.
     return g.op(
         g.pick("MaxPool", "AveragePool"), x, kernel_shape=[3] * (x.rank - 2), pads=[1] * 2 * (x.rank - 2), unit=0
     )

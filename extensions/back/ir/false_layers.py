@@ -12,16 +12,14 @@ from extensions.back.ir.fences import (
     lets_elementwise_pass,
     upstream,
 )
-from extensions.back.ir.pad import GrowingPad
 from extensions.ops.activations import ReLU, Sigmoid
 from extensions.ops.cast import Cast
 from extensions.ops.convolution import Conv, GroupConvolution
 from extensions.ops.elementwise import Add, Div, Mul, Sub, Tanh
 from extensions.ops.indexing import Gather
 from extensions.ops.linear import MatMul
-from extensions.ops.movement import Concat, Slice, Transpose
+from extensions.ops.movement import Concat, Slice
 from extensions.ops.pooling import MaxPool
-from extensions.ops.quantization import CastCodes, FakeQuantize
 from extensions.ops.random_numbers import UniformNoise
 from extensions.ops.shapes import Shape
 from extensions.ops.split import SPLITS
@@ -29,21 +27,14 @@ from mo.graph.node import Node
 from mo.graph.port import Tensor
 from mo.middle.build import Build
 from mo.middle.rules import either, rule, scalar, weights
-from mo.ops.pad import Pad
-
-
-def _keeps_channels_apart(node: Node) -> bool:
-    return is_elementwise(node) or node.definition in (Pad, GrowingPad, Transpose, FakeQuantize, CastCodes)
 
 
 @rule(Gather.of("data", weights("indices"), scalar("axis")), group="tune")
-def count_reordered_axis_from_end(build: Build, node: Node, data: Tensor, indices: Tensor, axis: int) -> Tensor | None:
-    """OpenVINO moves a new order of channels into the next filters backwards, and past the slopes of a PRelu."""
+def count_reordered_axis_from_end(build: Build, data: Tensor, indices: Tensor, axis: int) -> Tensor | None:
+    """OpenVINO follows a new order of channels into the next filters wrongly, and through many forks without end."""
     if axis < 0 or indices.size != data.shape[axis] or indices.size == 1:
         return None
-    readers = (reader for y in downstream(node.outputs[0], _keeps_channels_apart) for reader, _ in y.consumers)
-    is_moved = any(reader.definition in (Conv, GroupConvolution) for reader in readers)
-    return build(Gather, data, indices, axis - data.rank) if is_moved else None
+    return build(Gather, data, indices, axis - data.rank)
 
 
 def _are_groups(convolutions: list[Node], images: list[Tensor]) -> bool:

@@ -16,7 +16,7 @@ from extensions.ops.indexing import Gather
 from extensions.ops.movement import Broadcast, Transpose
 from extensions.ops.shapes import Unsqueeze
 from mo.back.ir.layers import layer, literal
-from mo.graph.dims import Shape
+from mo.graph.dims import Shape, is_static
 from mo.graph.dtypes import BOOL, Array, is_float
 from mo.graph.facts import Unknown
 from mo.graph.node import Node
@@ -67,6 +67,10 @@ def with_rank_raised(build: Build, node: Node, x: Tensor) -> list[Tensor]:
     """A copy of the node, before which an Unsqueeze gives this operand the result's rank."""
     raised = build(Unsqueeze, x, list(range(node.outputs[0].rank - x.rank)))
     return build.like(node, *(raised if operand is x else operand for operand in node.inputs))
+
+
+def is_open(x: Tensor) -> bool:
+    return not x.facts.container and x.facts.shape is not None and not is_static(x.shape)
 
 
 def is_elementwise(node: Node) -> bool:

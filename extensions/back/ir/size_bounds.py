@@ -6,7 +6,7 @@ remainders, and refuses a size whose lower bound is negative.
 
 from __future__ import annotations
 
-from extensions.back.ir.fences import FAR, Wall, only_reshapes, upstream
+from extensions.back.ir.fences import Wall, is_open, only_reshapes, upstream
 from extensions.back.ir.size_examples import Examples
 from extensions.common.casts import cast
 from extensions.common.sizes import vector
@@ -74,13 +74,10 @@ def hide_bounds_from_arithmetic(build: Build, node: Node) -> list[Tensor] | None
     return build.like(node, *(x if x is None or _is_hidden(x) else _unbounded(build, x) for x in node.inputs))
 
 
-def _with_varying_size(build: Build, shape: Tensor, data: Tensor) -> Tensor:
-    """OpenVINO's bounds may fix all of a shape that is open to mo, and it cannot size a layer by a constant's Wall."""
-    examples, sources = Examples(), upstream(data, lambda _: True, FAR)
-    varying = next(
-        (x for x in sources if not x.facts.container and any(map(examples.varies, x.facts.shape or ()))), data
-    )
-    return shape if varying is data else vector(build, shape, build(PlainShape, varying))
+def _with_first_open_size(build: Build, shape: Tensor, data: Tensor) -> Tensor:
+    """OpenVINO may know a later size that is open to mo, and it cannot size a layer by a constant behind a Wall."""
+    first = next(y for node in build.graph.ordered() for y in node.outputs if is_open(y))
+    return shape if first is data else vector(build, shape, build(PlainShape, first))
 
 
 @rule(Shape, group="tune")
@@ -89,7 +86,7 @@ def hide_bounds_of_shape(build: Build, node: Node, data: Tensor) -> Tensor | Non
     if node.outputs[0].size != data.rank or not (bounded := list(filter(_is_cut_off, data.shape))):
         return None
     shape = build(PlainShape, data)
-    hidden = build(SizeWall, _with_varying_size(build, shape, data))
+    hidden = build(SizeWall, _with_first_open_size(build, shape, data))
     picks = (build(Gather, hidden if size in bounded else shape, [axis], 0) for axis, size in enumerate(data.shape))
     return cast(build, vector(build, *picks), node.outputs[0].dtype)
 

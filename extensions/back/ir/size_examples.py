@@ -36,9 +36,6 @@ class Examples:
     def is_always_zero(self, dim: Dim) -> bool:
         return dim == 0 or (not dims.at_most(1, dim) and self.of(dim).max() <= 0)
 
-    def varies(self, dim: Dim) -> bool:
-        return bool(np.ptp(self.of(dim)))
-
     def levels_off_above(self, dim: Dim, limit: int) -> bool:
         values = self.of(dim)
         return bool(values[-2] == values[-1] and abs(values).max() > limit)

@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import partial, reduce
 from itertools import dropwhile
 
-from extensions.back.ir.fences import Wall, only_reshapes, upstream
+from extensions.back.ir.fences import Wall, is_open, only_reshapes, upstream
 from extensions.back.ir.image_sampling_layers import RoomyResize
 from extensions.back.ir.old_releases import with_unbounded_axis
 from extensions.back.ir.pad import GrowingPad
@@ -67,7 +67,7 @@ def _is_misjudged(node: Node) -> bool:
     Those take `x[3:-n:-1]` and `x[-2:-2:-1]` for always empty, and overflow for `x[::-2]`.
     """
     starts, ends, steps = map(node.input, (1, 2, 4))
-    if not (starts and ends and steps and steps.is_constant and _is_open(node.outputs[0])) or (steps.value > 0).all():
+    if not (starts and ends and steps and steps.is_constant and is_open(node.outputs[0])) or (steps.value > 0).all():
         return False
     if not (starts.is_constant and ends.is_constant):
         return True
@@ -138,10 +138,6 @@ def _hide_sizes(build: Build, node: Node, open_sizes: Tensor) -> None:
         _unbound(build, node, data, range(data.rank))
 
 
-def _is_open(x: Tensor) -> bool:
-    return not x.facts.container and x.facts.shape is not None and not dims.is_static(x.shape)
-
-
 @placed(after=[Lower], before=[Tune])
 class HideVanishingSizes(Pass):
     """Keeps OpenVINO from fixing an open size at 0, beside which many layers lose the other open sizes."""
@@ -150,7 +146,7 @@ class HideVanishingSizes(Pass):
 
     def find_and_replace_pattern(self, graph: BaseGraph) -> None:
         # Before the first open size, OpenVINO knows what mo knows.
-        nodes = list(dropwhile(lambda node: not any(map(_is_open, node.outputs)), graph.ordered()))
+        nodes = list(dropwhile(lambda node: not any(map(is_open, node.outputs)), graph.ordered()))
         examples, sizing = Examples(), [node for node in nodes[1:] if node.definition in _SIZING_PORTS]
         empty = {node: sizes for node in sizing if (sizes := _vanishing_sizes(node, examples))}
         misjudged = [node for node in sizing if node.definition is Slice and _is_misjudged(node)]
@@ -161,7 +157,7 @@ class HideVanishingSizes(Pass):
         if not (empty or misjudged or unfollowed):
             return
         with Build(graph) as build:
-            open_sizes = build(Shape, next(filter(_is_open, nodes[0].outputs)))
+            open_sizes = build(Shape, next(filter(is_open, nodes[0].outputs)))
             for x in unfollowed:
                 build.origin, build.prefix, readers = x.node.origin_or_self, f"{x.node.name}/", list(x.consumers)
                 hidden = _hidden(build, x, open_sizes)

@@ -5,7 +5,7 @@ import pytest
 from onnx import numpy_helper, shape_inference
 
 import mo
-from unittests.conversion import check_ir, convert, feed_for, run_openvino
+from unittests.conversion import check_ir, convert, feed_for, openvino_core, run_openvino
 from unittests.extensions.back.ir.texts import parsed
 
 LAST = 2**63 - 1
@@ -713,3 +713,15 @@ def test_a_second_bias_behind_a_cast_leaves_the_first(first, to, second):
         p = MatMul(x, u)  q = Sub(p, b)  r = Cast<to={to}>(q)  y = Add(r, c) }}""")
     model.graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in weights.items())
     check_ir(model, {"x": np.ones((2, 3, 2), first)}, allow_32_bits=True)
+
+
+def test_a_new_order_of_channels_is_not_followed_through_forks(tmp_path):
+    """OpenVINO's work would double at each fork, so the axis is checked before the model is compiled."""
+    forks = "".join(f"t{idx} = Mul(x{idx}, x{idx})  x{idx + 1} = Min(t{idx}, x{idx})  " for idx in range(40))
+    model, feed = case("float[1,3,2] x", f"x0 = Gather<axis=1>(x, order)  {forks}  y = Neg(x40)", order=[2, 0, 1])
+    mo.save_model(mo.convert_model(model), tmp_path / "model.xml")
+    (gather,) = (
+        op for op in openvino_core().read_model(tmp_path / "model.xml").get_ops() if op.get_type_name() == "Gather"
+    )
+    assert gather.input_value(2).get_node().data < 0
+    check_ir(model, feed)

@@ -146,6 +146,13 @@ def test_a_size_that_only_openvino_finds_fixed_sizes_a_slice():
     check(case("float[2,b] x", body, {"x": normal(2, 1)}, amounts=[0, 1, 0, 0], five=[5], **LISTS)[0], (2, 6), (2, 0))
 
 
+def test_a_size_that_only_openvino_takes_from_a_list_of_lengths_sizes_a_slice():
+    body = """t = Slice(x, zero, three)  r = ReverseSequence<batch_axis=0, time_axis=1>(t, lengths)
+        l = Slice(r, less2, far)  y = Slice(l, start, far)"""
+    feed = {"x": normal(2, 3), "start": [1]}
+    check_ir(*case("float[a,3] x, int64[1] start", body, feed, lengths=[3, 2], **LISTS))
+
+
 def test_a_hidden_size_is_still_known_to_be_small():
     body = """t = Slice(x, zero, three)  s = Shape(t)  n = Gather(s, zero)  c = Concat<axis=0>(n, one)  m = ReduceSum(c)
         d = Concat<axis=0>(m, two)  k = ReduceSum(d)  repeats = Concat<axis=0>(one, k)  y = Tile(t, repeats)"""

@@ -493,9 +493,10 @@ def test_a_reduction_of_one_row_whose_width_a_concat_fixed():
     check_onnx(source, feed_for(source, n=6))
 
 
-def test_a_constant_state_fixes_the_open_batch_of_an_lstm():
-    body = "y = LSTM<hidden_size=1>(x, w, w, , , state)"
-    constants = "float[1,4,1] w = {1,-1,0.5,2}, float[1,1,1] state = {0.5}"
+@pytest.mark.parametrize("steps", ["Identity(x)", "Slice(x, start, end)"])
+def test_a_constant_state_fixes_the_open_batch_of_an_lstm(steps):
+    body = f"t = {steps}  y = LSTM<hidden_size=1>(t, w, w, , , state)"
+    constants = "float[1,4,1] w = {1,-1,0.5,2}, float[1,1,1] state = {0.5}, int64[1] start = {0}, int64[1] end = {65}"
     source = model(14, f"(float[a,b,1] x) => (float[?,?,?,?] y) <{constants}> {{ {body} }}")
     check_ir(source, feed_for(source, a=3, b=1))
 

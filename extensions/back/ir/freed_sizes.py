@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from extensions.back.ir.fences import Fence, behind_fence
-from extensions.common.sizes import dimensions, vector
+from extensions.back.ir.size_bounds import PlainShape
+from extensions.common.sizes import Extent, vector
+from extensions.ops.indexing import Gather
 from extensions.ops.shapes import Reshape, Shape
 from mo.graph import dims
 from mo.graph.dims import Dim
@@ -28,7 +30,13 @@ def spell_out_copies_beside_free_sizes(build: Build, data: Tensor, sizes: Array)
     """A 0 that copies becomes the size itself, which a Fence keeps OpenVINO from turning back."""
     if not _may_free_sizes(data, sizes.tolist(), [axis for axis, size in enumerate(sizes) if size == 0]):
         return None
-    stated = (size or build(Fence, dimensions(build, data, [axis])) for axis, size in enumerate(sizes.tolist()))
+    shape = build(PlainShape, data)  # With one size behind a Wall, OpenVINO would lose the fixed ones too.
+
+    def copied(axis: int) -> Extent:
+        own = data.shape[axis]
+        return own if isinstance(own, int) else build(Fence, build(Gather, shape, [axis], 0))
+
+    stated = (size or copied(axis) for axis, size in enumerate(sizes.tolist()))
     return build(Reshape, data, vector(build, *stated), special_zero=False)
 
 

@@ -76,7 +76,10 @@ def hide_bounds_from_arithmetic(build: Build, node: Node) -> list[Tensor] | None
 
 def _with_first_open_size(build: Build, shape: Tensor, data: Tensor) -> Tensor:
     """OpenVINO may know a later size that is open to mo, and it cannot size a layer by a constant behind a Wall."""
-    first = next(y for node in build.graph.ordered() for y in node.outputs if is_open(y))
+    graph, key = build.graph, (_with_first_open_size, build.graph)
+    first: Tensor | None = graph.context.memo.get(key)
+    if first is None or not (first.node.alive and is_open(first)):
+        first = graph.context.memo[key] = next(y for node in graph.ordered() for y in node.outputs if is_open(y))
     return shape if first is data else vector(build, shape, build(PlainShape, first))
 
 
